@@ -1,0 +1,97 @@
+//! Times rivals in turn, and prints one table row for each comparison.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+pub const FATCC: &str = env!("CARGO_BIN_EXE_fatcc");
+pub const FATCTL: &str = env!("CARGO_BIN_EXE_fatctl");
+
+/// A scratch folder, and the table of one group of scenarios.
+pub struct Bench {
+    root: TempDir,
+}
+
+/// One round of one rival: it prepares as it likes, and returns the time that counts.
+pub type Round<'a> = &'a mut dyn FnMut(usize) -> Duration;
+
+impl Bench {
+    pub fn new(group: &str) -> Self {
+        println!("\n| {group} | Peer | Peer's time | fatcc's time | Ratio | Target |");
+        println!("|---|---|---|---|---|---|");
+        Self { root: TempDir::with_prefix("fatcc-bench-").unwrap() }
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.root.path().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// Removes a file or a folder, if it is there.
+    pub fn remove(&self, name: impl AsRef<Path>) {
+        let path = self.path(name);
+        let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+    }
+
+    /// A command in the scratch folder, which sees none of the user's settings or caches.
+    pub fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .args(shlex::split(line).expect("balanced quotes"))
+            .current_dir(self.root.path())
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .env("HOME", self.root.path());
+        command
+    }
+
+    /// Runs `ours` and each peer in turn, `rounds` times, and prints a row for each peer.
+    pub fn compare(
+        &self,
+        scenario: &str,
+        target: &str,
+        rounds: usize,
+        ours: Round,
+        peers: &mut [(&str, Round)],
+    ) {
+        let mut our_times = Vec::new();
+        let mut peer_times = vec![Vec::new(); peers.len()];
+        for round in 0..rounds {
+            our_times.push(ours(round));
+            for ((_, peer), times) in peers.iter_mut().zip(&mut peer_times) {
+                times.push(peer(round));
+            }
+        }
+        let ours = median(our_times);
+        for ((name, _), times) in peers.iter().zip(peer_times) {
+            let theirs = median(times);
+            let ratio = theirs.as_secs_f64() / ours.as_secs_f64();
+            println!(
+                "| {scenario} | {name} | {theirs:.2?} | {ours:.2?} | {ratio:.2}x | {target} |"
+            );
+        }
+    }
+}
+
+/// The wall time of `command`, which must succeed.
+pub fn time(command: &mut Command) -> Duration {
+    let start = Instant::now();
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let elapsed = start.elapsed();
+    assert!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&output.stderr));
+    elapsed
+}
+
+pub fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}

@@ -1,0 +1,21 @@
+//! `make bench`: fatcc beside its peers, interleaved, as medians and ratios.
+//!
+//! Words on the command line choose the groups to run; with none, all run.
+
+mod fatbin;
+mod harness;
+
+use harness::Bench;
+
+type Group = (&'static str, fn(&Bench));
+
+const GROUPS: &[Group] = &[("fatbin", fatbin::run)];
+
+fn main() {
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, run) in GROUPS {
+        if chosen.is_empty() || chosen.iter().any(|word| word == name) {
+            run(&Bench::new(name));
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Checks the tables and compiles them in.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! `fatctl inspect`, `extract`, `bundle` and `thin`.

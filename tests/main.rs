@@ -1,0 +1,4 @@
+//! End-to-end tests: the built programs against the real clang, lld and build systems.
+
+mod fatbin;
+mod support;
