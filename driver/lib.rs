@@ -5,5 +5,8 @@
 
 mod ctl;
 mod fatbin;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+mod opencl;
 
 pub use ctl::main as fatctl_main;

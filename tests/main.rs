@@ -1,4 +1,5 @@
 //! End-to-end tests: the built programs against the real clang, lld and build systems.
 
 mod fatbin;
+mod opencl;
 mod support;

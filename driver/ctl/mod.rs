@@ -2,7 +2,9 @@
 
 mod bundle;
 mod extract;
+mod features;
 mod inspect;
+mod progress;
 mod thin;
 
 use std::io;
@@ -24,6 +26,7 @@ enum Command {
     Extract(extract::Command),
     Bundle(bundle::Command),
     Thin(thin::Command),
+    Features(features::Command),
 }
 
 /// Runs `fatctl` on the process's command line.
@@ -33,6 +36,7 @@ pub fn main() -> ExitCode {
         Command::Extract(command) => command.run(),
         Command::Bundle(command) => command.run(),
         Command::Thin(command) => command.run(),
+        Command::Features(command) => command.run(),
     };
     match outcome {
         Ok(code) => code,

@@ -1,0 +1,3 @@
+//! Entry points for `cargo fuzz`; no ordinary build has them.
+
+pub mod fatbin;

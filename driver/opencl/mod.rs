@@ -1,0 +1,1 @@
+//! OpenCL C versions, features and extensions: one model for every clang.

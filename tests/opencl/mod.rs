@@ -1,0 +1,1 @@
+//! OpenCL: the feature model, outputs and kernel information.
