@@ -1,0 +1,77 @@
+//! A view of a 64-bit ELF file, over the `object` crate.
+
+use object::elf::{self, FileHeader64, SectionHeader64};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
+use object::{Endianness, SectionIndex};
+
+use super::{Error, Result};
+
+pub type Header = FileHeader64<Endianness>;
+pub type Section = SectionHeader64<Endianness>;
+
+/// Whether `bytes` start as a 64-bit ELF file does. HIP has no 32-bit hosts.
+pub fn is_elf(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x7fELF\x02")
+}
+
+pub fn damaged(cause: object::Error) -> Error {
+    Error::in_part("the ELF file")(cause)
+}
+
+pub struct Elf<'a> {
+    pub bytes: &'a [u8],
+    pub endian: Endianness,
+    pub header: &'a Header,
+    pub sections: SectionTable<'a, Header>,
+}
+
+impl<'a> Elf<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        if !is_elf(bytes) {
+            return Err(Error::Unsupported("the file is not a 64-bit ELF file"));
+        }
+        let header = Header::parse(bytes).map_err(damaged)?;
+        let endian = header.endian().map_err(damaged)?;
+        let sections = header.sections(endian, bytes).map_err(damaged)?;
+        Ok(Self { bytes, endian, header, sections })
+    }
+
+    pub fn machine(&self) -> u16 {
+        self.header.e_machine(self.endian)
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        self.header.e_type(self.endian) == elf::ET_REL
+    }
+
+    pub fn name(&self, section: &Section) -> Result<&'a [u8]> {
+        self.sections.section_name(self.endian, section).map_err(damaged)
+    }
+
+    pub fn data(&self, section: &Section) -> Result<&'a [u8]> {
+        section.data(self.endian, self.bytes).map_err(damaged)
+    }
+
+    /// Every section called `name`.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = (SectionIndex, &'a Section)> {
+        let is_called = move |section| self.name(section).is_ok_and(|it| it == name.as_bytes());
+        self.sections.enumerate().filter(move |(_, section)| is_called(section))
+    }
+
+    /// The table of the type `SHT_SYMTAB` or `SHT_DYNSYM`; empty if there is none.
+    pub fn symbols(&self, table_type: u32) -> Result<SymbolTable<'a, Header>> {
+        self.sections.symbols(self.endian, self.bytes, table_type).map_err(damaged)
+    }
+}
+
+/// The symbols that an ELF object uses but does not define, and whose names start with `prefix`.
+pub fn undefined_symbols<'a>(object: &'a [u8], prefix: &str) -> Result<Vec<&'a str>> {
+    let elf = Elf::parse(object)?;
+    let symbols = elf.symbols(elf::SHT_SYMTAB)?;
+    let mut names = Vec::new();
+    for symbol in symbols.iter().skip(1).filter(|symbol| symbol.is_undefined(elf.endian)) {
+        let name = symbols.symbol_name(elf.endian, symbol).map_err(damaged)?;
+        names.extend(str::from_utf8(name).ok().filter(|name| name.starts_with(prefix)));
+    }
+    Ok(names)
+}

@@ -1,0 +1,43 @@
+//! `-fgpu-rdc` objects: a host object with one more section for each entry.
+
+use object::SectionIndex;
+use object::elf::SHF_EXCLUDE;
+
+use super::elf::{Elf, is_elf};
+use super::relayout::Relayout;
+use super::{Entry, MAGIC, Result, limits};
+
+/// Adds `entries` to the ELF object `host`, in their order; clang puts the host's last.
+///
+/// The host's code is the object itself, so an entry whose id starts with `host-` gets one zero
+/// byte, whatever its payload.
+pub fn add_rdc_entries(host: &[u8], entries: &[Entry]) -> Result<Vec<u8>> {
+    let elf = Elf::parse(host)?;
+    let mut layout = Relayout::new(&elf)?;
+    for Entry { id, payload } in entries {
+        let payload = if id.starts_with("host-") { &[0][..] } else { payload };
+        layout.append(&format!("{MAGIC}{id}"), SHF_EXCLUDE, payload)?;
+    }
+    layout.finish()
+}
+
+/// The entries of an `-fgpu-rdc` object, the host's included. Any other file has none.
+pub fn rdc_entries(object: &[u8]) -> Result<Vec<Entry<'_>>> {
+    if !is_elf(object) {
+        return Ok(Vec::new());
+    }
+    Ok(rdc_sections(&Elf::parse(object)?)?.1)
+}
+
+/// The sections that hold entries, and those entries.
+pub fn rdc_sections<'a>(elf: &Elf<'a>) -> Result<(Vec<SectionIndex>, Vec<Entry<'a>>)> {
+    let (mut indices, mut entries) = (Vec::new(), Vec::new());
+    for (index, section) in elf.sections.enumerate() {
+        if let Some(id) = elf.name(section)?.strip_prefix(MAGIC.as_bytes()) {
+            indices.push(index);
+            entries.push(Entry { id: limits::entry_id(id)?, payload: elf.data(section)? });
+        }
+    }
+    limits::check_entries(&entries)?;
+    Ok((indices, entries))
+}

@@ -1,0 +1,3 @@
+//! The writers beside the real tools, and the readers under generated input.
+
+mod writers;
