@@ -8,5 +8,6 @@ mod fatbin;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod opencl;
+mod toolchain;
 
 pub use ctl::main as fatctl_main;

@@ -1,12 +1,34 @@
-//! Checks the tables and compiles them in.
+//! Checks the tables and compiles them in, so that nothing parses TOML at start-up.
 
+#[path = "../options/condition.rs"]
+mod condition;
 mod opencl;
+mod options;
+mod table;
+mod toolchains;
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use table::Table;
 
 fn main() {
+    println!("cargo::rerun-if-changed=options.td.toml");
     println!("cargo::rerun-if-changed=toolchains");
-    let out = std::path::PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    match opencl::generate() {
-        Ok(source) => std::fs::write(out.join("opencl.rs"), source).expect("OUT_DIR is writable"),
-        Err(fault) => println!("cargo::error={fault}"),
+    let from = |path, generate: fn(&Table) -> _| Table::read(path).and_then(|t| generate(&t));
+    let sources = [
+        ("options.rs", from("options.td.toml", options::generate)),
+        ("gpus.rs", from("toolchains/gpus.toml", toolchains::gpus)),
+        ("layouts.rs", from("toolchains/layouts.toml", toolchains::layouts)),
+        ("quirks.rs", from("toolchains/quirks.toml", toolchains::quirks)),
+        ("frontend.rs", from("toolchains/frontend.toml", toolchains::frontend)),
+        ("opencl.rs", opencl::generate()),
+    ];
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    for (name, source) in sources {
+        match source {
+            Ok(source) => fs::write(folder.join(name), source).expect("OUT_DIR is writable"),
+            Err(fault) => println!("cargo::error={fault}"),
+        }
     }
 }

@@ -1,0 +1,154 @@
+//! Checks the tables in `toolchains/`, and writes them as Rust.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::table::{Table, camel_case, check_condition};
+
+fn declare(name: &str, row_type: &str, rows: impl IntoIterator<Item = String>) -> String {
+    let rows: String = rows.into_iter().map(|row| row + ",\n").collect();
+    format!("pub static {name}: &[{row_type}] = &[\n{rows}];\n")
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Gpu {
+    machine: u8,
+    wavefront: u32,
+    #[serde(default)]
+    features: Vec<String>,
+    generic: Option<String>,
+}
+
+pub fn gpus(table: &Table) -> Result<String, String> {
+    let gpus: BTreeMap<Spanned<String>, Gpu> = table.parse()?;
+    let mut machines = BTreeSet::new();
+    let mut rows = Vec::new();
+    for (name, Gpu { machine, wavefront, features, generic }) in &gpus {
+        let fault = |fault: &str| Err(table.fault(name.span(), fault));
+        if !machines.insert(machine) {
+            return fault("another GPU has this machine number");
+        }
+        if ![32, 64].contains(wavefront) {
+            return fault("a wavefront has 32 or 64 lanes");
+        }
+        if generic.as_ref().is_some_and(|generic| !gpus.contains_key(generic.as_str())) {
+            return fault("its generic target is not in the table");
+        }
+        rows.push(format!(
+            "Gpu {{ name: {:?}, machine: {machine}, wavefront: {wavefront}, \
+             features: &{features:?}, generic: {generic:?} }}",
+            name.get_ref()
+        ));
+    }
+    Ok(declare("GPUS", "Gpu", rows))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Layouts {
+    roots: Vec<String>,
+    layout: Vec<Layout>,
+    release: Vec<Spanned<Release>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Layout {
+    name: String,
+    markers: Vec<String>,
+    clang: Vec<String>,
+    runtime: Vec<String>,
+    device_libraries: Vec<String>,
+    install: String,
+    packages: Packages,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Packages {
+    clang: String,
+    lld: String,
+    hip: String,
+    device_libraries: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Release {
+    when: String,
+    llvm: u32,
+}
+
+pub fn layouts(table: &Table) -> Result<String, String> {
+    let Layouts { roots, layout, release } = table.parse()?;
+    let layouts = layout.iter().map(|layout| {
+        let Layout { name, markers, clang, runtime, device_libraries, install, packages } = layout;
+        format!(
+            "Layout {{ name: {name:?}, markers: &{markers:?}, clang: &{clang:?}, \
+             runtime: &{runtime:?}, device_libraries: &{device_libraries:?}, \
+             install: {install:?}, packages: Packages {{ clang: {:?}, lld: {:?}, hip: {:?}, \
+             device_libraries: {:?} }} }}",
+            packages.clang, packages.lld, packages.hip, packages.device_libraries
+        )
+    });
+    let releases = release.iter().map(|release| {
+        let Release { when, llvm } = release.get_ref();
+        check_condition(when, &["hip"]).map_err(|fault| table.fault(release.span(), fault))?;
+        Ok(format!("({when:?}, {llvm})"))
+    });
+    Ok(declare("ROOTS", "&str", roots.iter().map(|root| format!("{root:?}")))
+        + &declare("LAYOUTS", "Layout", layouts)
+        + &declare("RELEASES", "(&str, u32)", releases.collect::<Result<Vec<_>, String>>()?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Quirks {
+    quirk: Vec<Spanned<Quirk>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Quirk {
+    when: String,
+    unless: Option<String>,
+    why: String,
+    #[serde(default)]
+    flags: Vec<String>,
+    #[serde(default)]
+    each_pass: Vec<String>,
+}
+
+pub fn quirks(table: &Table) -> Result<String, String> {
+    let Quirks { quirk } = table.parse()?;
+    let rows = quirk.iter().map(|quirk| {
+        let Quirk { when, unless, why, flags, each_pass } = quirk.get_ref();
+        check_condition(when, &["clang", "hip", "headers", "libraries", "daz"])
+            .map_err(|fault| table.fault(quirk.span(), fault))?;
+        Ok(format!(
+            "Quirk {{ when: {when:?}, unless: {unless:?}, why: {why:?}, flags: &{flags:?}, \
+             each_pass: &{each_pass:?} }}"
+        ))
+    });
+    Ok(declare("QUIRKS", "Quirk", rows.collect::<Result<Vec<_>, String>>()?))
+}
+
+/// Each key is a trait, and its list the front-end options that have it.
+pub fn frontend(table: &Table) -> Result<String, String> {
+    let traits: BTreeMap<String, Vec<Spanned<String>>> = table.parse()?;
+    let mut rows = Vec::new();
+    for (name, patterns) in &traits {
+        for pattern in patterns {
+            if !pattern.get_ref().starts_with('-') {
+                return Err(table.fault(pattern.span(), "an option starts with a dash"));
+            }
+            rows.push((pattern.get_ref(), camel_case(name)));
+        }
+    }
+    rows.sort();
+    let rows = rows.iter().map(|(pattern, name)| format!("({pattern:?}, Trait::{name})"));
+    Ok(declare("PATTERNS", "(&str, Trait)", rows))
+}
