@@ -1,10 +1,98 @@
-//! `fatctl inspect`.
+//! `fatctl inspect`, and the view of a file's device code that the other subcommands share.
 
+pub(super) mod device;
+pub(super) mod input;
+mod json;
+mod kernels;
+mod runs_on;
+mod summary;
+pub(super) mod words;
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use self::input::{Found, Input};
+use self::kernels::NameFilter;
+use crate::toolchain::TargetId;
+
+/// Show which GPUs and kernels a file holds
 #[derive(clap::Args)]
-pub struct Command {}
+pub struct Command {
+    /// Programs, libraries, objects, archives, bundles or code objects
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// List each kernel with its arguments, registers and memory
+    #[arg(long)]
+    kernels: bool,
+    /// List only the kernels whose name or symbol contains TEXT
+    #[arg(long, value_name = "TEXT")]
+    name: Option<String>,
+    /// Show only the code for these GPUs, such as gfx90a or gfx90a:xnack-
+    #[arg(long = "target", value_name = "ID", value_delimiter = ',')]
+    targets: Vec<TargetId>,
+    /// Say whether every bundle has code that this GPU runs, and exit with 1 if not
+    #[arg(long, value_name = "ID", conflicts_with_all = ["kernels", "name", "targets"])]
+    runs_on: Option<TargetId>,
+    /// Print everything, kernels included, as one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+/// One way to print what files hold.
+trait Report {
+    fn bundle(&mut self, out: &mut dyn Write, found: &Found) -> Result<()>;
+
+    /// Follows the last bundle of a sound file, and says whether the answer is a success.
+    fn verdict(&mut self, out: &mut dyn Write, input: &Input) -> Result<bool>;
+}
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<std::process::ExitCode> {
-        anyhow::bail!("not written yet")
+    pub fn run(self) -> Result<ExitCode> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        let mut document = json::Document::default();
+        let mut all_good = true;
+        for file in &self.files {
+            match self.inspect(file, &mut out, &mut document) {
+                Ok(good) => all_good &= good,
+                Err(error) if super::is_broken_pipe(&error) => return Err(error),
+                Err(error) => {
+                    out.flush()?;
+                    anstream::eprintln!("fatctl: error: {error:#}");
+                    all_good = false;
+                }
+            }
+        }
+        document.close(&mut out)?;
+        out.flush()?;
+        Ok(if all_good { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn inspect(
+        &self,
+        file: &Path,
+        out: &mut dyn Write,
+        document: &mut json::Document,
+    ) -> Result<bool> {
+        let names = NameFilter::new(self.name.as_deref());
+        let question = self.runs_on.as_ref().map(runs_on::Question::new).transpose()?;
+        let lists_kernels = self.json || self.kernels || self.name.is_some();
+        let mut report: Box<dyn Report> = match question {
+            _ if self.json => Box::new(json::Listing { document, names, question }),
+            Some(question) => Box::new(question),
+            None if lists_kernels => Box::new(kernels::Listing { names }),
+            None => Box::new(summary::Summary::default()),
+        };
+
+        let mut input = Input::open(file)?;
+        if !lists_kernels {
+            input.contents.expect_skips();
+        }
+        // A list that scrolls by is its own sign of progress, and a bar would garble it.
+        let activity = (!lists_kernels || !io::stdout().is_terminal()).then_some("Reading");
+        input.walk(&self.targets, activity, &mut |found| report.bundle(out, found))?;
+        report.verdict(out, &input)
     }
 }

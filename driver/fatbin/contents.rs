@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::Deref;
 use std::path::Path;
 
-use memmap2::Mmap;
+use memmap2::{Advice, Mmap, UncheckedAdvice};
 
 /// The most that is taken from a pipe or a device, which may never end.
 const STREAM_LIMIT: u64 = 512 << 20;
@@ -32,6 +32,21 @@ impl Contents<'_> {
             return Err(io::Error::other(message));
         }
         Ok(Self::Owned(bytes))
+    }
+
+    /// Gives back the pages read so far, so that a walk through a large file stays small.
+    pub fn release(&self) {
+        if let Self::Mapped(map) = self {
+            // SAFETY: the map is shared and read-only, so a page comes back as it was.
+            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
+    }
+
+    /// Turns off read-ahead, for a reader that wants only a few scattered pages.
+    pub fn expect_skips(&self) {
+        if let Self::Mapped(map) = self {
+            let _ = map.advise(Advice::Random);
+        }
     }
 }
 

@@ -42,6 +42,16 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// Where `part`, a slice of `whole`, starts in it.
+pub fn offset_in(whole: &[u8], part: &[u8]) -> u64 {
+    (part.as_ptr().addr() - whole.as_ptr().addr()) as u64
+}
+
+/// What follows the zeros that start `bytes`.
+pub fn skip_padding(bytes: &[u8]) -> &[u8] {
+    &bytes[bytes.iter().position(|&byte| byte != 0).unwrap_or(bytes.len())..]
+}
+
 /// The `len` bytes at `offset`, if all of them are there.
 pub fn slice(bytes: &[u8], offset: u64, len: u64) -> Option<&[u8]> {
     bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(len).ok()?)

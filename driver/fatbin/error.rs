@@ -1,4 +1,4 @@
-//! Why a fat binary cannot be read.
+//! Why a fat binary cannot be read or rewritten.
 
 use std::path::PathBuf;
 use std::{fmt, io};
@@ -47,6 +47,15 @@ pub enum Error {
         path: PathBuf,
         cause: io::Error,
     },
+    /// The file is sound, but thinning it could break it, for the given reason.
+    CannotShrink(&'static str),
+    Write(io::Error),
+}
+
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        Self::Write(cause)
+    }
 }
 
 impl Error {
@@ -62,6 +71,10 @@ impl Error {
             Self::PastLimit { .. } => "the file is damaged, or must be split",
             Self::OutOfMemory { .. } => "allow more memory, if the file is sound",
             Self::Member { .. } => "restore that file, or make the archive again",
+            Self::CannotShrink(_) => {
+                "nothing was changed: thin the objects that it is made of, or build it for fewer GPUs"
+            }
+            Self::Write(_) => "make room, or choose another place",
             _ => "build or copy the file again",
         }
     }
@@ -83,6 +96,8 @@ impl fmt::Display for Error {
                 write!(f, "entries {first:?} and {second:?} overlap")
             }
             Self::DuplicateId(id) => write!(f, "a bundle has two entries with the id {id:?}"),
+            Self::CannotShrink(reason) => write!(f, "cannot shrink it safely, as {reason}"),
+            Self::Write(cause) => write!(f, "cannot write the result ({cause})"),
             Self::WrongHash => f.write_str("a compressed bundle has the wrong hash"),
             Self::OutOfMemory { bytes } => write!(f, "no memory for a bundle of {bytes} bytes"),
             Self::Refused { what, cause } => {

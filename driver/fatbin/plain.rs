@@ -26,7 +26,8 @@ pub fn plain_bundle(entries: &[Entry], alignment: u64) -> Vec<u8> {
     bundle
 }
 
-fn table_size(entries: &[Entry]) -> usize {
+/// The bytes before the first payload, less padding.
+pub fn table_size(entries: &[Entry]) -> usize {
     MAGIC.len() + 8 + entries.iter().map(|entry| 24 + entry.id.len()).sum::<usize>()
 }
 
@@ -59,7 +60,7 @@ pub fn is_plain(bytes: &[u8]) -> bool {
 pub fn read_plain(bytes: &[u8]) -> Result<(Vec<Entry<'_>>, usize)> {
     let mut table = Cursor::new(bytes, "the table of a bundle");
     if table.take(MAGIC.len() as u64)? != MAGIC.as_bytes() {
-        return Err(Error::Malformed("a bundle does not start with __CLANG_OFFLOAD_BUNDLE__"));
+        return Err(Error::Malformed("there are stray bytes where a bundle should start"));
     }
     let mut rows = Vec::new();
     for _ in 0..limits::ENTRIES.check(table.u64()?)? {

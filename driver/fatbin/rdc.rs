@@ -14,9 +14,9 @@ use super::{Entry, MAGIC, Result, limits};
 pub fn add_rdc_entries(host: &[u8], entries: &[Entry]) -> Result<Vec<u8>> {
     let elf = Elf::parse(host)?;
     let mut layout = Relayout::new(&elf)?;
-    for Entry { id, payload } in entries {
-        let payload = if id.starts_with("host-") { &[0][..] } else { payload };
-        layout.append(&format!("{MAGIC}{id}"), SHF_EXCLUDE, payload)?;
+    for entry in entries {
+        let payload = if entry.is_host() { &[0] } else { entry.payload };
+        layout.append(&format!("{MAGIC}{}", entry.id), SHF_EXCLUDE, payload)?;
     }
     layout.finish()
 }
@@ -39,5 +39,6 @@ pub fn rdc_sections<'a>(elf: &Elf<'a>) -> Result<(Vec<SectionIndex>, Vec<Entry<'
         }
     }
     limits::check_entries(&entries)?;
+    elf.check_apart(entries.iter().map(|entry| entry.payload.len() as u64))?;
     Ok((indices, entries))
 }

@@ -57,9 +57,7 @@ impl<'a> Relayout<'a> {
                 pieces,
             });
         }
-        if parts.iter().map(Part::len).sum::<u64>() > elf.bytes.len() as u64 {
-            return Err(Error::Malformed("sections of the ELF file overlap"));
-        }
+        elf.check_apart(parts.iter().map(Part::len))?;
         let mut order: Vec<_> = (1..parts.len()).collect();
         order.retain(|&index| !parts[index].pieces.is_empty());
         order.sort_by_key(|&index| (parts[index].header.sh_offset(endian), parts[index].len() > 0));
@@ -80,6 +78,12 @@ impl<'a> Relayout<'a> {
         part.pieces = pieces;
         let size = part.len();
         part.header.sh_size.set(self.elf.endian, size);
+    }
+
+    /// Leaves a section empty and nameless. Taking it out would renumber those after it.
+    pub fn blank(&mut self, index: SectionIndex) {
+        self.replace(index, Vec::new());
+        self.parts[index.0].header.sh_name.set(self.elf.endian, 0);
     }
 
     /// Adds an unaligned section of data after all others.

@@ -44,6 +44,9 @@ pub fn read_text<'a>(mut bytes: &'a [u8], comment: &str) -> Result<Vec<Entry<'a>
         limits::ENTRIES.check(entries.len() as u64)?;
         bytes = rest;
     }
+    if !entries.is_empty() && !bytes.trim_ascii().is_empty() {
+        return Err(Error::CutShort("a text bundle"));
+    }
     limits::check_entries(&entries)?;
     Ok(entries)
 }

@@ -1,0 +1,145 @@
+//! The report of `--json`, written one bundle at a time.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Report;
+use super::input::{Found, Input};
+use super::kernels::NameFilter;
+use super::runs_on::{Answer, Question};
+use super::words::is_control;
+use crate::fatbin::{Compression, Format, Kernel, Method, Payload};
+
+/// The one document that holds the bundles of all files. It starts with its first bundle.
+#[derive(Default)]
+pub struct Document {
+    is_open: bool,
+}
+
+impl Document {
+    fn push(&mut self, out: &mut dyn Write, bundle: &BundleJson) -> Result<()> {
+        out.write_all(if self.is_open { b",\n" } else { b"{\"bundles\":[\n" })?;
+        self.is_open = true;
+        // JSON itself asks only for the lowest control characters to be escaped.
+        let text = serde_json::to_string(bundle)?;
+        let mut done = 0;
+        for (at, control) in text.char_indices().filter(|&(_, character)| is_control(character)) {
+            write!(out, "{}\\u{:04x}", &text[done..at], u32::from(control))?;
+            done = at + control.len_utf8();
+        }
+        Ok(out.write_all(&text.as_bytes()[done..])?)
+    }
+
+    pub fn close(self, out: &mut dyn Write) -> io::Result<()> {
+        if self.is_open { out.write_all(b"\n]}\n") } else { Ok(()) }
+    }
+}
+
+#[derive(Serialize)]
+struct BundleJson<'a> {
+    file: Cow<'a, str>,
+    member: Option<Cow<'a, str>>,
+    format: &'static str,
+    compressed: bool,
+    compression: Option<CompressionJson>,
+    size: usize,
+    host: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    runs_on: Option<Answer>,
+    entries: Vec<EntryJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct CompressionJson {
+    version: u16,
+    method: &'static str,
+}
+
+#[derive(Serialize)]
+struct EntryJson<'a> {
+    id: &'a str,
+    target: &'a str,
+    size: usize,
+    content: &'static str,
+    code_object_version: Option<u32>,
+    kernels: Vec<KernelJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct KernelJson<'a> {
+    name: String,
+    #[serde(flatten)]
+    kernel: &'a Kernel,
+}
+
+pub struct Listing<'a> {
+    pub document: &'a mut Document,
+    pub names: NameFilter<'a>,
+    pub question: Option<Question<'a>>,
+}
+
+impl Report for Listing<'_> {
+    fn bundle(&mut self, out: &mut dyn Write, found: &Found) -> Result<()> {
+        let bundle = found.bundle;
+        let facts = found.devices.iter().map(|device| {
+            device.ask(|payload| Ok((content(&payload), payload.kernels()?.unwrap_or_default())))
+        });
+        let facts = facts.collect::<Result<Vec<_>>>()?;
+        let entries = found.devices.iter().zip(&facts).map(|(device, facts)| {
+            let &((content, code_object_version), ref kernels) = facts;
+            let kernels = self.names.apply(kernels).into_iter();
+            EntryJson {
+                id: &device.id,
+                target: &device.name,
+                size: device.bytes.len(),
+                content,
+                code_object_version,
+                kernels: kernels.map(|(name, kernel)| KernelJson { name, kernel }).collect(),
+            }
+        });
+        let (format, compression) = format(bundle.format);
+        let json = BundleJson {
+            file: found.path.to_string_lossy(),
+            member: found.member.map(|name| name.to_string_lossy()),
+            format,
+            compressed: compression.is_some(),
+            compression,
+            size: bundle.stored.len(),
+            host: bundle.entries.iter().find(|entry| entry.is_host()).map(|entry| entry.id),
+            entries: entries.collect(),
+            runs_on: self.question.as_mut().map(|question| question.ask(found)).transpose()?,
+        };
+        self.document.push(out, &json)
+    }
+
+    fn verdict(&mut self, _out: &mut dyn Write, input: &Input) -> Result<bool> {
+        self.names.check(input)?;
+        Ok(self.question.as_ref().is_none_or(Question::all_run))
+    }
+}
+
+fn content(payload: &Payload) -> (&'static str, Option<u32>) {
+    match payload {
+        Payload::CodeObject(code) => ("code-object", Some(code.version())),
+        Payload::Bitcode => ("bitcode", None),
+        Payload::SpirV => ("spirv", None),
+        Payload::Other => ("other", None),
+    }
+}
+
+fn format(format: Format) -> (&'static str, Option<CompressionJson>) {
+    match format {
+        Format::Plain => ("binary", None),
+        Format::Compressed(Compression { version, method, .. }) => {
+            let method = if method == Method::Zlib { "zlib" } else { "zstd" };
+            ("binary", Some(CompressionJson { version: version as u16, method }))
+        }
+        Format::Text { .. } => ("text", None),
+        Format::Rdc => ("rdc", None),
+        Format::Offload => ("offload-binary", None),
+        Format::Bare => ("bare", None),
+    }
+}

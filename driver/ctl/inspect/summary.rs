@@ -1,0 +1,94 @@
+//! The default report: one row for each GPU.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+
+use anyhow::Result;
+use indicatif::HumanBytes;
+
+use super::Report;
+use super::input::{Found, Input};
+use super::words::{count, printable};
+use crate::fatbin::{Format, Payload};
+
+#[derive(Default)]
+pub struct Summary {
+    rows: BTreeMap<String, Row>,
+    compressed: usize,
+}
+
+#[derive(Default)]
+struct Row {
+    kinds: BTreeSet<String>,
+    size: u64,
+    /// Its bytes in the file. A compressed bundle's are shared out by unpacked size.
+    stored: f64,
+    kernels: Option<usize>,
+    bundles: usize,
+}
+
+/// What the column CODE says of `payload`.
+pub fn kind(payload: &Payload, format: Format) -> String {
+    match (payload, format) {
+        (Payload::CodeObject(code), _) => format!("v{}", code.version()),
+        (Payload::Bitcode, _) => "bitcode".into(),
+        (Payload::SpirV, _) => "SPIR-V".into(),
+        (Payload::Other, Format::Text { .. }) => "text".into(),
+        (Payload::Other, _) => "unknown".into(),
+    }
+}
+
+impl Report for Summary {
+    fn bundle(&mut self, _out: &mut dyn Write, found: &Found) -> Result<()> {
+        let bundle = found.bundle;
+        self.compressed += usize::from(matches!(bundle.format, Format::Compressed(_)));
+        let ratio = bundle.stored.len() as f64 / bundle.unpacked.len() as f64;
+        for device in &found.devices {
+            let (kind, kernels) = device
+                .ask(|payload| Ok((kind(&payload, bundle.format), payload.kernel_count()?)))?;
+            let row = self.rows.entry(device.name.clone()).or_default();
+            row.kinds.insert(kind);
+            row.size += device.bytes.len() as u64;
+            row.stored += device.bytes.len() as f64 * ratio;
+            row.kernels = [row.kernels, kernels].into_iter().flatten().reduce(|a, b| a + b);
+            row.bundles += 1;
+        }
+        Ok(())
+    }
+
+    fn verdict(&mut self, out: &mut dyn Write, input: &Input) -> Result<bool> {
+        let (size, bundles) = (HumanBytes(input.size), count(input.bundles, "bundle"));
+        write!(out, "{}: {size}, {bundles}", input.name())?;
+        match self.compressed {
+            0 => writeln!(out)?,
+            all if all == input.bundles => writeln!(out, ", compressed")?,
+            some => writeln!(out, ", {some} compressed")?,
+        }
+        let heading = ["GPU", "CODE", "SIZE", "SHARE", "KERNELS", "BUNDLES"].map(String::from);
+        let rows = self.rows.iter().map(|(name, row)| {
+            [
+                printable(name),
+                Vec::from_iter(row.kinds.iter().map(String::as_str)).join(","),
+                HumanBytes(row.size).to_string(),
+                format!("{:.1}%", 100.0 * row.stored / input.size as f64),
+                row.kernels.map_or("-".into(), |kernels| kernels.to_string()),
+                row.bundles.to_string(),
+            ]
+        });
+        let table: Vec<_> = [heading].into_iter().chain(rows).collect();
+        let columns = if input.bundles > 1 { 6 } else { 5 };
+        let widths: Vec<_> = (0..columns)
+            .map(|column| table.iter().map(|row| row[column].chars().count()).fold(0, usize::max))
+            .collect();
+        for row in &table {
+            for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
+                match column {
+                    0 | 1 => write!(out, "  {cell:<width$}")?,
+                    _ => write!(out, "  {cell:>width$}")?,
+                }
+            }
+            writeln!(out)?;
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,37 @@
+//! Puts names and numbers into words for a terminal.
+
+use std::ffi::OsStr;
+
+/// Whether a terminal would act on `character`, or reorder the text around it.
+pub fn is_control(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `name`, which came from a file, with its control characters spelled out.
+pub fn printable(name: impl AsRef<OsStr>) -> String {
+    let mut safe = String::new();
+    for character in name.as_ref().to_string_lossy().chars() {
+        match is_control(character) {
+            true => safe.extend(character.escape_default()),
+            false => safe.push(character),
+        }
+    }
+    safe
+}
+
+/// Such as "1 bundle" or "2 bundles".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few of `names`, for a message.
+pub fn list(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
+    const MOST: usize = 32;
+    let mut names: Vec<_> = names.into_iter().map(printable).collect();
+    if names.len() > MOST {
+        let rest = format!("and {} more", names.len() - MOST);
+        names.splice(MOST.., [rest]);
+    }
+    if names.is_empty() { "no GPU".to_owned() } else { names.join(", ") }
+}

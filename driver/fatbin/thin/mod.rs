@@ -1,0 +1,92 @@
+//! Takes entries out of the bundles of a file, and leaves a file that still links or loads.
+
+mod archive;
+mod linked;
+mod references;
+mod row;
+
+use std::io::{Seek, Write};
+
+use object::elf::EM_AMDGPU;
+
+use super::elf::{Elf, is_elf};
+use super::rdc::rdc_sections;
+use super::relayout::Relayout;
+use super::{Bundle, Error, Format, Result, for_each_bundle, is_archive};
+
+/// Says, for each entry of a bundle, whether it stays.
+pub type Chooser<'c> = &'c mut dyn FnMut(&Bundle) -> Result<Vec<bool>>;
+
+/// What thinning cost a file, beyond the entries.
+#[derive(Debug, Default)]
+pub struct Thinned {
+    /// A linked file gave up the program header of its notes, which their sections still hold.
+    pub lost_note_segment: bool,
+}
+
+/// Writes `file` to the start of `out`, with only the entries that `choose` keeps.
+///
+/// A file with no bundle is copied. After an error, `out` holds nothing of use.
+pub fn thin(file: &[u8], choose: Chooser, mut out: impl Write + Seek) -> Result<Thinned> {
+    if is_archive(file) {
+        archive::thin_archive(file, choose, &mut out)
+    } else {
+        thin_member(file, choose, &mut out)
+    }
+}
+
+/// Thins anything but an archive.
+fn thin_member(file: &[u8], choose: Chooser, out: &mut (impl Write + Seek)) -> Result<Thinned> {
+    if !is_elf(file) {
+        row::thin_bare(file, choose, out)?;
+        return Ok(Thinned::default());
+    }
+    let elf = Elf::parse(file)?;
+    if elf.machine() == EM_AMDGPU {
+        // A code object is shown to `choose`, but has nothing to give up.
+        for_each_bundle(file, &mut |bundle| choose(bundle).map(drop))?;
+        out.write_all(file)?;
+    } else if elf.is_relocatable() {
+        out.write_all(&thin_object(&elf, choose)?)?;
+    } else {
+        return linked::thin_linked(&elf, choose, out);
+    }
+    Ok(Thinned::default())
+}
+
+fn thin_object(elf: &Elf, choose: Chooser) -> Result<Vec<u8>> {
+    let mut patched = elf.bytes.to_vec();
+    let mut rows = Vec::new();
+    for (index, old) in elf.rows()? {
+        let mut new = Vec::new();
+        let row = row::thin_row(old, choose, &mut new)?;
+        if row.changed {
+            for patch in references::follow(elf, index, &row)? {
+                patched[patch.offset as usize..][..patch.bytes.len()].copy_from_slice(&patch.bytes);
+            }
+            rows.push((index, new));
+        }
+    }
+    if !rows.is_empty() && elf.named(".llvm.lto").next().is_some() {
+        return Err(Error::CannotShrink("its LTO bitcode holds a second copy of the device code"));
+    }
+
+    let (indices, entries) = rdc_sections(elf)?;
+    let mut dropped = Vec::new();
+    if !entries.is_empty() {
+        let keep = choose(&Bundle::new(Format::Rdc, entries, elf.bytes))?;
+        dropped.extend(indices.into_iter().zip(keep).filter(|(_, keep)| !keep));
+    }
+    if rows.is_empty() && dropped.is_empty() {
+        return Ok(patched);
+    }
+
+    let patched = Elf::parse(&patched)?;
+    if patched.sections.len() != elf.sections.len() {
+        return Err(Error::Malformed("sections of the ELF file overlap its header"));
+    }
+    let mut layout = Relayout::new(&patched)?;
+    rows.into_iter().for_each(|(index, new)| layout.replace(index, vec![new.into()]));
+    dropped.into_iter().for_each(|(index, _)| layout.blank(index));
+    layout.finish()
+}
