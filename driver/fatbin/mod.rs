@@ -12,6 +12,8 @@ mod elf;
 mod embed;
 mod entry;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod exercise;
 mod kernel;
 mod limits;
 mod offload;
@@ -29,6 +31,7 @@ pub use archive::{Member, archive_members, is_archive, write_archive};
 pub use code_object::{CodeObject, Payload};
 pub use compressed::{Compression, HeaderVersion, Method, compress, decompress, is_compressed};
 pub use contents::Contents;
+pub use cursor::offset_in;
 pub use elf::{is_elf, undefined_symbols};
 pub use embed::{EmbedError, embed};
 pub use entry::Entry;

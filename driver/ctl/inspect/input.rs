@@ -27,6 +27,8 @@ pub struct Found<'a> {
     pub member: Option<&'a OsStr>,
     /// Counts from 1, through the whole file.
     pub number: usize,
+    /// Where it starts in the file, or in the member.
+    pub offset: u64,
     pub bundle: &'a Bundle<'a>,
     /// The entries for the GPUs that the user asked about.
     pub devices: Vec<Device<'a>>,
@@ -68,7 +70,8 @@ impl<'a> Input<'a> {
                 *bundles += 1;
                 let mut devices = Device::all(bundle)?;
                 selection.narrow(&mut devices);
-                visit(&Found { path, member, number: *bundles, bundle, devices })?;
+                let offset = fatbin::offset_in(bytes, bundle.stored);
+                visit(&Found { path, member, number: *bundles, offset, bundle, devices })?;
                 bar.inc(bundle.stored.len() as u64);
                 contents.release();
                 Ok(())

@@ -45,6 +45,7 @@ struct BundleJson<'a> {
     format: &'static str,
     compressed: bool,
     compression: Option<CompressionJson>,
+    offset: u64,
     size: usize,
     host: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -107,6 +108,7 @@ impl Report for Listing<'_> {
             format,
             compressed: compression.is_some(),
             compression,
+            offset: found.offset,
             size: bundle.stored.len(),
             host: bundle.entries.iter().find(|entry| entry.is_host()).map(|entry| entry.id),
             entries: entries.collect(),

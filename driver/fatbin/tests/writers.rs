@@ -1,9 +1,8 @@
 //! What the driver writes must be what clang and its bundler write.
 
-use std::fs::{self, File};
+use std::fs::File;
 
-use tempfile::TempDir;
-
+use super::scratch::{SOURCE, Scratch, typed, with_source};
 use crate::fatbin::*;
 
 const CLANGS: [u32; 3] = [15, 19, 22];
@@ -12,69 +11,6 @@ const HOST: &str = "host-x86_64-pc-linux-gnu-";
 const DEVICE: &str = "hip-amdgcn-amd-amdhsa--gfx906";
 const ENTRIES: [Entry; 2] =
     [Entry { id: HOST, payload: b"" }, Entry { id: DEVICE, payload: b"some device code" }];
-
-const SOURCE: &str = r#"
-struct dim3 { unsigned x, y, z; };
-extern "C" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, void*);
-template<class T> __attribute__((global)) void fill(T* data) { *data = 1; }
-template __attribute__((global)) void fill(float*);
-alignas(64) char table[100] = {1};
-"#;
-
-struct Scratch(TempDir);
-
-impl Scratch {
-    fn new() -> Self {
-        Self(TempDir::with_prefix("fatcc-test-").unwrap())
-    }
-
-    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        fs::write(self.0.path().join(name), bytes).unwrap();
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    /// The output of a command that must succeed.
-    fn run(&self, line: &str) -> Vec<u8> {
-        let words: Vec<_> = line.split_whitespace().collect();
-        let command = duct::cmd(words[0], &words[1..]).dir(self.0.path()).stdout_capture();
-        command.run().unwrap_or_else(|error| panic!("{line}: {error}")).stdout
-    }
-
-    /// The host object for `a.hip`, compiled against `fatbin`.
-    fn host_object(&self, clang: u32, flags: &str, fatbin: &[u8]) -> Vec<u8> {
-        self.write("a.hipfb", fatbin);
-        self.run(&format!(
-            "clang-{clang} --cuda-host-only -nogpuinc -nogpulib -fhip-new-launch-api {flags} \
-             -Xclang -fcuda-include-gpubinary -Xclang a.hipfb -c a.hip -o a.o"
-        ));
-        self.read("a.o")
-    }
-
-    /// What the bundler makes of `entries`.
-    fn bundle(&self, clang: u32, flags: &str, entries: &[Entry]) -> Vec<u8> {
-        let mut line = format!("clang-offload-bundler-{clang} {flags} -output=bundle");
-        for Entry { id, payload } in entries {
-            self.write(id, payload);
-            line += &format!(" -targets={} -input={id}", typed(clang, id));
-        }
-        self.run(&line);
-        self.read("bundle")
-    }
-}
-
-/// How to ask a bundler for `id`: after 15, they add the host's last dash themselves.
-fn typed(clang: u32, id: &str) -> &str {
-    if clang == 15 { id } else { id.trim_end_matches('-') }
-}
-
-fn with_source(source: &str) -> Scratch {
-    let scratch = Scratch::new();
-    scratch.write("a.hip", source);
-    scratch
-}
 
 fn noise(len: usize) -> Vec<u8> {
     (0..len).map(|index| (index * index % 251) as u8).collect()
@@ -100,7 +36,10 @@ fn bundles_equal_the_bundlers() {
     for (clang, version) in [(19, HeaderVersion::V2), (22, HeaderVersion::V3)] {
         let theirs = scratch.bundle(clang, "-type=o -compress", &ENTRIES);
         let compression = Compression { version, ..Compression::default() };
-        assert_eq!(compress(&plain_bundle(&ENTRIES, 1), compression).unwrap(), theirs);
+        // The stream itself depends on the release of zstd.
+        let ours = compress(&plain_bundle(&ENTRIES, 1), compression).unwrap();
+        let [ours, theirs] = [ours, theirs].map(|bytes| decompress(&bytes).unwrap());
+        assert_eq!((ours.plain, ours.compression), (theirs.plain, theirs.compression));
     }
 }
 
@@ -190,9 +129,9 @@ fn the_stub_resolves_an_archive_members_symbols() {
 
     let members = [("main.o", &host), ("a rather long name.o", &stub)]
         .map(|(name, bytes)| Member { name: name.as_ref(), bytes: Contents::Borrowed(bytes) });
-    write_archive(File::create(scratch.0.path().join("all.a")).unwrap(), &members).unwrap();
+    write_archive(File::create(scratch.path("all.a")).unwrap(), &members).unwrap();
     scratch.run("clang-19 all.a -Wl,--fatal-warnings -o program");
-    scratch.run(scratch.0.path().join("program").to_str().unwrap());
+    scratch.run(scratch.path("program").to_str().unwrap());
 }
 
 #[test]

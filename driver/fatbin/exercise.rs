@@ -1,0 +1,75 @@
+//! Drives every reader over arbitrary bytes, for the property tests and the fuzzer.
+//!
+//! A reader may refuse the bytes. It may not panic, and what it accepts must survive thinning.
+
+use std::io;
+use std::path::Path;
+
+use super::{
+    Bundle, Entry, Error, Kernel, Payload, Result, add_rdc_entries, archive_members, embed,
+    for_each_bundle, is_archive, is_elf, kernel, stub_object, thin, undefined_symbols,
+};
+
+/// Reads and thins a whole file.
+pub fn file(bytes: &[u8]) {
+    // The members of a thin archive are other files, which are not the input's to name.
+    if bytes.starts_with(&object::archive::MAGIC) {
+        let members = archive_members(Path::new(""), bytes).into_iter().flatten();
+        members.map_while(Result::ok).for_each(|member| drop(entries(&member.bytes)));
+    }
+    if is_elf(bytes) {
+        host_object(bytes);
+    }
+
+    let stays = |id: &str| id.len().is_multiple_of(2);
+    let mut choose = |bundle: &Bundle| Ok(bundle.entries.iter().map(|it| stays(it.id)).collect());
+    let mut thinned = io::Cursor::new(Vec::new());
+    let outcome = thin(bytes, &mut choose, &mut thinned);
+    // The tables of ELF files and archives can overlap in ways that no reader minds.
+    if let (Ok(mut expected), false) = (entries(bytes), is_elf(bytes) || is_archive(bytes)) {
+        outcome.expect("a sound bundle can be thinned");
+        expected.retain(|(id, _)| stays(id));
+        assert_eq!(entries(thinned.get_ref()).expect("a thinned bundle is sound"), expected);
+    }
+}
+
+/// Every id and payload of a file.
+pub fn entries(bytes: &[u8]) -> Result<Vec<(String, Vec<u8>)>> {
+    let mut found = Vec::new();
+    for_each_bundle::<Error>(bytes, &mut |bundle| {
+        for entry in &bundle.entries {
+            assert!(entry.target().is_none_or(|target| entry.id.ends_with(target)));
+            payload(entry.payload);
+            found.push((entry.id.to_owned(), entry.payload.to_vec()));
+        }
+        Ok(())
+    })
+    .inspect_err(|error| assert!(!error.to_string().contains(char::is_control)))?;
+    Ok(found)
+}
+
+fn host_object(bytes: &[u8]) {
+    let _ = embed(bytes, b"placeholder", b"the bundle");
+    let _ = add_rdc_entries(bytes, &[Entry { id: "device", payload: b"code" }]);
+    let _ = undefined_symbols(bytes, "__hip_");
+    let _ = stub_object(bytes, b"the bundle", &["bundle"], &["handle"]);
+}
+
+/// Reads the payload of an entry.
+pub fn payload(bytes: &[u8]) {
+    let Ok(payload) = Payload::identify(bytes) else { return };
+    if let Payload::CodeObject(code) = &payload {
+        assert!(code.features().count() <= 2);
+    }
+    let _ = payload.kernel_count();
+    payload.kernels().into_iter().flatten().flatten().for_each(|kernel| drop(kernel.name()));
+}
+
+/// Reads a metadata note.
+pub fn metadata(note: &[u8]) {
+    let count = kernel::count_in_metadata(note);
+    if let Ok(kernels) = kernel::from_metadata(note) {
+        assert_eq!(count.ok(), Some(kernels.len()));
+        kernels.iter().map(Kernel::name).for_each(drop);
+    }
+}

@@ -1,0 +1,68 @@
+#!/bin/sh
+# Fills corpus/ with small sound files, from which a fuzzer reaches the depths of each reader.
+set -eu
+corpus=$(cd "$(dirname "$0")" && pwd)/corpus
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+# seed TARGET FILE...
+seed() {
+    folder=$corpus/$1
+    shift
+    mkdir -p "$folder"
+    cp "$@" "$folder"
+}
+
+# hip CLANG FLAG...
+hip() {
+    "$@" -nogpuinc -nogpulib -fhip-new-launch-api -O2 -fPIC --offload-arch=gfx906 -c a.hip
+}
+
+# bundle BUNDLER FLAG...
+bundle() {
+    "$@" -targets=host-x86_64-pc-linux-gnu,hip-amdgcn-amd-amdhsa--gfx906 -input=a.hip -input=note
+}
+
+cat >a.hip <<'END'
+struct dim3 { unsigned x, y, z; };
+extern "C" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, void*);
+template<class T> __attribute__((global)) void fill(T* data, T value) { *data = value; }
+template __attribute__((global)) void fill(float*, float);
+END
+
+hip clang-19 --offload-arch=gfx1030 -o a.o
+hip clang-19 --offload-arch=gfx1030 -fgpu-rdc -o rdc.o
+hip clang-19 --offload-arch=gfx1030 -fgpu-rdc --offload-new-driver -o new.o
+printf placeholder >placeholder
+hip clang-19 --cuda-host-only -Xclang -fcuda-include-gpubinary -Xclang placeholder -o host.o
+clang-19 -shared -nostdlib -Wl,--build-id,-z,noseparate-code a.o -o a.so
+seed elf a.o rdc.o new.o host.o a.so
+
+ar rc a.a rdc.o
+seed archive a.a
+
+objcopy --dump-section .llvm.offloading=offload new.o
+seed offload offload
+
+hip clang-15 -mcode-object-version=2 --cuda-device-only --no-gpu-bundle-output -o v2.co
+hip clang-15 -mcode-object-version=4 --cuda-device-only --no-gpu-bundle-output -o v4.co
+seed code_object v2.co v4.co
+
+# The metadata follows the note's header and its padded name.
+llvm-objcopy-19 --dump-section .note=note v4.co
+tail -c +21 note >metadata
+seed metadata metadata
+
+bundle clang-offload-bundler-19 -type=bc -output=plain
+seed plain plain
+
+bundle clang-offload-bundler-19 -type=ii -output=text
+seed text text
+
+bundle clang-offload-bundler-19 -type=bc -compress -output=v2
+bundle clang-offload-bundler-22 -type=bc -compress -output=v3
+# None of these bundlers writes version 1, or zlib.
+perl -MCompress::Zlib -MDigest::MD5=md5 -0777 \
+    -ne 'print pack("a4 v v V a8", "CCOB", 1, 0, length, md5($_)), compress($_)' plain >v1
+seed compressed v1 v2 v3

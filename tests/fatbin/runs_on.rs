@@ -1,0 +1,74 @@
+//! `fatctl inspect --runs-on`, held to the rules of comgr.
+
+use super::comgr_lookup;
+use super::samples::*;
+use crate::support::Sandbox;
+
+#[test]
+fn agrees_with_comgr() {
+    let sandbox = Sandbox::new();
+    let mut ids = vec!["gfx1030".to_owned()];
+    for sramecc in ["", ":sramecc+", ":sramecc-"] {
+        ids.extend(["", ":xnack+", ":xnack-"].map(|xnack| format!("gfx906{sramecc}{xnack}")));
+    }
+    let mut matches = 0;
+    for built in ["gfx1030", "gfx906", "gfx906:xnack-", "gfx906:sramecc+", "gfx906:sramecc-:xnack+"]
+    {
+        sandbox.write("bundle", fat_binary(&[built]));
+        for gpu in &ids {
+            let theirs = comgr_lookup(&sandbox, "bundle", gpu).is_some();
+            let ran = sandbox.fatctl("inspect bundle --runs-on").arg(gpu).run();
+            assert_eq!(ran.status.code(), Some(i32::from(!theirs)), "{built} on {gpu}\n{ran}");
+            matches += usize::from(theirs);
+        }
+    }
+    assert_eq!(matches, 1 + 9 + 3 + 3 + 1);
+}
+
+#[test]
+fn says_why_not_and_what_to_build_with() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bundle", fat_binary(&["gfx906:xnack-", "gfx1030"]));
+    let ask = |gpu| sandbox.fatctl("inspect bundle --runs-on").arg(gpu).fails();
+    ask("gfx1100").prints("only for gfx906:xnack-, gfx1030").prints("--offload-arch=gfx1100");
+    ask("gfx906:xnack+").prints("needs xnack off").prints("--offload-arch=gfx906:xnack+");
+    ask("gfx906").prints("may or may not run").prints("such as gfx906:xnack-");
+    ask("gfx9o6").says("did you mean gfx906?");
+}
+
+#[test]
+fn every_bundle_must_serve_the_gpu() {
+    let sandbox = Sandbox::new();
+    sandbox.write("row", [fat_binary(&["gfx906", "gfx1030"]), fat_binary(&["gfx906"])].concat());
+    sandbox.fatctl("inspect row --runs-on gfx906").silent().prints("each of 2 bundles");
+    let ran = sandbox.fatctl("inspect row --runs-on gfx1030").fails();
+    ran.prints("row: does not run on gfx1030\n  bundle 2: it has code only for gfx906\n");
+    let ran = sandbox.fatctl("inspect row --runs-on gfx1030 --json").fails();
+    ran.prints(r#""runs":true,"target":"gfx1030""#).prints(r#""flag":"--offload-arch=gfx1030""#);
+}
+
+#[test]
+fn generic_code_serves_its_family_and_yields_to_exact_code() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bundle", fat_binary(&["gfx9-generic", "gfx906"]));
+    let ask = |gpu| sandbox.fatctl("inspect bundle --runs-on").arg(gpu);
+    ask("gfx900:xnack-").silent().prints("v6 code object for gfx9-generic");
+    ask("gfx906").silent().prints("v4 code object for gfx906");
+    ask("gfx90a").fails();
+}
+
+#[test]
+fn an_id_that_misleads_the_runtime_is_no_match() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mislabelled", plain(&[(id("gfx906"), code_object("gfx1030"))]));
+    sandbox.fatctl("inspect mislabelled --runs-on gfx906").fails().prints("holds code for gfx1030");
+
+    for id in ["hip-amdgcn-amd-amdhsa-gfx906", "hip-amdgcn-amd-amdhsa-unknown-gfx906"] {
+        sandbox.write("misspelled", plain(&[(id.to_owned(), code_object("gfx906"))]));
+        assert_eq!(comgr_lookup(&sandbox, "misspelled", "gfx906"), None);
+        sandbox
+            .fatctl("inspect misspelled --runs-on gfx906")
+            .fails()
+            .prints("does not know the id");
+    }
+}
