@@ -7,10 +7,12 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressFinish};
 
-use super::inspect::device::{PORTABLE, TRIPLE, built_for, is_built_for};
+use super::inspect::device::{PORTABLE, TRIPLE, built_for, is_built_for, parse_gpu};
 use super::inspect::input::Input;
 use super::inspect::words::printable;
 use crate::fatbin::{self, Compression, Entry, FATBIN_ALIGNMENT, HeaderVersion, Method, Payload};
@@ -69,6 +71,12 @@ impl Command {
         if !self.compress {
             return fatbin::write_plain(out, entries, FATBIN_ALIGNMENT);
         }
+        // A high level takes minutes, in one call that reports nothing.
+        let spinner = ProgressBar::new_spinner()
+            .with_message("Compressing")
+            .with_finish(ProgressFinish::AndClear);
+        spinner.tick();
+        spinner.enable_steady_tick(Duration::from_millis(100));
         let version =
             if self.compression_version == Some(3) { HeaderVersion::V3 } else { HeaderVersion::V2 };
         let compression =
@@ -88,8 +96,7 @@ fn split(word: &OsStr) -> Result<(Option<TargetId>, &Path)> {
         return Ok((None, word.as_ref()));
     };
     let id = String::from_utf8_lossy(&bytes[..at]);
-    let whole_id = Entry { id: &id, payload: b"" }.target().filter(|_| id.starts_with("hip"));
-    Ok((Some(whole_id.unwrap_or(&id).parse()?), OsStr::from_bytes(&bytes[at + 1..]).as_ref()))
+    Ok((Some(parse_gpu(&id)?), OsStr::from_bytes(&bytes[at + 1..]).as_ref()))
 }
 
 fn check(word: &OsStr) -> Result<Checked<'_>> {

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::inspect::device::Device;
+use super::inspect::device::{Device, parse_target};
 use super::inspect::input::{Found, Input};
 use super::inspect::words::printable;
 use crate::fatbin::{Format, Payload};
@@ -24,7 +24,7 @@ pub struct Command {
     /// A program, library, object, archive or bundle
     file: PathBuf,
     /// Extract only the code for these GPUs, such as gfx90a or gfx90a:xnack-
-    #[arg(long = "target", value_name = "ID", value_delimiter = ',')]
+    #[arg(long = "target", value_name = "ID", value_delimiter = ',', value_parser = parse_target)]
     targets: Vec<TargetId>,
     /// The folder to write to, which is made if need be
     #[arg(short, long, value_name = "DIR")]

@@ -14,6 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use self::device::{parse_gpu, parse_target};
 use self::input::{Found, Input};
 use self::kernels::NameFilter;
 use crate::toolchain::TargetId;
@@ -31,10 +32,10 @@ pub struct Command {
     #[arg(long, value_name = "TEXT")]
     name: Option<String>,
     /// Show only the code for these GPUs, such as gfx90a or gfx90a:xnack-
-    #[arg(long = "target", value_name = "ID", value_delimiter = ',')]
+    #[arg(long = "target", value_name = "ID", value_delimiter = ',', value_parser = parse_target)]
     targets: Vec<TargetId>,
     /// Say whether every bundle has code that this GPU runs, and exit with 1 if not
-    #[arg(long, value_name = "ID", conflicts_with_all = ["kernels", "name", "targets"])]
+    #[arg(long, value_name = "ID", value_parser = parse_gpu, conflicts_with_all = ["kernels", "name", "targets"])]
     runs_on: Option<TargetId>,
     /// Print everything, kernels included, as one JSON document
     #[arg(long)]

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 
 use super::bundle::output::write_atomically;
-use super::inspect::device::{Device, Selection};
+use super::inspect::device::{Device, Selection, parse_target};
 use super::inspect::input::Input;
 use super::inspect::words::{count, printable};
 use super::progress;
@@ -24,7 +24,7 @@ pub struct Command {
     /// A program, library, object, archive or bundle
     file: PathBuf,
     /// The GPUs to keep, such as gfx90a or gfx90a:xnack-
-    #[arg(long = "target", value_name = "ID", value_delimiter = ',', required = true)]
+    #[arg(long = "target", value_name = "ID", value_delimiter = ',', value_parser = parse_target, required = true)]
     targets: Vec<TargetId>,
     /// Where to write the result
     #[arg(short, long, value_name = "FILE", group = "destination")]

@@ -34,6 +34,8 @@ pub enum Error {
     },
     DuplicateId(String),
     WrongHash,
+    /// The device code is a constant in the bitcode of a host object.
+    InsideBitcode,
     OutOfMemory {
         bytes: u64,
     },
@@ -70,6 +72,7 @@ impl Error {
             Self::Unknown { .. } => "the file is damaged, or needs a newer fatcc",
             Self::PastLimit { .. } => "the file is damaged, or must be split",
             Self::OutOfMemory { .. } => "allow more memory, if the file is sound",
+            Self::InsideBitcode => "link it first, or compile it without -flto",
             Self::Member { .. } => "restore that file, or make the archive again",
             Self::CannotShrink(_) => {
                 "nothing was changed: thin the objects that it is made of, or build it for fewer GPUs"
@@ -99,6 +102,7 @@ impl fmt::Display for Error {
             Self::CannotShrink(reason) => write!(f, "cannot shrink it safely, as {reason}"),
             Self::Write(cause) => write!(f, "cannot write the result ({cause})"),
             Self::WrongHash => f.write_str("a compressed bundle has the wrong hash"),
+            Self::InsideBitcode => f.write_str("its device code is packed inside LTO bitcode"),
             Self::OutOfMemory { bytes } => write!(f, "no memory for a bundle of {bytes} bytes"),
             Self::Refused { what, cause } => {
                 write!(

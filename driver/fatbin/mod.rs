@@ -39,7 +39,7 @@ pub use error::{Error, Result};
 pub use kernel::{Argument, Kernel};
 pub use plain::{is_plain, plain_bundle, read_plain, table_size, write_plain};
 pub use rdc::{add_rdc_entries, rdc_entries};
-pub use scan::{Bundle, Format, for_each_bundle};
+pub use scan::{Bundle, Format, check_not_lto, for_each_bundle};
 pub use stub::stub_object;
 pub use text::{read_text, text_comment, write_text};
 pub use thin::{Thinned, thin};

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use memchr::memmem;
 use object::elf::EM_AMDGPU;
 
 use super::compressed::{decompress, is_compressed};
@@ -11,7 +12,10 @@ use super::offload::{is_offload, read_offload};
 use super::plain::is_plain;
 use super::rdc::rdc_sections;
 use super::text::text_comment;
-use super::{Compression, Entry, Error, Result, limits, read_plain, read_text};
+use super::{
+    Compression, Entry, Error, FATBIN_SECTION, OFFLOAD_SECTION, Result, limits, read_plain,
+    read_text,
+};
 
 /// The device code of one translation unit or of one device link, for all of its GPUs.
 pub struct Bundle<'a> {
@@ -59,6 +63,16 @@ pub fn for_each_bundle<E: From<Error>>(file: &[u8], visit: Visitor<E>) -> Result
     } else {
         Ok(())
     }
+}
+
+/// Refuses a host object made by `-flto` with device code in it, which would pass for having none.
+///
+/// Bitcode does not keep data on byte boundaries, but its symbol table names the sections.
+pub fn check_not_lto(file: &[u8]) -> Result<()> {
+    let names = |section| memmem::find(file, section).is_some();
+    let hides_code = file.starts_with(b"BC\xc0\xde")
+        && [FATBIN_SECTION, OFFLOAD_SECTION].map(str::as_bytes).into_iter().any(names);
+    if hides_code { Err(Error::InsideBitcode) } else { Ok(()) }
 }
 
 fn scan_elf<E: From<Error>>(elf: &Elf, visit: Visitor<E>) -> Result<(), E> {

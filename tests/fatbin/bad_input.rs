@@ -116,6 +116,21 @@ fn files_without_device_code_are_refused() {
 }
 
 #[test]
+fn device_code_inside_lto_bitcode_is_not_overlooked() {
+    let sandbox = sources();
+    sandbox.clang(19, &format!("{TWO_GPUS} -c b.hip")).ok();
+    for (clang, flags) in
+        [(15, "-flto"), (19, "-flto=thin"), (22, "-flto -fgpu-rdc --offload-new-driver")]
+    {
+        sandbox.clang(clang, &format!("{TWO_GPUS} {flags} -c a.hip")).ok();
+        sandbox.tool("llvm-ar-22", "rc both.a b.o a.o").ok();
+        for file in ["a.o", "both.a"] {
+            assert_refused(&sandbox, file, "inside LTO bitcode");
+        }
+    }
+}
+
+#[test]
 fn names_reach_the_terminal_without_control_characters() {
     let sandbox = Sandbox::new();
     let wicked = "\x1b]0;x\x07\u{9b}\u{202e}\x7f";

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::samples::*;
-use crate::support::{BARE, BARE_KERNEL, CLANGS, Sandbox};
+use crate::support::{BARE, BARE_KERNEL, CLANGS, FATCTL, Sandbox};
 
 const BOTH: &str = "gfx1030 gfx906:xnack-";
 
@@ -190,5 +190,21 @@ fn memory_follows_the_largest_bundle() {
     sandbox.write("plain", bundle.repeat(30)).write("packed", compressed(&bundle, 2, 1).repeat(30));
     for line in ["inspect packed", "extract plain -o out", "thin plain --target gfx906 -o thin"] {
         assert!(peak_memory(&sandbox, line) < 40, "{line}");
+    }
+}
+
+#[test]
+fn a_terminal_sees_progress() {
+    let sandbox = Sandbox::new();
+    sandbox.write("row", fat_binary(&["gfx906", "gfx1030"]).repeat(3));
+    sandbox.write("a.co", code_object("gfx906"));
+    for (line, activity) in [
+        ("inspect row", "Reading"),
+        ("extract row -o out", "Extracting"),
+        ("thin row --target gfx906 -o thin", "Thinning"),
+        ("bundle a.co --compress -o packed", "Compressing"),
+    ] {
+        let on_terminal = sandbox.tool("script", "-qe /dev/null -c").env("TERM", "xterm");
+        on_terminal.env("FATCTL", FATCTL).arg(format!("\"$FATCTL\" {line}")).ok().prints(activity);
     }
 }

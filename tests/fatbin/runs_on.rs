@@ -37,6 +37,28 @@ fn says_why_not_and_what_to_build_with() {
 }
 
 #[test]
+fn takes_the_name_that_rocminfo_prints() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bundle", fat_binary(&["gfx906:xnack-", "gfx1030"]));
+    let name = "amdgcn-amd-amdhsa--gfx906:sramecc+:xnack-";
+    for gpu in [name, &id("gfx906:xnack-")] {
+        sandbox.fatctl("inspect bundle --runs-on").arg(gpu).silent().prints("runs on gfx906:");
+    }
+    assert_eq!(targets(&sandbox, &format!("bundle --target {name}")), ["gfx906:xnack-"]);
+}
+
+#[test]
+fn only_the_kinds_that_comgr_knows_count() {
+    let sandbox = Sandbox::new();
+    let entry = |kind| (format!("{kind}-amdgcn-amd-amdhsa--gfx906"), code_object("gfx906"));
+    for kinds in ["hip", "hipv4", "hcc", "openmp", "openmp hip"] {
+        sandbox.write("bundle", plain(&Vec::from_iter(kinds.split(' ').map(entry))));
+        let ours = sandbox.fatctl("inspect bundle --runs-on gfx906").run().status.success();
+        assert_eq!(ours, comgr_lookup(&sandbox, "bundle", "gfx906").is_some(), "{kinds}");
+    }
+}
+
+#[test]
 fn every_bundle_must_serve_the_gpu() {
     let sandbox = Sandbox::new();
     sandbox.write("row", [fat_binary(&["gfx906", "gfx1030"]), fat_binary(&["gfx906"])].concat());

@@ -14,6 +14,20 @@ pub const PORTABLE: &str = "amdgcnspirv";
 /// What comes before the target id in the name of an instruction set, and in an entry's id.
 pub const TRIPLE: &str = "amdgcn-amd-amdhsa--";
 
+/// The kinds of entry that comgr hands to the HIP runtime.
+const LOADED_KINDS: [&str; 3] = ["hip", "hipv4", "hcc"];
+
+/// A target id from the command line, alone or as the end of the name that rocminfo prints.
+pub fn parse_target(text: &str) -> Result<TargetId> {
+    text.strip_prefix(TRIPLE).unwrap_or(text).parse()
+}
+
+/// As [`parse_target`], but the id of an entry stands for its GPU too.
+pub fn parse_gpu(text: &str) -> Result<TargetId> {
+    let whole_id = Entry { id: text, payload: b"" }.target().filter(|_| text.starts_with("hip"));
+    parse_target(whole_id.unwrap_or(text))
+}
+
 /// An entry that is not the host's.
 pub struct Device<'a> {
     /// Its place among the entries of its bundle.
@@ -57,6 +71,12 @@ impl<'a> Device<'a> {
     pub fn ask<T>(&self, question: impl FnOnce(Payload<'a>) -> fatbin::Result<T>) -> Result<T> {
         let answer = Payload::identify(self.bytes).and_then(question);
         answer.with_context(|| format!("the code for {}", words::printable(&self.name)))
+    }
+
+    /// Whether the runtime, which knows one spelling, would look at this entry of a fat binary.
+    pub fn has_loadable_id(&self) -> bool {
+        self.name == PORTABLE
+            || LOADED_KINDS.iter().any(|kind| self.id == format!("{kind}-{TRIPLE}{}", self.name))
     }
 
     /// How the processor fits `gpu`, whatever the features.

@@ -66,6 +66,7 @@ impl<'a> Input<'a> {
         let mut selection = Selection::new(targets);
         let Self { path, contents, size, bundles } = self;
         let mut scan = |member: Option<&OsStr>, bytes: &[u8]| {
+            fatbin::check_not_lto(bytes)?;
             fatbin::for_each_bundle::<anyhow::Error>(bytes, &mut |bundle| {
                 *bundles += 1;
                 let mut devices = Device::all(bundle)?;

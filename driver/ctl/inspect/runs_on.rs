@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::Report;
-use super::device::{Device, Fit, TRIPLE, built_for, is_built_for};
+use super::device::{Device, Fit, built_for, is_built_for};
 use super::input::{Found, Input};
 use super::words::{count, list, printable};
 use crate::fatbin::{Format, Payload};
@@ -63,7 +63,7 @@ impl<'a> Question<'a> {
         let gpu = self.gpu;
         let mut fitting: Vec<_> =
             found.devices.iter().filter_map(|device| Some((device.fit(gpu)?, device))).collect();
-        fitting.sort_by_key(|&(fit, _)| fit);
+        fitting.sort_by_key(|&(fit, device)| (!device.has_loadable_id(), fit));
         let answer = match fitting.iter().find(|(_, it)| it.unmet_features(gpu).next().is_none()) {
             Some(&(fit, device)) => self.judge(device, fit, found.bundle.format)?,
             None => Answer {
@@ -90,9 +90,7 @@ impl<'a> Question<'a> {
                 return Ok(self
                     .refuse(format!("its entry for {name} holds code for {}", built_for(&code))));
             }
-            (Payload::CodeObject(_), _)
-                if is_loaded && !device.id.ends_with(&format!("{TRIPLE}{name}")) =>
-            {
+            (Payload::CodeObject(_), _) if is_loaded && !device.has_loadable_id() => {
                 return Ok(self.refuse(format!("the runtime does not know the id {:?}", device.id)));
             }
             (Payload::CodeObject(code), _) if code.is_linked() => {

@@ -12,7 +12,7 @@ use object::elf::EM_AMDGPU;
 use super::elf::{Elf, is_elf};
 use super::rdc::rdc_sections;
 use super::relayout::Relayout;
-use super::{Bundle, Error, Format, Result, for_each_bundle, is_archive};
+use super::{Bundle, Error, Format, Result, check_not_lto, for_each_bundle, is_archive};
 
 /// Says, for each entry of a bundle, whether it stays.
 pub type Chooser<'c> = &'c mut dyn FnMut(&Bundle) -> Result<Vec<bool>>;
@@ -38,6 +38,7 @@ pub fn thin(file: &[u8], choose: Chooser, mut out: impl Write + Seek) -> Result<
 /// Thins anything but an archive.
 fn thin_member(file: &[u8], choose: Chooser, out: &mut (impl Write + Seek)) -> Result<Thinned> {
     if !is_elf(file) {
+        check_not_lto(file)?;
         row::thin_bare(file, choose, out)?;
         return Ok(Thinned::default());
     }
