@@ -3,11 +3,19 @@
 //! The library holds the two programs and offers nothing but their entry points.
 //! `ARCHITECTURE.md` shows how the modules fit together.
 
+mod cache;
 mod ctl;
 mod fatbin;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod invocation;
 mod opencl;
+mod options;
+mod plan;
+mod run;
+#[cfg(test)]
+mod testing;
 mod toolchain;
 
 pub use ctl::main as fatctl_main;
+pub use run::main as fatcc_main;

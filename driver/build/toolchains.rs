@@ -136,19 +136,27 @@ pub fn quirks(table: &Table) -> Result<String, String> {
     Ok(declare("QUIRKS", "Quirk", rows.collect::<Result<Vec<_>, String>>()?))
 }
 
-/// Each key is a trait, and its list the front-end options that have it.
+/// Each key is a trait, and its list the options that have it.
 pub fn frontend(table: &Table) -> Result<String, String> {
-    let traits: BTreeMap<String, Vec<Spanned<String>>> = table.parse()?;
-    let mut rows = Vec::new();
-    for (name, patterns) in &traits {
-        for pattern in patterns {
-            if !pattern.get_ref().starts_with('-') {
+    let lists: BTreeMap<String, Vec<Spanned<String>>> = table.parse()?;
+    let mut patterns = BTreeMap::<_, u32>::new();
+    for (bit, list) in lists.values().enumerate() {
+        for pattern in list {
+            let text = pattern.get_ref();
+            if !text.starts_with('-') {
                 return Err(table.fault(pattern.span(), "an option starts with a dash"));
             }
-            rows.push((pattern.get_ref(), camel_case(name)));
+            let stem_and_form = match (text.strip_suffix('*'), text.strip_suffix(" _")) {
+                (Some(stem), _) => (stem, "Joined"),
+                (_, Some(stem)) => (stem, "Separate"),
+                _ => (text.as_str(), "Flag"),
+            };
+            *patterns.entry(stem_and_form).or_default() |= 1 << bit;
         }
     }
-    rows.sort();
-    let rows = rows.iter().map(|(pattern, name)| format!("({pattern:?}, Trait::{name})"));
-    Ok(declare("PATTERNS", "(&str, Trait)", rows))
+    let traits: String = lists.keys().map(|name| camel_case(name) + ",").collect();
+    let rows =
+        patterns.iter().map(|((stem, form), bits)| format!("({stem:?}, Form::{form}, {bits})"));
+    Ok(format!("#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Trait {{ {traits} }}\n")
+        + &declare("PATTERNS", "(&str, Form, u32)", rows))
 }

@@ -1,6 +1,97 @@
-//! Finds clang, lld and ROCm.
+//! Finds clang, lld and ROCm, checks target ids, and has clang lower a compile to its commands.
 
+mod answer;
+mod clang;
+pub mod frontend;
+mod gpu_list;
 pub mod gpus;
+mod layouts;
+mod lowering;
+mod quirks;
+mod rocm;
 mod target_id;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::invocation::{Environment, Invocation, Language, Settings, quietly, word};
+use crate::options::{Args, Opt};
+pub use answer::{Answer, Oracle, Question, SCRATCH, STAND_IN_SOURCE, Transcript};
+pub use clang::Clang;
+pub use gpu_list::{chosen_gpus, present_gpus};
+pub use lowering::{BundleStep, Lowered, Lowering, Request, Step, Tool};
+pub use quirks::Quirk;
+pub use rocm::Rocm;
 pub use target_id::TargetId;
+
+/// The tools for one command.
+pub struct Toolchain<'a> {
+    pub clang: Clang,
+    /// Only some inputs need ROCm, so its absence is an error only for them.
+    pub rocm: Result<Rocm, String>,
+    pub oracle: &'a dyn Oracle,
+}
+
+impl<'a> Toolchain<'a> {
+    pub fn find(
+        args: &Args,
+        environment: &Environment,
+        settings: &Settings,
+        oracle: &'a dyn Oracle,
+    ) -> Result<Self> {
+        let named = Clang::named(settings, environment, oracle)?;
+        let rocm = Rocm::find(args, environment, named.as_ref());
+        let clang = match named {
+            Some(clang) => clang,
+            None => Clang::find(rocm.as_ref().ok(), environment, oracle)?,
+        };
+        Ok(Self { clang, rocm, oracle })
+    }
+
+    pub fn rocm(&self) -> Result<&Rocm> {
+        self.rocm.as_ref().map_err(|why| anyhow::anyhow!("{why}"))
+    }
+
+    /// The quirks in force for an input of `language` that runs on an AMD GPU.
+    pub fn quirks(&self, invocation: &Invocation, language: Language) -> Vec<&'static Quirk> {
+        let applicable = |rocm| quirks::applicable(&self.clang, rocm, invocation, language);
+        self.rocm.as_ref().map(applicable).unwrap_or_default()
+    }
+
+    /// What clang needs, beside the user's options, to build such an input for `gpus`.
+    pub fn rocm_flags(
+        &self,
+        invocation: &Invocation,
+        language: Language,
+        gpus: &[TargetId],
+    ) -> Result<Vec<OsString>> {
+        let args = &invocation.args;
+        let needs_headers = language == Language::Hip && !args.has(Opt::NoHipHeaders);
+        let needs_libraries = !args.has(Opt::NoDeviceLibraries);
+        let given = args.value(Opt::DeviceLibraryPath).map(PathBuf::from);
+        let given = given.or_else(|| invocation.environment.path("HIP_DEVICE_LIB_PATH"));
+        if !needs_headers && (!needs_libraries || (given.is_some() && self.rocm.is_err())) {
+            return Ok(Vec::new());
+        }
+        let rocm = self.rocm()?;
+        let mut flags = vec![word([&"--rocm-path=", &rocm.root])];
+        if needs_headers {
+            flags.push(word([&"--hip-path=", &rocm.root]));
+            flags.push(word([&"--hip-version=", &rocm.hip()?.full]));
+        }
+        let libraries = match given {
+            None if needs_libraries => {
+                let found = rocm.device_libraries()?;
+                flags.push(word([&"--rocm-device-lib-path=", &found]));
+                found.to_owned()
+            }
+            given => given.unwrap_or_default(),
+        };
+        for quirk in self.quirks(invocation, language) {
+            flags.extend(quirk.words(&libraries, gpus, args));
+        }
+        Ok(quietly(flags))
+    }
+}

@@ -1,0 +1,46 @@
+//! The process's surroundings, read once.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    pub variables: BTreeMap<OsString, OsString>,
+    /// The working directory as clang names it: `$PWD`, symbolic links and all, if that is right.
+    pub folder: PathBuf,
+}
+
+impl Environment {
+    pub fn capture() -> Result<Self> {
+        let real = std::env::current_dir().context("the working directory is gone")?;
+        let identity = |path: &Path| path.metadata().map(|meta| (meta.dev(), meta.ino())).ok();
+        let named = std::env::var_os("PWD").map(PathBuf::from);
+        let named = named.filter(|pwd| pwd.is_absolute() && identity(pwd) == identity(&real));
+        Ok(Self { variables: std::env::vars_os().collect(), folder: named.unwrap_or(real) })
+    }
+
+    /// A variable's value; an empty one counts as unset.
+    pub fn get(&self, name: &str) -> Option<&OsStr> {
+        self.variables
+            .get(OsStr::new(name))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).map(PathBuf::from)
+    }
+
+    /// The variables whose names start with one of `prefixes`.
+    pub fn starting_with(&self, prefixes: &[&str]) -> Vec<(OsString, OsString)> {
+        let wanted = |name: &OsString| {
+            prefixes.iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        };
+        let variables = self.variables.iter().filter(|(name, _)| wanted(name));
+        variables.map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+}

@@ -1,0 +1,190 @@
+//! Arguments, the program's name and the environment become an [`Invocation`].
+
+mod dependencies;
+mod environment;
+mod forward;
+mod language;
+mod program;
+mod settings;
+mod warnings;
+
+use std::ffi::{OsStr, OsString};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::options::{Arg, Args, FileRole, Opt, Role};
+pub use dependencies::DepfileRequest;
+pub use environment::Environment;
+pub use forward::{Stage, quietly};
+pub use language::Language;
+pub use program::{Personality, Program};
+pub use settings::{
+    KEYS as SETTING_KEYS, PreambleScope, RemoteMode, RemoteSettings, Settings, parse_size,
+};
+pub use warnings::{Diagnostic, Level};
+
+/// Where the work ends. The earliest stop named wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stop {
+    Dependencies,
+    Preprocess,
+    Syntax,
+    Assembly,
+    Object,
+    Link,
+}
+
+const STOPS: &[(Opt, Stop)] = &[
+    (Opt::ListHeaders, Stop::Dependencies),
+    (Opt::ListUserHeaders, Stop::Dependencies),
+    (Opt::Preprocess, Stop::Preprocess),
+    (Opt::SyntaxOnly, Stop::Syntax),
+    (Opt::Assembly, Stop::Assembly),
+    (Opt::Compile, Stop::Object),
+];
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// As typed; `-` is standard input.
+    pub path: PathBuf,
+    pub language: Language,
+    /// Whether it is a header to precompile.
+    pub is_header: bool,
+    /// Its index among the arguments, since a link keeps their order.
+    pub position: usize,
+}
+
+impl Input {
+    pub fn is_stdin(&self) -> bool {
+        self.path == Path::new("-")
+    }
+
+    /// The name, in the working directory, of an output made from this input.
+    pub fn renamed(&self, extension: &str) -> PathBuf {
+        let stem = self.path.file_stem().unwrap_or_default();
+        [stem, OsStr::new(extension)].join(OsStr::new(".")).into()
+    }
+}
+
+/// One command, understood.
+#[derive(Debug)]
+pub struct Invocation {
+    pub program: Program,
+    pub args: Args,
+    pub environment: Environment,
+    pub inputs: Vec<Input>,
+    pub stop: Stop,
+}
+
+impl Invocation {
+    pub fn new(program: Program, args: Args, environment: Environment) -> Result<Self> {
+        let args = program.with_defaults(args)?;
+        let named = STOPS.iter().find(|(option, _)| args.has(*option));
+        let stop = named.map_or(Stop::Link, |(_, stop)| *stop);
+        let inputs = language::classify(&args, program.is_cxx(&args), stop)?;
+        let mut invocation = Self { program, args, environment, inputs, stop };
+        let links_nothing = invocation.sides() == Opt::DeviceOnly
+            || invocation.inputs.iter().all(|input| input.is_header);
+        if links_nothing && invocation.has(Language::Hip) {
+            invocation.stop = stop.min(Stop::Object);
+        }
+        Ok(invocation)
+    }
+
+    /// Refuses what clang's driver would refuse before it ran anything.
+    pub fn check(&self) -> Result<()> {
+        for input in self.inputs.iter().filter(|input| !input.is_stdin()) {
+            // The linker knows more places to look, such as the sysroot.
+            if input.language != Language::LinkerInput || self.stop != Stop::Link {
+                let name = input.path.display();
+                ensure!(input.path.exists(), "no such file or directory: '{name}'");
+            }
+        }
+        let Some(output) = self.output() else { return Ok(()) };
+        if !matches!(self.stop, Stop::Link | Stop::Syntax) && self.sources().count() > 1 {
+            bail!("cannot specify -o when generating multiple output files");
+        }
+        let real = |path: &Path| path.canonicalize().ok().filter(|path| path.is_file());
+        let real_output = real(output);
+        if real_output.is_some() && self.sources().any(|input| real(&input.path) == real_output) {
+            bail!("'{}' is both a source and the output; give -o another name", output.display());
+        }
+        Ok(())
+    }
+
+    /// The inputs that are compiled rather than linked.
+    pub fn sources(&self) -> impl Iterator<Item = &Input> {
+        self.inputs.iter().filter(|input| input.language != Language::LinkerInput)
+    }
+
+    pub fn has(&self, language: Language) -> bool {
+        self.inputs.iter().any(|input| input.language == language)
+    }
+
+    pub fn output(&self) -> Option<&Path> {
+        self.args.value(Opt::Output).map(Path::new)
+    }
+
+    /// The most jobs to run at once, if an option says.
+    pub fn job_limit(&self) -> Result<Option<NonZeroUsize>> {
+        let arg = self.args.last_of(&[Opt::OffloadJobs]).filter(|arg| arg.value() != "jobserver");
+        let limit = |arg: &Arg| {
+            let number = arg.value().to_str().and_then(|text| text.parse().ok());
+            number.with_context(|| format!("'{}' needs a number above 0", arg.display()))
+        };
+        arg.map(limit).transpose()
+    }
+
+    /// Which of the three options that choose a HIP file's sides holds.
+    pub fn sides(&self) -> Opt {
+        let last = self.args.last_of(&[Opt::HostOnly, Opt::DeviceOnly, Opt::HostAndDevice]);
+        last.map_or(Opt::HostAndDevice, |arg| arg.id())
+    }
+
+    /// Whether an option makes clang write files that it names after the source or the output.
+    pub fn derives_names(&self) -> bool {
+        self.args
+            .iter()
+            .any(|arg| arg.spec.file == Some(FileRole::Output) && arg.spec.role == Role::Forward)
+    }
+
+    /// Why fatcc does not plan this command, if it does not.
+    pub fn reason_to_leave_whole(&self) -> Option<String> {
+        let is_whole = |arg: &&Arg| arg.spec.role == Role::Whole;
+        let option = self.args.iter().find(is_whole).map(|arg| arg.display());
+        let option =
+            option.or_else(|| self.args.has(Opt::NewDriver).then(|| "--offload-new-driver".into()));
+        if let Some(option) = option {
+            return Some(format!("fatcc does not plan {option}"));
+        }
+        if self.inputs.is_empty() {
+            return Some("there is no input".into());
+        }
+        let foreign =
+            self.inputs.iter().find(|input| matches!(input.language, Language::Foreign(_)));
+        foreign.map(|input| format!("fatcc does not plan the language {}", input.language.name()))
+    }
+
+    /// Whether diagnostics are in colour, given whether they go to a terminal.
+    pub fn wants_color(&self, terminal: bool) -> bool {
+        let auto = terminal
+            && self.environment.get("NO_COLOR").is_none()
+            && self.environment.get("TERM").is_some_and(|term| term != "dumb");
+        match self.args.last_of(&[Opt::Color, Opt::ColorWhen]) {
+            Some(arg) if arg.id() == Opt::Color => !arg.negated,
+            Some(arg) if arg.value() == "always" => true,
+            Some(arg) if arg.value() == "never" => false,
+            _ => auto,
+        }
+    }
+}
+
+/// One word made of several parts.
+pub fn word<const N: usize>(parts: [&dyn AsRef<OsStr>; N]) -> OsString {
+    parts.into_iter().map(|part| part.as_ref()).collect()
+}
+
+#[cfg(test)]
+pub mod tests;

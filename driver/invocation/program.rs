@@ -1,0 +1,62 @@
+//! What the program's name asks for.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::word;
+use crate::options::{self, Args, Opt};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Personality {
+    /// clang's defaults.
+    C,
+    /// clang++'s defaults.
+    Cxx,
+}
+
+/// A name that ends another one comes after it.
+const NAMES: &[(&str, Personality)] = &[
+    ("fatcc++", Personality::Cxx),
+    ("fatcc", Personality::C),
+    ("amdclang++", Personality::Cxx),
+    ("amdclang", Personality::C),
+    ("clang++", Personality::Cxx),
+    ("clang", Personality::C),
+];
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// The name as typed, without its folder, for messages.
+    pub name: String,
+    pub personality: Personality,
+    /// From a name such as `aarch64-linux-gnu-fatcc`.
+    pub triple: Option<String>,
+}
+
+impl Program {
+    pub fn from_path(path: &OsStr) -> Self {
+        let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
+        let (prefix, personality) = NAMES
+            .iter()
+            .find_map(|(known, personality)| Some((unversioned.strip_suffix(known)?, *personality)))
+            .unwrap_or(("", Personality::C));
+        let triple = prefix.strip_suffix('-').filter(|triple| triple.contains("-linux"));
+        Self { triple: triple.map(str::to_owned), personality, name }
+    }
+
+    /// Whether `.c` is C++ and a link takes the C++ runtime.
+    pub fn is_cxx(&self, args: &Args) -> bool {
+        args.value(Opt::DriverMode)
+            .map_or(self.personality == Personality::Cxx, |mode| mode == "g++")
+    }
+
+    /// Puts the options that the name implies ahead of the user's, which so override them.
+    pub(super) fn with_defaults(&self, args: Args) -> Result<Args> {
+        let target = self.triple.iter().map(|triple| word([&"--target=", triple]));
+        let defaults = options::parse(&target.collect::<Vec<_>>())?;
+        Ok(defaults.0.into_iter().chain(args.0).collect())
+    }
+}

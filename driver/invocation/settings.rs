@@ -1,0 +1,251 @@
+//! fatcc's own settings: `FATCC_*` variables, then `fatcc.toml`, then the defaults.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::{fs, io};
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::Environment;
+
+/// Each key of `fatcc.toml` with its meaning. Its variable is the key in capitals, after `FATCC_`.
+pub const KEYS: &[(&str, &str)] = &[
+    ("clang", "The clang to use, by name or path"),
+    ("jobs", "The most jobs to run at once"),
+    ("cache", "on or off"),
+    ("cache_dir", "The cache's folder"),
+    ("cache_size", "The cache's limit, such as 500M or 5G"),
+    ("preamble", "Which leading includes may be precompiled: off, system or all"),
+    ("verify", "1 runs each job plainly as well, and fails if a speed-up changed its result"),
+    ("explain", "1 prints each job's time, and why it ran or hit the cache"),
+    ("trace", "A Chrome trace file to append the jobs to"),
+    ("remote", "A Remote Execution API server: grpc://HOST:PORT or grpcs://HOST:PORT"),
+    ("remote_mode", "read, cache or exec"),
+    ("remote_instance", "The server's instance name"),
+    ("remote_platform", "Platform properties for remote jobs: NAME=VALUE,..."),
+    ("remote_headers", "Headers for each call, such as a token: NAME=VALUE,..."),
+    ("remote_ca", "A PEM file of roots to trust instead of the system's"),
+    ("remote_cert", "A PEM file with the client's certificate"),
+    ("remote_key", "A PEM file with the client's private key"),
+    ("remote_timeout", "Seconds to wait for one remote job"),
+];
+
+const DEFAULT_CACHE_SIZE: u64 = 5 << 30;
+const DEFAULT_REMOTE_TIMEOUT: u64 = 900;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PreambleScope {
+    Off,
+    System,
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RemoteMode {
+    Read,
+    Cache,
+    Exec,
+}
+
+/// It has no `Debug`, since the headers are secret.
+#[derive(Clone)]
+pub struct RemoteSettings {
+    pub url: String,
+    pub mode: RemoteMode,
+    pub instance: String,
+    pub platform: Vec<(String, String)>,
+    pub headers: Vec<(String, String)>,
+    pub ca: Option<PathBuf>,
+    pub cert: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+    pub timeout_seconds: u64,
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub clang: Option<PathBuf>,
+    pub jobs: Option<NonZeroUsize>,
+    pub cache: bool,
+    /// `None` for a user without a home.
+    pub cache_dir: Option<PathBuf>,
+    pub cache_size: u64,
+    pub preamble: PreambleScope,
+    pub verify: bool,
+    pub explain: bool,
+    pub trace: Option<PathBuf>,
+    pub remote: Option<RemoteSettings>,
+}
+
+impl Settings {
+    pub fn load(environment: &Environment) -> Result<Self> {
+        let values = Values::gather(environment)?;
+        let cache_home = user_folder(environment, "XDG_CACHE_HOME", ".cache");
+        let scopes = [
+            ("off", PreambleScope::Off),
+            ("system", PreambleScope::System),
+            ("all", PreambleScope::All),
+        ];
+        Ok(Self {
+            clang: values.path("clang"),
+            jobs: values.parse("jobs", "a number above 0", |text| text.parse().ok())?,
+            cache: values.switch("cache")?.unwrap_or(true),
+            cache_dir: values.path("cache_dir").or(cache_home.map(|home| home.join("fatcc"))),
+            cache_size: values
+                .parse("cache_size", "a size such as 500M or 5G", parse_size)?
+                .unwrap_or(DEFAULT_CACHE_SIZE),
+            preamble: values.choice("preamble", &scopes)?.unwrap_or(PreambleScope::System),
+            verify: values.switch("verify")?.unwrap_or(false),
+            explain: values.switch("explain")?.unwrap_or(false),
+            trace: values.path("trace"),
+            remote: Self::remote(&values)?,
+        })
+    }
+
+    fn remote(values: &Values) -> Result<Option<RemoteSettings>> {
+        let text = |key| values.parse(key, "UTF-8 text", |text| Some(text.to_owned()));
+        let Some(url) = text("remote")? else { return Ok(None) };
+        let modes =
+            [("read", RemoteMode::Read), ("cache", RemoteMode::Cache), ("exec", RemoteMode::Exec)];
+        Ok(Some(RemoteSettings {
+            url,
+            mode: values.choice("remote_mode", &modes)?.unwrap_or(RemoteMode::Cache),
+            instance: text("remote_instance")?.unwrap_or_default(),
+            platform: values.pairs("remote_platform")?,
+            headers: values.pairs("remote_headers")?,
+            ca: values.path("remote_ca"),
+            cert: values.path("remote_cert"),
+            key: values.path("remote_key"),
+            timeout_seconds: values
+                .parse("remote_timeout", "a number of seconds", |text| text.parse().ok())?
+                .unwrap_or(DEFAULT_REMOTE_TIMEOUT),
+        }))
+    }
+
+    /// Where `fatcc.toml` is, if it is anywhere.
+    pub fn file(environment: &Environment) -> Option<PathBuf> {
+        user_folder(environment, "XDG_CONFIG_HOME", ".config")
+            .map(|home| home.join("fatcc/fatcc.toml"))
+    }
+
+    pub fn variable(key: &str) -> String {
+        format!("FATCC_{}", key.to_uppercase())
+    }
+}
+
+fn user_folder(environment: &Environment, variable: &str, in_home: &str) -> Option<PathBuf> {
+    let named = environment.path(variable).filter(|path| path.is_absolute());
+    named.or_else(|| Some(environment.path("HOME")?.join(in_home)))
+}
+
+/// Each key's text, and where it was set.
+struct Values(BTreeMap<String, (OsString, String)>);
+
+impl Values {
+    fn gather(environment: &Environment) -> Result<Self> {
+        let mut values = Self(BTreeMap::new());
+        if let Some(path) = Settings::file(environment) {
+            values.read_file(&path).with_context(|| format!("in '{}'", path.display()))?;
+        }
+        for (key, _) in KEYS {
+            let variable = Settings::variable(key);
+            if let Some(value) = environment.get(&variable) {
+                values.0.insert((*key).to_owned(), (value.to_owned(), variable));
+            }
+        }
+        Ok(values)
+    }
+
+    fn read_file(&mut self, path: &std::path::Path) -> Result<()> {
+        use io::ErrorKind::{InvalidData, NotADirectory, NotFound, PermissionDenied};
+        let text = match fs::read_to_string(path) {
+            Ok(text) => text,
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(()),
+            Err(error) if error.kind() == PermissionDenied && !path.exists() => return Ok(()),
+            Err(error) if error.kind() == InvalidData => {
+                bail!("this is not UTF-8; save it as such")
+            }
+            Err(error) => return Err(error.into()),
+        };
+        // The parser's own message quotes the line, which may hold a token.
+        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
+            anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        })?;
+        for (typed, value) in table {
+            let key = typed.replace('-', "_");
+            if !KEYS.iter().any(|(known, _)| *known == key) {
+                let nearest = KEYS.iter().min_by_key(|(known, _)| strsim::levenshtein(known, &key));
+                bail!(
+                    "there is no setting '{typed}'; did you mean '{}'?",
+                    nearest.map_or("", |row| row.0)
+                );
+            }
+            let value = match value {
+                toml::Value::String(text) => text,
+                toml::Value::Integer(_) | toml::Value::Boolean(_) => value.to_string(),
+                _ => bail!("'{typed}' must be a string, a whole number, true or false"),
+            };
+            self.0.insert(key, (value.into(), format!("'{typed}' in '{}'", path.display())));
+        }
+        Ok(())
+    }
+
+    /// No shell expands `~` in a file.
+    fn path(&self, key: &str) -> Option<PathBuf> {
+        let path = PathBuf::from(&self.0.get(key)?.0);
+        let in_home = || Some(std::env::home_dir()?.join(path.strip_prefix("~").ok()?));
+        in_home().or(Some(path))
+    }
+
+    /// The message leaves out the value, which may be secret.
+    fn parse<T>(
+        &self,
+        key: &str,
+        wanted: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some((value, origin)) = self.0.get(key) else { return Ok(None) };
+        let parsed = value.to_str().and_then(|text| parse(text.trim()));
+        parsed.map(Some).ok_or_else(|| anyhow!("{origin} must be {wanted}"))
+    }
+
+    fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
+        self.parse(key, &format!("one of {}", names.join(", ")), |text| {
+            choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|choice| choice.1)
+        })
+    }
+
+    fn switch(&self, key: &str) -> Result<Option<bool>> {
+        let choices = [
+            ("on", true),
+            ("off", false),
+            ("1", true),
+            ("0", false),
+            ("true", true),
+            ("false", false),
+        ];
+        self.choice(key, &choices)
+    }
+
+    fn pairs(&self, key: &str) -> Result<Vec<(String, String)>> {
+        let pair = |text: &str| {
+            text.split_once('=').map(|(name, value)| (name.trim().into(), value.trim().into()))
+        };
+        let pairs =
+            self.parse(key, "a list of NAME=VALUE", |text| text.split(',').map(pair).collect());
+        Ok(pairs?.unwrap_or_default())
+    }
+}
+
+/// Bytes, with an optional K, M, G or T for powers of 1024.
+pub fn parse_size(text: &str) -> Option<u64> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = text[number.len()..].to_ascii_uppercase();
+    let unit = unit.strip_suffix("IB").or(unit.strip_suffix('B')).unwrap_or(&unit);
+    let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == unit)?;
+    let number = number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0)?;
+    Some((number * (1u64 << (10 * power)) as f64) as u64)
+}

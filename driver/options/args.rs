@@ -1,0 +1,99 @@
+//! A parsed command line. Every occurrence is kept in order; "last wins" is a query.
+
+use std::ffi::{OsStr, OsString};
+
+use super::table::{Kind, Opt, Spec};
+
+#[derive(Clone, Debug)]
+pub struct Arg {
+    /// The entry that was typed, which may be an alias.
+    pub spec: &'static Spec,
+    pub negated: bool,
+    pub values: Vec<OsString>,
+    pub typed: Vec<OsString>,
+    /// Never warn that it is unused.
+    pub quiet: bool,
+}
+
+impl Arg {
+    pub fn input(word: &OsStr) -> Self {
+        Self::new(Opt::Input.spec(), vec![word.into()], vec![word.into()])
+    }
+
+    pub(super) fn new(spec: &'static Spec, values: Vec<OsString>, typed: Vec<OsString>) -> Self {
+        Self { spec, negated: false, values, typed, quiet: false }
+    }
+
+    /// The option that this stands for, whatever alias was typed.
+    pub fn id(&self) -> Opt {
+        self.spec.target
+    }
+
+    /// The first value, or nothing.
+    pub fn value(&self) -> &OsStr {
+        self.values.first().map_or(OsStr::new(""), OsString::as_os_str)
+    }
+
+    /// The words as they were typed, for messages.
+    pub fn display(&self) -> String {
+        self.typed.join(OsStr::new(" ")).to_string_lossy().into_owned()
+    }
+
+    /// The words for clang: those typed, unless they are an alias, which clang may not know.
+    pub fn render(&self) -> Vec<OsString> {
+        if self.spec.id == self.id() { self.typed.clone() } else { self.spell(self.id().spec()) }
+    }
+
+    /// The same values under another entry's first spelling.
+    pub fn spell(&self, spec: &Spec) -> Vec<OsString> {
+        let spellings = if self.negated { spec.negations } else { spec.spellings };
+        let Some(spelling) = spellings.first() else { return self.typed.clone() };
+        let joined = |glue: &str, value: &OsStr| {
+            [OsStr::new(spelling), OsStr::new(glue), value].into_iter().collect::<OsString>()
+        };
+        let rest = || self.values.iter().skip(1).cloned();
+        match spec.kind {
+            Kind::CommaJoined => vec![joined("", &self.values.join(OsStr::new(",")))],
+            Kind::Joined | Kind::JoinedAndSeparate | Kind::RemainingArgsJoined => {
+                [joined("", self.value())].into_iter().chain(rest()).collect()
+            }
+            Kind::FlagOrEq | Kind::SeparateOrEq if !self.values.is_empty() => {
+                vec![joined("=", self.value())]
+            }
+            _ => [spelling.into()].into_iter().chain(self.values.iter().cloned()).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Args(pub Vec<Arg>);
+
+impl Args {
+    pub fn iter(&self) -> std::slice::Iter<'_, Arg> {
+        self.0.iter()
+    }
+
+    pub fn all(&self, option: Opt) -> impl DoubleEndedIterator<Item = &Arg> {
+        self.iter().filter(move |arg| arg.id() == option)
+    }
+
+    pub fn last_of(&self, options: &[Opt]) -> Option<&Arg> {
+        self.iter().rfind(|arg| options.contains(&arg.id()))
+    }
+
+    /// Whether the option is there, and no later negation cancels it.
+    pub fn has(&self, option: Opt) -> bool {
+        self.last_of(&[option]).is_some_and(|arg| !arg.negated)
+    }
+
+    /// The value of the last occurrence.
+    pub fn value(&self, option: Opt) -> Option<&OsStr> {
+        self.last_of(&[option]).map(Arg::value)
+    }
+}
+
+impl FromIterator<Arg> for Args {
+    fn from_iter<I: IntoIterator<Item = Arg>>(args: I) -> Self {
+        Self(args.into_iter().collect())
+    }
+}

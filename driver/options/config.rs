@@ -1,0 +1,89 @@
+//! Config files named by `--config`. Clang reads its default ones itself.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use memchr::memmem;
+
+use super::response::{self, Expander};
+use super::{Arg, Args, Opt, Side, parse};
+
+/// Puts each config file's options ahead of `args`, and its `$` options after them.
+pub fn load(args: Args, clang_folder: &dyn Fn() -> Option<PathBuf>) -> Result<Args> {
+    let (mut head, mut tail) = (Vec::new(), Vec::new());
+    for config in args.all(Opt::Config) {
+        let path = locate(Path::new(config.value()), &args, clang_folder)?;
+        let words = Expander::new(split, relative_to).words_of(&path)?;
+        let (last, first): (Vec<_>, Vec<_>) =
+            words.into_iter().partition(|word| word.as_bytes().starts_with(b"$-"));
+        let last: Vec<_> =
+            last.iter().map(|word| OsStr::from_bytes(&word.as_bytes()[1..]).to_owned()).collect();
+        let parse = |words| parse(words).with_context(|| format!("in '{}'", path.display()));
+        let first = parse(&first)?;
+        ensure!(!first.has(Opt::Config), "'{}' uses --config; write @FILE there", path.display());
+        head.extend(first.0);
+        tail.extend(parse(&last)?.0.into_iter().filter(|arg| arg.spec.side == Side::Link));
+    }
+    let quiet = |arg| Arg { quiet: true, ..arg };
+    Ok(head.into_iter().map(quiet).chain(args.0).chain(tail.into_iter().map(quiet)).collect())
+}
+
+fn locate(name: &Path, args: &Args, clang_folder: &dyn Fn() -> Option<PathBuf>) -> Result<PathBuf> {
+    if name.as_os_str().as_bytes().contains(&b'/') {
+        return Ok(name.to_owned());
+    }
+    let given = args.all(Opt::ConfigFolder).map(|arg| PathBuf::from(arg.value()));
+    let folders: Vec<_> = given.chain(clang_folder()).collect();
+    let names = [name.to_owned(), name.with_extension("cfg")];
+    let mut paths = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    match paths.find(|path| path.is_file()) {
+        Some(path) => Ok(path),
+        None => bail!(
+            "configuration file '{0}' is not in {folders:?}; write ./{0} for this folder",
+            name.display()
+        ),
+    }
+}
+
+/// As a response file, but `#` starts a comment line, a backslash continues a line, and a quote
+/// ends with its line.
+pub(super) fn split(text: &[u8]) -> Vec<OsString> {
+    let mut words = Vec::new();
+    let mut logical = Vec::new();
+    for line in text.split(|&byte| byte == b'\n') {
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        if logical.is_empty() && line.trim_ascii_start().starts_with(b"#") {
+            continue;
+        }
+        logical.extend(line);
+        if line.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1 {
+            logical.pop();
+        } else {
+            words.extend(response::split(&std::mem::take(&mut logical)));
+        }
+    }
+    words.extend(response::split(&logical));
+    words
+}
+
+/// Both `<CFGDIR>` and a nested `@FILE` start from the including file's folder.
+fn relative_to(file: &Path, words: Vec<OsString>) -> Vec<OsString> {
+    const MARK: &[u8] = b"<CFGDIR>";
+    let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+    let folder = file.parent().unwrap_or(&file);
+    let adjust = |word: OsString| {
+        let mut bytes = word.into_vec();
+        let marks: Vec<_> = memmem::find_iter(&bytes, MARK).collect();
+        for at in marks.into_iter().rev() {
+            bytes.splice(at..at + MARK.len(), folder.as_os_str().as_bytes().iter().copied());
+        }
+        match bytes.strip_prefix(b"@") {
+            Some(name) => [OsStr::new("@"), folder.join(OsStr::from_bytes(name)).as_os_str()]
+                .join(OsStr::new("")),
+            None => OsString::from_vec(bytes),
+        }
+    };
+    words.into_iter().map(adjust).collect()
+}

@@ -1,0 +1,90 @@
+//! Splits words into arguments by clang's rules.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+use anyhow::{Result, bail};
+
+use super::args::{Arg, Args};
+use super::table::{self, Kind, Opt};
+
+/// Parses words in which response files are already expanded.
+pub fn parse(mut words: &[OsString]) -> Result<Args> {
+    let mut args = Vec::new();
+    let mut quiet = false;
+    while let Some(word) = words.first() {
+        if word.is_empty() {
+            words = &words[1..];
+            continue;
+        }
+        let arg = first_arg(words)?;
+        words = &words[arg.typed.len()..];
+        match arg.id() {
+            Opt::StartIgnoreUnused => quiet = !arg.negated,
+            Opt::EndOfOptions => args.extend(arg.values.iter().map(|word| Arg::input(word))),
+            Opt::PreprocessorWords => args.extend(lift_dependency_options(Arg { quiet, ..arg })),
+            _ => args.push(Arg { quiet, ..arg }),
+        }
+    }
+    Ok(Args(args))
+}
+
+/// Tries the longest spelling first, and a shorter one when its kind rejects the word.
+fn first_arg(words: &[OsString]) -> Result<Arg> {
+    let word = words[0].as_bytes();
+    if word == b"-" || !word.starts_with(b"-") {
+        return Ok(Arg::input(&words[0]));
+    }
+    for found in table::matches(word) {
+        let Some((mut values, separate)) = shape(found.spec.kind, &word[found.len..]) else {
+            continue;
+        };
+        let separate = separate.unwrap_or(words.len() - 1);
+        let Some(typed) = words.get(..=separate) else {
+            let plural = if separate == 1 { "" } else { "s" };
+            bail!(
+                "argument to '{}' is missing (expected {separate} value{plural})",
+                words[0].display()
+            );
+        };
+        values.extend(typed[1..].iter().cloned());
+        values.extend(found.spec.alias_args.iter().map(OsString::from));
+        return Ok(Arg { negated: found.negated, ..Arg::new(found.spec, values, typed.to_vec()) });
+    }
+    Ok(Arg::new(Opt::Unknown.spec(), Vec::new(), words[..1].to_vec()))
+}
+
+/// The values in `rest`, which follows the spelling, and how many more words belong to the option
+/// (`None` for all).
+fn shape(kind: Kind, rest: &[u8]) -> Option<(Vec<OsString>, Option<usize>)> {
+    let owned = |bytes: &[u8]| OsStr::from_bytes(bytes).to_owned();
+    Some(match (kind, rest) {
+        (Kind::Flag | Kind::FlagOrEq, []) => (vec![], Some(0)),
+        (Kind::Separate | Kind::JoinedOrSeparate | Kind::SeparateOrEq, []) => (vec![], Some(1)),
+        (Kind::MultiArg(count), []) => (vec![], Some(count)),
+        (Kind::RemainingArgs, []) => (vec![], None),
+        (Kind::FlagOrEq | Kind::SeparateOrEq, [b'=', value @ ..]) => (vec![owned(value)], Some(0)),
+        (Kind::Joined | Kind::JoinedOrSeparate, _) => (vec![owned(rest)], Some(0)),
+        (Kind::JoinedAndSeparate, _) => (vec![owned(rest)], Some(1)),
+        (Kind::RemainingArgsJoined, _) => (vec![owned(rest)], None),
+        (Kind::CommaJoined, _) => {
+            let pieces = rest.split(|&byte| byte == b',').filter(|piece| !piece.is_empty());
+            (pieces.map(owned).collect(), Some(0))
+        }
+        _ => return None,
+    })
+}
+
+/// fatcc writes depfiles itself, so it must see those asked for as `-Wp,-MD,FILE` or `-Wp,-MP`.
+fn lift_dependency_options(arg: Arg) -> Vec<Arg> {
+    let mut words = arg.values.clone();
+    let has_file = words.get(1).is_some_and(|word| !word.as_bytes().starts_with(b"-"));
+    if has_file && (words[0] == "-MD" || words[0] == "-MMD") {
+        words.insert(1, "-MF".into());
+    }
+    let is_lifted = |arg: &Arg| arg.id().spec().groups.contains(&"dependencies");
+    match parse(&words) {
+        Ok(inner) if !inner.0.is_empty() && inner.iter().all(is_lifted) => inner.0,
+        _ => vec![arg],
+    }
+}

@@ -1,0 +1,153 @@
+//! Plans the compile of one HIP, C, C++ or assembly source.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::steps::Destination;
+use super::{FileId, Halt, Planner, unit_id};
+use crate::invocation::{Diagnostic, Input, Language, Level, Stop, quietly, word};
+use crate::options::Opt;
+use crate::toolchain::{Lowered, Lowering, Request, chosen_gpus};
+
+/// From this release on, clang names a link's side outputs after the program.
+const DUMPDIR_SINCE: u32 = 17;
+
+impl Planner<'_> {
+    /// Returns the object for the host link, if there is to be one.
+    pub(super) fn plan_source(&mut self, input: &Input) -> Result<Option<FileId>, Halt> {
+        if self.makes_precompiled_header(input) {
+            return self.plan_precompiled_header(input).map(|()| None);
+        }
+        let invocation = self.invocation;
+        let output = self.output_name(input);
+        let mut words = self.hip_words(input.language)?;
+        words.extend(invocation.compile_words(input.language));
+        let lowering = self.lower(input, words, invocation.stop, output.clone())?;
+        let is_kept = invocation.stop != Stop::Link || invocation.args.has(Opt::SaveTemps);
+        let destination = Destination { name: output, is_kept };
+        let object = self.plan_steps(input, lowering, &destination)?;
+        self.note_default_gpu(input);
+        Ok(object)
+    }
+
+    /// What a HIP compile needs ahead of the user's options.
+    pub(super) fn hip_words(&self, language: Language) -> Result<Vec<OsString>, Halt> {
+        if language != Language::Hip {
+            return Ok(Vec::new());
+        }
+        let gpus = chosen_gpus(&self.invocation.args)?;
+        // From clang 23 on, the default is another plan.
+        let mut own = vec![OsString::from("--no-offload-new-driver")];
+        own.extend(gpus.iter().map(|id| format!("--offload-arch={id}").into()));
+        let mut words = self.toolchain.rocm_flags(self.invocation, language, &gpus)?;
+        words.extend(quietly(own));
+        Ok(words)
+    }
+
+    /// Has clang lower `words` for one source, and keeps what its driver says.
+    pub(super) fn lower(
+        &mut self,
+        input: &Input,
+        mut words: Vec<OsString>,
+        stop: Stop,
+        output: Option<PathBuf>,
+    ) -> Result<Lowering, Halt> {
+        let invocation = self.invocation;
+        words.push(OsString::from(match stop {
+            // The syntax check becomes a mere listing in `plan_steps`.
+            Stop::Dependencies | Stop::Syntax => "-fsyntax-only",
+            Stop::Preprocess => "-E",
+            Stop::Assembly => "-S",
+            Stop::Object | Stop::Link => "-c",
+        }));
+        // Clang sees one part of the command here, and another part may use what this one does not.
+        let is_mixed = invocation.sources().any(|other| other.language != input.language);
+        if stop == Stop::Link || is_mixed {
+            words.push("-Qunused-arguments".into());
+        }
+        if invocation.program.is_cxx(&invocation.args) {
+            words.push("--driver-mode=g++".into());
+        }
+        let is_saved = invocation.args.has(Opt::SaveTemps);
+        if stop == Stop::Link
+            && !is_saved
+            && self.toolchain.clang.version.0 >= DUMPDIR_SINCE
+            && invocation.derives_names()
+        {
+            let program = invocation.output().unwrap_or("a".as_ref());
+            words.splice(0..0, ["-dumpdir".into(), word([&program, &"-"])]);
+        }
+        let unit_id = match input.language {
+            Language::Hip => unit_id::of(invocation, input)?,
+            _ => None,
+        };
+        let request = Request {
+            words,
+            language: input.language,
+            source: &input.path,
+            output: output.as_deref(),
+            unit_id,
+        };
+        match self.toolchain.lower(invocation, &request)? {
+            Lowered::Steps(lowering) => {
+                self.keep_messages(&lowering.warnings);
+                self.plan.banner.clone_from(&lowering.banner);
+                Ok(lowering)
+            }
+            Lowered::Rejected(messages) => Err(Halt::Rejected(messages)),
+            Lowered::Unknown(reason) => Err(Halt::Unplannable(reason)),
+        }
+    }
+
+    /// Keeps each line of clang's driver once, however many inputs it was said for.
+    pub(super) fn keep_messages(&mut self, messages: &[u8]) {
+        for line in messages.split_inclusive(|&byte| byte == b'\n') {
+            if memchr::memmem::find(&self.plan.clang_messages, line).is_none() {
+                self.plan.clang_messages.extend(line);
+            }
+        }
+    }
+
+    /// `None` where clang chooses several names, as it does for device code alone.
+    pub(super) fn output_name(&self, input: &Input) -> Option<PathBuf> {
+        let invocation = self.invocation;
+        let is_device_only =
+            input.language == Language::Hip && invocation.sides() == Opt::DeviceOnly;
+        let extension =
+            match (invocation.stop, invocation.output(), invocation.args.has(Opt::EmitLlvm)) {
+                (Stop::Dependencies | Stop::Syntax, ..) => return Some("-".into()),
+                (Stop::Link, ..) => "o",
+                (_, Some(output), _) => return Some(output.to_owned()),
+                _ if is_device_only => return None,
+                (Stop::Preprocess, ..) => return Some("-".into()),
+                (Stop::Assembly, _, true) => "ll",
+                (Stop::Assembly, _, false) => "s",
+                (Stop::Object, _, true) => "bc",
+                (Stop::Object, _, false) => "o",
+            };
+        Some(input.renamed(extension))
+    }
+
+    /// Code for a GPU that nobody chose would fail only when it is run.
+    fn note_default_gpu(&mut self, input: &Input) {
+        let (invocation, unit) = (self.invocation, self.plan.units.len() - 1);
+        if input.language != Language::Hip
+            || invocation.stop < Stop::Assembly
+            || invocation.args.has(Opt::NoWarnings)
+            || chosen_gpus(&invocation.args).is_ok_and(|gpus| !gpus.is_empty())
+        {
+            return;
+        }
+        let passes = self
+            .plan
+            .jobs
+            .iter()
+            .filter(|job| job.unit == unit)
+            .filter_map(|job| job.pass.as_ref());
+        if let Some(gpu) = { passes }.find(|pass| *pass != "host") {
+            let message =
+                format!("no GPU is named, so this builds for {gpu}; choose with --offload-arch=");
+            self.diagnose(Diagnostic { level: Level::Note, message });
+        }
+    }
+}

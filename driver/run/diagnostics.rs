@@ -1,0 +1,153 @@
+//! Merges what the passes printed. What all of them say is shown once; the rest names its passes.
+
+use bstr::ByteSlice;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Severity {
+    Warning,
+    Error,
+    /// A remark, or text that is no diagnostic.
+    Other,
+}
+
+/// One diagnostic, with its include stack, its source lines and its notes.
+struct Block<'a> {
+    text: Vec<u8>,
+    /// The text, less what differs between passes that mean the same.
+    gist: Vec<u8>,
+    severity: Severity,
+    passes: Vec<&'a str>,
+}
+
+/// `said` pairs each pass with its output, and `note` formats a note of fatcc's own.
+pub fn merge(said: &[(&str, &[u8])], note: impl Fn(&str) -> String) -> Vec<u8> {
+    if let [(_, only)] = said {
+        return only.to_vec();
+    }
+    let mut merged: Vec<Block> = Vec::new();
+    let mut is_counted = false;
+    for &(pass, text) in said {
+        // Each new block goes after the last that this pass shares, to keep the source's order.
+        let mut cursor = None;
+        for block in split(pass, text, &mut is_counted) {
+            let is_same = |other: &Block| other.gist == block.gist && !other.passes.contains(&pass);
+            let place = merged.iter().position(is_same).unwrap_or_else(|| {
+                let place = cursor.map_or(merged.len(), |last| last + 1);
+                merged.insert(place, block);
+                place
+            });
+            merged[place].passes.push(pass);
+            cursor = Some(place);
+        }
+    }
+    let mut text = Vec::new();
+    for block in &merged {
+        text.extend(&block.text);
+        if block.passes.len() < said.len() {
+            text.extend(
+                note(&format!("only when compiling for {}", block.passes.join(", "))).bytes(),
+            );
+        }
+    }
+    if is_counted {
+        text.extend(tally(&merged).bytes());
+    }
+    text
+}
+
+fn split<'a>(pass: &str, text: &[u8], is_counted: &mut bool) -> Vec<Block<'a>> {
+    let mut blocks: Vec<Block> = Vec::new();
+    // Clang leaves out an include stack that it has just shown, so that is no part of the gist.
+    let mut stack = Vec::new();
+    for line in text.lines_with_terminator() {
+        let plain = anstream::adapter::strip_bytes(line).into_vec();
+        if is_tally(&plain) {
+            *is_counted = true;
+            // It starts with the escape that ends the colour of the line before.
+            stack.extend(&line[..line.find(plain.trim_ascii_end()).unwrap_or(0)]);
+        } else if plain.starts_with(b"In file included from ") {
+            stack.extend(line);
+        } else {
+            let severity = severity(&plain);
+            if severity.is_some() || blocks.is_empty() {
+                let severity = severity.unwrap_or(Severity::Other);
+                blocks.push(Block {
+                    text: Vec::new(),
+                    gist: Vec::new(),
+                    severity,
+                    passes: Vec::new(),
+                });
+            }
+            let Some(block) = blocks.last_mut() else { continue };
+            block.text.extend(stack.drain(..).chain(line.iter().copied()));
+            // lld names its input, whose name holds the pass.
+            block.gist.extend(plain.replace(format!("-{pass}."), "."));
+        }
+    }
+    if let Some(last) = blocks.last_mut() {
+        last.text.extend(stack);
+    }
+    blocks
+}
+
+/// `Some` for a line that starts a diagnostic.
+fn severity(line: &[u8]) -> Option<Severity> {
+    const LABELS: &[(&str, Option<Severity>)] = &[
+        ("warning", Some(Severity::Warning)),
+        ("error", Some(Severity::Error)),
+        ("fatal error", Some(Severity::Error)),
+        ("remark", Some(Severity::Other)),
+        ("note", None),
+    ];
+    let label = |part: &[u8]| LABELS.iter().find(|(label, _)| label.as_bytes() == part);
+    line.split_str(": ").take(2).find_map(label).filter(|_| !line.starts_with(b" "))?.1
+}
+
+fn is_tally(line: &[u8]) -> bool {
+    let counts = line.split_once_str(" generated").map_or(&b"?"[..], |(counts, _)| counts);
+    counts.split_str(" ").all(|word| {
+        word.iter().all(u8::is_ascii_digit)
+            || matches!(word, b"and" | b"warning" | b"warnings" | b"error" | b"errors")
+    })
+}
+
+fn tally(blocks: &[Block]) -> String {
+    let count = |(severity, noun)| match blocks.iter().filter(|it| it.severity == severity).count()
+    {
+        0 => None,
+        1 => Some(format!("1 {noun}")),
+        many => Some(format!("{many} {noun}s")),
+    };
+    let counts =
+        [(Severity::Warning, "warning"), (Severity::Error, "error")].into_iter().filter_map(count);
+    format!("{} generated.\n", counts.collect::<Vec<_>>().join(" and "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merged(said: &[(&str, &str)]) -> String {
+        let said: Vec<_> = said.iter().map(|(pass, text)| (*pass, text.as_bytes())).collect();
+        String::from_utf8(merge(&said, |note| format!("({note})\n"))).unwrap()
+    }
+
+    #[test]
+    fn shared_diagnostics_show_once_and_others_name_their_passes() {
+        let (first, last) =
+            ("a:1:1: warning: w\n  x: error: y\na:9:1: note: n\n", "a:3:1: warning: z\n");
+        let device = format!("{first}{last}2 warnings generated when compiling for gfx906.\n");
+        let host = format!("{first}a:2:1: error: e\n{last}2 warnings and 1 error generated.\n");
+        let expected = format!(
+            "{first}a:2:1: error: e\n(only when compiling for host)\n{last}2 warnings and 1 error generated.\n"
+        );
+        assert_eq!(merged(&[("gfx906", &device), ("host", &host)]), expected);
+    }
+
+    #[test]
+    fn a_repeat_within_one_pass_stays_and_include_stacks_do_not_count() {
+        let twice = "In file included from a:1:\nh:1:1: warning: w\nh:1:1: warning: w\n";
+        let said = [("gfx906", twice), ("host", "h:1:1: warning: w\nh:1:1: warning: w\n")];
+        assert_eq!(merged(&said), twice);
+    }
+}

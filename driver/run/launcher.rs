@@ -1,0 +1,129 @@
+//! Runs one job: finds its inputs, starts its tools and delivers its outputs.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+
+use super::interrupt::Unfinished;
+use super::slots::Slots;
+use super::{Context, builtin, process, publish};
+use crate::plan::{Action, Artifact, Command, File, FileId, Kind, Launcher, Outcome, Plan, Word};
+
+pub struct JobLauncher<'a> {
+    pub context: &'a Context,
+    pub slots: &'a Slots,
+    pub plan: &'a Plan,
+    pub index: usize,
+    /// For `FATCC_EXPLAIN`.
+    pub notes: Mutex<Vec<String>>,
+}
+
+impl JobLauncher<'_> {
+    /// With `plainly`, no speed-up has a part in the outcome.
+    pub fn run(&self, inputs: &[Artifact], plainly: bool) -> Result<Outcome> {
+        let job = &self.plan.jobs[self.index];
+        let mut outcome = match (&job.action, &self.context.cache) {
+            (Action::Run(command), Some(cache)) if !plainly => cache.run(command, inputs, self)?,
+            (Action::Run(command), _) => self.launch(command, inputs)?,
+            (action, _) => builtin::run(action, inputs, self)?,
+        };
+        for (&file, artifact) in job.outputs.iter().zip(&mut outcome.outputs) {
+            match self.plan.file(file) {
+                File::Output(path) if path == Path::new("-") => {
+                    outcome.stdout.extend(&*artifact.read()?)
+                }
+                File::Output(path) => {
+                    publish(path, &artifact.read()?)?;
+                    // A later tool may record the name of what it reads.
+                    if path.is_file() {
+                        *artifact = Artifact::Disk(path.clone());
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn name(&self, files: &[FileId], index: usize) -> String {
+        match files.get(index).map(|&file| self.plan.file(file)) {
+            Some(File::Temporary(name) | File::Constant(name, _)) => name.clone(),
+            Some(File::Output(path) | File::Existing(path)) => {
+                path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+            }
+            Some(File::Stdin) | None => "file".into(),
+        }
+    }
+
+    /// Messages name a file, so it has the same name whether a tool wrote it or the cache had it.
+    fn input_path(&self, inputs: &[Artifact], index: usize) -> Result<PathBuf> {
+        let (scratch, files) = (&self.context.scratch, &self.plan.jobs[self.index].inputs);
+        match &inputs[index] {
+            Artifact::Memory(bytes) => scratch.write(&self.name(files, index), bytes),
+            Artifact::Disk(path) if path.parent() == Some(scratch.folder()?) => {
+                let named = scratch.path(&self.name(files, index))?;
+                Ok(std::fs::hard_link(path, &named).map_or_else(|_| path.clone(), |()| named))
+            }
+            Artifact::Disk(path) => Ok(path.clone()),
+        }
+    }
+}
+
+impl Launcher for JobLauncher<'_> {
+    fn launch(&self, command: &Command, inputs: &[Artifact]) -> Result<Outcome> {
+        let (job, scratch) = (&self.plan.jobs[self.index], &self.context.scratch);
+        let outputs =
+            (0..command.output_count()).map(|index| scratch.path(&self.name(&job.outputs, index)));
+        let outputs = outputs.collect::<Result<Vec<_>>>()?;
+        let resolve = |word: &Word| -> Result<OsString> {
+            Ok(match word {
+                Word::Text(text) => text.clone(),
+                Word::Input(index) => self.input_path(inputs, *index)?.into(),
+                Word::Output(index) => outputs[*index].clone().into(),
+            })
+        };
+        let args = command.args.iter().map(resolve).collect::<Result<_>>()?;
+        let mut call = process::tool(&command.tool, args, command.environment.as_deref(), scratch)?;
+        if let Some(index) = command.stdin {
+            call = call.stdin_path(self.input_path(inputs, index)?);
+        }
+        // Clang on its own is one process, which its caller has already counted.
+        let is_whole = command.kind == Kind::Whole;
+        if !is_whole {
+            call = call.stdout_capture().stderr_capture();
+        }
+        // Short jobs that finish a pass go ahead of the compiles, and so run beside them.
+        let slot = (!is_whole)
+            .then(|| self.slots.take((job.unit, command.kind == Kind::Compile, self.index)));
+        let in_place = command.in_place.as_deref().filter(|path| path.is_file() || !path.exists());
+        let unfinished = in_place.map(Unfinished::new);
+        let output = process::wait_for(&call, &command.tool)?;
+        drop((slot, unfinished));
+        let outputs = outputs.into_iter().filter(|_| output.status.success());
+        Ok(Outcome {
+            status: output.status,
+            stdout: output.stdout,
+            stderr: scratch.without_paths(output.stderr),
+            outputs: outputs.map(written).collect(),
+        })
+    }
+
+    fn keep(&self, bytes: Vec<u8>) -> Result<Artifact> {
+        self.context.scratch.keep(bytes)
+    }
+
+    fn publish(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        publish(path, bytes)
+    }
+
+    fn explain(&self, what: &str) {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner).push(what.to_owned());
+    }
+}
+
+/// A tool that has nothing to write, as under `-Xclang -ast-dump`, may write no file.
+fn written(path: PathBuf) -> Artifact {
+    if path.exists() { Artifact::Disk(path) } else { Artifact::Memory(Default::default()) }
+}

@@ -1,0 +1,73 @@
+//! Starts one child, and waits for it.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Output;
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, set_parent_process_death_signal};
+
+use super::interrupt;
+use super::scratch::Scratch;
+use crate::options::response;
+
+/// Longer command lines go through a response file. Linux allows 128 KiB for one word.
+const LONGEST_LINE: usize = 120 << 10;
+
+/// The call of a tool, with its temporary files in the scratch folder.
+pub fn tool(
+    program: &Path,
+    mut args: Vec<OsString>,
+    environment: Option<&[(OsString, OsString)]>,
+    scratch: &Scratch,
+) -> Result<duct::Expression> {
+    if args.iter().map(|arg| arg.len() + 9).sum::<usize>() > LONGEST_LINE {
+        // Clang and lld look at their first words before they read response files.
+        let kept = match args[0].to_str() {
+            Some("-flavor") => 2,
+            Some("-cc1" | "-cc1as" | "-###") => 1,
+            _ => 0,
+        };
+        let file = scratch.write("args", &response::join(&args.split_off(kept)))?;
+        args.push(crate::invocation::word([&"@", &file]));
+    }
+    let call = duct::cmd(program.as_os_str(), args).env("TMPDIR", scratch.folder()?).unchecked();
+    Ok(match environment {
+        Some(variables) => call.full_env(variables.iter().cloned()),
+        None => call,
+    })
+}
+
+pub fn wait_for(call: &duct::Expression, program: &Path) -> Result<Output> {
+    let call = call.before_spawn(|command| {
+        // SAFETY: the hook makes one system call. It ends the child even if we get SIGKILL.
+        unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+        Ok(())
+    });
+    let started = {
+        let _postponed = interrupt::postpone();
+        call.start()
+    };
+    let output = started.and_then(duct::Handle::into_output);
+    interrupt::yield_to_signal();
+    output.with_context(|| format!("cannot run '{}'", program.display()))
+}
+
+/// What `/proc` says of a process.
+pub struct State {
+    /// `T` if it is stopped, and `Z` if it is over.
+    pub letter: char,
+    pub parent: Option<Pid>,
+}
+
+impl State {
+    pub fn of(pid: Pid) -> Option<Self> {
+        let text: io::Result<_> = fs::read(format!("/proc/{}/stat", pid.as_raw_pid()));
+        let text = String::from_utf8_lossy(&text.ok()?).into_owned();
+        let mut fields = text.rsplit_once(") ")?.1.split(' ');
+        let letter = fields.next()?.chars().next()?;
+        Some(Self { letter, parent: Pid::from_raw(fields.next()?.parse().ok()?) })
+    }
+}

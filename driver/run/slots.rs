@@ -1,0 +1,155 @@
+//! Decides when another tool may start.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use jobserver::{Acquired, Client, HelperThread};
+
+use super::pool::Pool;
+use crate::invocation::Environment;
+
+/// Long enough for all the jobs that are ready to have joined the queue.
+const SETTLING: Duration = Duration::from_millis(5);
+
+/// How long to wait for the shared cores before asking whether their holders are stopped.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Lower goes first.
+pub type Rank = (usize, bool, usize);
+
+pub struct Slots {
+    limit: Option<NonZeroUsize>,
+    client: Option<Client>,
+    /// make's `-j`, which still says something when its jobserver is closed to us.
+    make_jobs: Option<NonZeroUsize>,
+    helper: OnceLock<Option<HelperThread>>,
+    shared: Arc<(Mutex<State>, Condvar)>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each rank with a number that tells equals apart.
+    queue: BTreeSet<(Rank, usize)>,
+    arrivals: usize,
+    running: usize,
+    /// From the jobserver: one for each running tool but the first, which runs on our own.
+    tokens: Vec<Acquired>,
+    is_token_requested: bool,
+    /// Opened when the first tool starts.
+    pool: Option<Option<Pool>>,
+}
+
+/// Leave to run one tool.
+pub struct Slot<'a> {
+    slots: &'a Slots,
+    seat: Option<usize>,
+}
+
+impl Slots {
+    pub fn new(limit: Option<NonZeroUsize>, environment: &Environment) -> Self {
+        let flags = environment.get("MAKEFLAGS").unwrap_or_default().to_string_lossy();
+        let make_jobs = flags.split(' ').find_map(|flag| flag.strip_prefix("-j")?.parse().ok());
+        let client = JOBSERVER.get().cloned().flatten().filter(|_| limit.is_none());
+        Self { limit, client, make_jobs, helper: OnceLock::new(), shared: Arc::default() }
+    }
+
+    pub fn take(&self, rank: Rank) -> Slot<'_> {
+        let start = Instant::now();
+        let mut state = self.lock();
+        state.arrivals += 1;
+        let place = (rank, state.arrivals);
+        state.queue.insert(place);
+        loop {
+            let mut pause = PATIENCE;
+            if state.queue.first() == Some(&place) {
+                if let Some(seat) = self.admit(&mut state, start.elapsed()) {
+                    state.queue.remove(&place);
+                    state.running += 1;
+                    self.shared.1.notify_all();
+                    return Slot { slots: self, seat };
+                }
+                // Other processes cannot wake us. The more cores, the more of us are looking.
+                if let Some(Some(pool)) = &state.pool {
+                    pause = Duration::from_millis(pool.size().clamp(3, 50) as u64);
+                }
+            }
+            state =
+                self.shared.1.wait_timeout(state, pause).unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+
+    /// `Some` if the first in the queue may start, with its seat in the pool if it has one.
+    fn admit(&self, state: &mut State, waited: Duration) -> Option<Option<usize>> {
+        if let Some(limit) = self.limit {
+            return (state.running < limit.get()).then_some(None);
+        }
+        if let Some(client) = &self.client {
+            let has_token = state.running <= state.tokens.len();
+            if !has_token && !std::mem::replace(&mut state.is_token_requested, true) {
+                self.request_token(client);
+            }
+            return has_token.then_some(None);
+        }
+        let cores = || {
+            let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+            self.make_jobs.map_or(cores, |jobs| jobs.min(cores)).get()
+        };
+        let Some(pool) = state.pool.get_or_insert_with(|| Pool::open(cores())) else {
+            return (state.running < cores()).then_some(None);
+        };
+        // Five passes on two cores end half a pass sooner if the last three share them.
+        let is_last = state.queue.len() == 1 && waited >= SETTLING && pool.size() > 1;
+        let is_stuck = || waited >= PATIENCE && state.running < pool.size() && pool.is_frozen();
+        if is_stuck() { Some(None) } else { pool.take(is_last).map(Some) }
+    }
+
+    fn request_token(&self, client: &Client) {
+        let shared = Arc::clone(&self.shared);
+        let receive = move |token: std::io::Result<Acquired>| {
+            // A broken jobserver gives no more, and the work goes on with our own token.
+            let Ok(token) = token else { return };
+            let mut state = shared.0.lock().unwrap_or_else(PoisonError::into_inner);
+            state.is_token_requested = false;
+            state.tokens.push(token);
+            state.return_idle_tokens();
+            shared.1.notify_all();
+        };
+        if let Some(helper) =
+            self.helper.get_or_init(|| client.clone().into_helper_thread(receive).ok())
+        {
+            helper.request_token();
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.shared.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn return_idle_tokens(&mut self) {
+        self.tokens.truncate((self.running + self.queue.len()).saturating_sub(1));
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        let mut state = self.slots.lock();
+        state.running -= 1;
+        state.return_idle_tokens();
+        if let (Some(seat), Some(Some(pool))) = (self.seat, &mut state.pool) {
+            pool.give_back(seat);
+        }
+        self.slots.shared.1.notify_all();
+    }
+}
+
+static JOBSERVER: OnceLock<Option<Client>> = OnceLock::new();
+
+/// Must run before any file is opened: make may name descriptors that it has closed.
+pub fn find_jobserver() {
+    // SAFETY: nothing else in the process owns an inherited descriptor.
+    JOBSERVER.get_or_init(|| unsafe { Client::from_env_ext(true) }.client.ok());
+}

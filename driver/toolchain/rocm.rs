@@ -1,0 +1,137 @@
+//! Finds a ROCm: the HIP headers, the runtime and the device libraries.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::Clang;
+use super::layouts::{self, Layout, ROOTS};
+use crate::invocation::Environment;
+use crate::options::{Args, Opt, Version};
+
+const VERSION_HEADER: &str = "include/hip/hip_version.h";
+
+#[derive(Debug)]
+pub struct HipVersion {
+    pub short: Version,
+    /// With the patch number, such as `5.2.21153`.
+    pub full: String,
+}
+
+#[derive(Debug)]
+pub struct Rocm {
+    pub root: PathBuf,
+    /// What led to this root.
+    pub reason: &'static str,
+    pub layout: &'static Layout,
+    /// The LLVM release that goes with it.
+    pub llvm: u32,
+    hip: Option<HipVersion>,
+    device_libraries: Option<PathBuf>,
+}
+
+impl Rocm {
+    /// Takes the first root with HIP headers, or else the first with device libraries, which is
+    /// all that OpenCL needs. A root named by a flag is the only one tried.
+    pub(super) fn find(
+        args: &Args,
+        environment: &Environment,
+        clang: Option<&Clang>,
+    ) -> Result<Self, String> {
+        let flags = [(Opt::HipPath, "--hip-path"), (Opt::RocmPath, "--rocm-path")];
+        let flagged =
+            flags.iter().filter_map(|(option, name)| Some((args.value(*option)?.into(), *name)));
+        let flagged: Vec<(PathBuf, _)> = flagged.collect();
+        let variables = ["HIP_PATH", "ROCM_PATH", "CONDA_PREFIX"].into_iter();
+        let variables = variables.filter_map(|name| Some((environment.path(name)?, name)));
+        let beside = clang.into_iter().flat_map(|clang| clang.path.ancestors().skip(2).take(3));
+        let beside = beside.map(|root| (root.to_owned(), "it holds the chosen clang"));
+        let usual = ROOTS.iter().flat_map(|root| layouts::expand(Path::new(""), root, 0));
+        let usual = usual.map(|root| (root, "it is a usual place"));
+        let unflagged = variables.chain(beside).chain(usual).take_while(|_| flagged.is_empty());
+
+        let mut tried = Vec::new();
+        for (root, reason) in flagged.iter().cloned().chain(unflagged) {
+            let mut rocm = Self::at(root, reason);
+            if rocm.hip.is_some() {
+                // HIP may be built on its own, beside a ROCm that has the rest.
+                let rest =
+                    args.value(Opt::RocmPath).map(PathBuf::from).or(environment.path("ROCM_PATH"));
+                let elsewhere = || Self::at(rest?, reason).device_libraries;
+                rocm.device_libraries = rocm.device_libraries.or_else(elsewhere);
+                return Ok(rocm);
+            }
+            tried.push(rocm);
+        }
+        let places: Vec<_> = tried.iter().map(|rocm| rocm.root.display().to_string()).collect();
+        tried.into_iter().find(|rocm| rocm.device_libraries.is_some()).ok_or_else(|| {
+            let layout = Layout::system();
+            let packages = format!("{} {}", layout.packages.hip, layout.packages.device_libraries);
+            let remedy = match flagged.first() {
+                Some((_, flag)) => format!("correct {flag}, or leave it out"),
+                None => format!("run {}, or set ROCM_PATH", layout.remedy(&packages, 0)),
+            };
+            format!(
+                "found no ROCm: there is no {VERSION_HEADER} in {}; {remedy}",
+                places.join(", ")
+            )
+        })
+    }
+
+    fn at(root: PathBuf, reason: &'static str) -> Self {
+        let layout = Layout::of(&root);
+        let hip = read_version(&root.join(VERSION_HEADER));
+        let llvm = layouts::llvm_for(hip.as_ref().map(|hip| hip.short));
+        let mut rocm = Self { root, reason, layout, llvm, hip, device_libraries: None };
+        rocm.device_libraries = rocm.folder_with(layout.device_libraries, "ocml.bc");
+        rocm
+    }
+
+    fn folder_with(&self, patterns: &[&str], file: &str) -> Option<PathBuf> {
+        let mut folders =
+            patterns.iter().flat_map(|each| layouts::expand(&self.root, each, self.llvm));
+        folders.find(|folder| folder.join(file).exists())
+    }
+
+    fn lacks(&self, what: &str, places: &[&str], package: &str) -> String {
+        format!(
+            "the ROCm in {} has no {what} (looked in {}); run {}",
+            self.root.display(),
+            places.join(", "),
+            self.layout.remedy(package, self.llvm)
+        )
+    }
+
+    pub fn hip(&self) -> Result<&HipVersion> {
+        let lack = || self.lacks("HIP headers", &[VERSION_HEADER], self.layout.packages.hip);
+        self.hip.as_ref().with_context(lack)
+    }
+
+    pub fn device_libraries(&self) -> Result<&Path> {
+        let (places, packages) = (self.layout.device_libraries, &self.layout.packages);
+        let lack = || self.lacks("device libraries", places, packages.device_libraries);
+        self.device_libraries.as_deref().with_context(lack)
+    }
+
+    /// The folder of the HIP runtime for this machine.
+    pub fn runtime(&self) -> Result<PathBuf> {
+        let lack = || self.lacks("libamdhip64.so", self.layout.runtime, self.layout.packages.hip);
+        self.folder_with(self.layout.runtime, "libamdhip64.so").with_context(lack)
+    }
+
+    /// Whether the linker and the loader find its libraries without being told.
+    pub fn is_system(&self) -> bool {
+        self.root == Path::new("/usr")
+    }
+}
+
+fn read_version(header: &Path) -> Option<HipVersion> {
+    let text = fs::read_to_string(header).ok()?;
+    let number = |part: &str| -> Option<u32> {
+        let (_, rest) = text.split_once(&format!("#define HIP_VERSION_{part} "))?;
+        rest.split_whitespace().next()?.parse().ok()
+    };
+    let short = Version(number("MAJOR")?, number("MINOR")?);
+    Some(HipVersion { short, full: format!("{short}.{}", number("PATCH").unwrap_or(0)) })
+}
