@@ -5,6 +5,7 @@ mod extract;
 mod features;
 mod inspect;
 mod progress;
+mod setup;
 mod thin;
 
 use std::io;
@@ -22,6 +23,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Setup(setup::Command),
     Inspect(inspect::Command),
     Extract(extract::Command),
     Bundle(bundle::Command),
@@ -32,6 +34,7 @@ enum Command {
 /// Runs `fatctl` on the process's command line.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Setup(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Extract(command) => command.run(),
         Command::Bundle(command) => command.run(),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::depfile::DepfileAction;
+use super::{opencl, rdc};
 use crate::fatbin::Compression;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,6 +174,9 @@ pub enum Action {
     },
     /// Merges the passes' lists of headers.
     Depfile(DepfileAction),
+    /// A part of the device link that needs no tool.
+    Rdc(rdc::Step),
+    OpenCl(opencl::Step),
     /// Copies the input.
     Copy,
 }
@@ -188,6 +192,8 @@ pub struct Job {
     pub unit: usize,
     /// `host`, a GPU, or nothing where there is only one pass.
     pub pass: Option<String>,
+    /// Adds what fatcc knows to the diagnostics of an OpenCL compile.
+    pub review: Option<opencl::Review>,
 }
 
 impl Job {
@@ -204,6 +210,8 @@ impl Job {
             Action::Bundle { .. } => "bundle",
             Action::Embed { .. } => "embed",
             Action::Depfile(_) => "depfile",
+            Action::Rdc(step) => step.verb(),
+            Action::OpenCl(step) => step.verb(),
             Action::Copy => "copy",
         }
     }

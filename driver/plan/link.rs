@@ -29,7 +29,7 @@ impl Planner<'_> {
     pub(super) fn plan_link(&mut self, objects: &[(&Input, FileId)]) -> Result<(), Halt> {
         let invocation = self.invocation;
         let args = &invocation.args;
-        if args.has(Opt::GpuRdc) {
+        if args.has(Opt::GpuRdc) || args.has(Opt::EmitStaticLib) {
             return Err(Halt::Unplannable("fatcc does not plan the device link".into()));
         }
         let mut words: Vec<Word> = Vec::new();

@@ -6,6 +6,7 @@ mod launch;
 mod link;
 mod opencl;
 mod precompiled;
+mod rdc;
 mod render;
 mod source;
 mod steps;
@@ -47,8 +48,10 @@ impl Plan {
             None => match planner().plan_all() {
                 Ok(plan) => return Ok(plan),
                 Err(Halt::Unplannable(reason)) => reason,
-                Err(Halt::Rejected(clang_messages)) => {
-                    return Ok(Self { clang_messages, rejected: true, ..Self::default() });
+                Err(Halt::Rejected(messages)) => {
+                    let mut planner = planner();
+                    planner.keep_messages(&messages);
+                    return Ok(Self { rejected: true, ..planner.plan });
                 }
                 Err(Halt::Error(error)) => return Err(error),
             },
@@ -117,7 +120,15 @@ impl Planner<'_> {
     /// Adds a job to the latest unit.
     fn add_job(&mut self, action: Action, inputs: Vec<FileId>, outputs: Vec<FileId>) -> &mut Job {
         let (unit, index) = (self.plan.units.len() - 1, self.plan.jobs.len());
-        self.plan.jobs.push(Job { action, inputs, outputs, after: Vec::new(), unit, pass: None });
+        self.plan.jobs.push(Job {
+            action,
+            inputs,
+            outputs,
+            after: Vec::new(),
+            unit,
+            pass: None,
+            review: None,
+        });
         &mut self.plan.jobs[index]
     }
 

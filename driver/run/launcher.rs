@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -18,6 +19,8 @@ pub struct JobLauncher<'a> {
     pub index: usize,
     /// For `FATCC_EXPLAIN`.
     pub notes: Mutex<Vec<String>>,
+    /// How long the job has waited for a core.
+    pub waited: Mutex<Duration>,
 }
 
 impl JobLauncher<'_> {
@@ -27,8 +30,13 @@ impl JobLauncher<'_> {
         let mut outcome = match (&job.action, &self.context.cache) {
             (Action::Run(command), Some(cache)) if !plainly => cache.run(command, inputs, self)?,
             (Action::Run(command), _) => self.launch(command, inputs)?,
+            (Action::Rdc(step), _) => step.run(inputs, self)?,
+            (Action::OpenCl(step), _) => step.run(inputs, self)?,
             (action, _) => builtin::run(action, inputs, self)?,
         };
+        if let Some(review) = &job.review {
+            review.apply(&mut outcome);
+        }
         for (&file, artifact) in job.outputs.iter().zip(&mut outcome.outputs) {
             match self.plan.file(file) {
                 File::Output(path) if path == Path::new("-") => {
@@ -95,8 +103,10 @@ impl Launcher for JobLauncher<'_> {
             call = call.stdout_capture().stderr_capture();
         }
         // Short jobs that finish a pass go ahead of the compiles, and so run beside them.
+        let queued = Instant::now();
         let slot = (!is_whole)
             .then(|| self.slots.take((job.unit, command.kind == Kind::Compile, self.index)));
+        *self.waited.lock().unwrap_or_else(PoisonError::into_inner) += queued.elapsed();
         let in_place = command.in_place.as_deref().filter(|path| path.is_file() || !path.exists());
         let unfinished = in_place.map(Unfinished::new);
         let output = process::wait_for(&call, &command.tool)?;

@@ -21,6 +21,7 @@ const MOST_UNDER_WAY: usize = 256;
 /// A job that has run.
 pub struct Finished {
     pub result: Result<Outcome>,
+    /// The times leave out its waits for a core.
     pub start: SystemTime,
     pub took: Duration,
     pub notes: Vec<String>,
@@ -57,11 +58,20 @@ pub fn run(plan: &Plan, context: &Context, slots: &Slots, reporter: &mut Reporte
     let (sender, receiver) = mpsc::channel();
     let perform = |index, inputs: Result<Vec<Artifact>>, plainly| {
         let (start, clock) = (SystemTime::now(), Instant::now());
-        let launcher = JobLauncher { context, slots, plan, index, notes: Default::default() };
+        let launcher = JobLauncher {
+            context,
+            slots,
+            plan,
+            index,
+            notes: Default::default(),
+            waited: Default::default(),
+        };
         let result = catch_unwind(AssertUnwindSafe(|| launcher.run(&inputs?, plainly)));
         let result = result.unwrap_or_else(|_| Err(anyhow!("fatcc has a fault; please report it")));
         let notes = launcher.notes.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let _ = sender.send((index, Finished { result, start, took: clock.elapsed(), notes }));
+        let waited = launcher.waited.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let (start, took) = (start + waited, clock.elapsed().saturating_sub(waited));
+        let _ = sender.send((index, Finished { result, start, took, notes }));
     };
     thread::scope(|scope| {
         let mut under_way = 0;

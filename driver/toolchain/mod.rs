@@ -26,6 +26,9 @@ pub use quirks::Quirk;
 pub use rocm::Rocm;
 pub use target_id::TargetId;
 
+/// From this release on, clang reads `HIP_PATH`.
+const HIP_PATH_SINCE: u32 = 17;
+
 /// The tools for one command.
 pub struct Toolchain<'a> {
     pub clang: Clang,
@@ -78,7 +81,12 @@ impl<'a> Toolchain<'a> {
         let rocm = self.rocm()?;
         let mut flags = vec![word([&"--rocm-path=", &rocm.root])];
         if needs_headers {
-            flags.push(word([&"--hip-path=", &rocm.root]));
+            // Clang prefers the variable, even where it names no HIP.
+            if invocation.environment.path("HIP_PATH").is_some_and(|path| path != rocm.root)
+                && self.clang.version.0 >= HIP_PATH_SINCE
+            {
+                flags.push(word([&"--hip-path=", &rocm.root]));
+            }
             flags.push(word([&"--hip-version=", &rocm.hip()?.full]));
         }
         let libraries = match given {

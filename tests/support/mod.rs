@@ -1,5 +1,6 @@
 //! What all tests share: a scratch folder to run programs in, and the real clangs.
 
+mod peer;
 mod sandbox;
 
 pub use sandbox::{Cmd, Ran, Sandbox};

@@ -1,0 +1,1 @@
+//! fatcc under the names of hipcc, and in real build systems.

@@ -1,0 +1,1 @@
+//! `-fgpu-rdc` and the device link.
