@@ -68,6 +68,7 @@ fn extract(bench: &Bench, scenario: &str, ids: &[String]) {
         assert_eq!(fs::read_dir(bench.path("out")).unwrap().count(), ids.len());
         elapsed
     };
+    // Bundler 22 refuses the host id that clang 15 wrote into this library.
     let unbundle = format!("-unbundle -type=o -input=bundle -targets={targets}{outputs}");
     bench.compare(
         scenario,
@@ -76,7 +77,7 @@ fn extract(bench: &Bench, scenario: &str, ids: &[String]) {
         &mut |_| round(FATCTL, &format!("extract bundle --target {targets} -o out")),
         &mut [
             ("clang-offload-bundler 15", &mut |_| round("clang-offload-bundler-15", &unbundle)),
-            ("clang-offload-bundler 22", &mut |_| round("clang-offload-bundler-22", &unbundle)),
+            ("clang-offload-bundler 19", &mut |_| round("clang-offload-bundler-19", &unbundle)),
         ],
     );
 }
