@@ -103,7 +103,7 @@ fn extension(device: &Device, format: Format) -> Result<&'static str> {
 fn write_all(folder: &Path, files: &[(String, &[u8])]) -> io::Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let write = |share: &[(String, &[u8])]| {
-        share.iter().try_for_each(|(name, bytes)| fs::write(folder.join(name), bytes))
+        share.iter().try_for_each(|(name, bytes)| write_mapped(&folder.join(name), bytes))
     };
     std::thread::scope(|scope| {
         let mut shares = files.chunks(files.len().div_ceil(cores).max(1));
@@ -113,4 +113,10 @@ fn write_all(folder: &Path, files: &[(String, &[u8])]) -> io::Result<()> {
         write(own)?;
         helpers.into_iter().try_for_each(|helper| helper.join().expect("writing does not panic"))
     })
+}
+
+/// Touches each page first: a write is several times slower if it has to fault them in.
+fn write_mapped(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    std::hint::black_box(bytes.iter().step_by(4096).fold(0, |sum, byte| sum ^ byte));
+    fs::write(path, bytes)
 }
