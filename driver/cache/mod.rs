@@ -1,28 +1,101 @@
-//! The strategies that spare a job its run. The plain run is always the fallback.
+//! The strategies that spare a job its run, or a part of it. The plain run is always the fallback.
+//!
+//! No trouble with the cache's folder is ever an error: it is a miss, or a result not stored.
+
+mod answers;
+mod compile;
+mod counters;
+mod cut;
+mod disk;
+mod history;
+mod job;
+mod key;
+mod locks;
+mod lookups;
+mod manifest;
+mod memo;
+mod preamble;
+mod scan;
+mod snapshot;
+mod source;
+mod store;
+mod tools;
+mod upkeep;
+mod verify;
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::invocation::{Environment, Settings};
-use crate::plan::{Artifact, Command, Launcher, Outcome};
-use crate::toolchain::{Answer, Question};
+use crate::invocation::{Environment, PreambleScope, Settings};
+use crate::plan::{Artifact, Command, Kind, Launcher, Outcome};
+pub use counters::Counter;
+use counters::Counters;
+use disk::Disk;
+use job::Job;
+use key::Key;
+use memo::Memo;
+pub use store::Store;
 
-pub struct Cache;
+pub struct Cache {
+    store: Store,
+    disk: Disk,
+    counters: Counters,
+    environment: Environment,
+    scope: PreambleScope,
+    verifies: bool,
+    tools: Memo<PathBuf, Option<Arc<tools::Tool>>>,
+    /// For each set of headers, what has changed in it. The passes share most of theirs.
+    verdicts: Memo<Key, Result<(), String>>,
+}
+
+/// Why a speed-up steps aside.
+type Reason = String;
 
 impl Cache {
-    pub fn open(_: &Settings, _: &Environment) -> Option<Self> {
-        None
+    /// `None` if it is turned off, or has no folder of this user's own.
+    pub fn open(settings: &Settings, environment: &Environment) -> Option<Self> {
+        Some(Self {
+            store: settings.cache.then(|| Store::open(settings, environment))?.ok()?,
+            disk: Disk::new(),
+            counters: Counters::default(),
+            environment: environment.clone(),
+            scope: settings.preamble,
+            verifies: settings.verify,
+            tools: Memo::default(),
+            verdicts: Memo::default(),
+        })
     }
 
-    pub fn answer(&self, _: &Question, ask: impl FnOnce() -> Result<Answer>) -> Result<Answer> {
-        ask()
-    }
-
+    /// The outcome that launching `command` would have.
     pub fn run(
         &self,
         command: &Command,
         inputs: &[Artifact],
         launcher: &dyn Launcher,
     ) -> Result<Outcome> {
-        launcher.launch(command, inputs)
+        if command.is_driver() {
+            return launcher.launch(command, inputs);
+        }
+        match Job::new(self, command, inputs, launcher) {
+            Ok(job) if command.kind == Kind::Compile => job.compile(),
+            Ok(job) => job.run_whole(),
+            Err(reason) => {
+                self.step_aside(launcher, &reason);
+                launcher.launch(command, inputs)
+            }
+        }
+    }
+
+    fn step_aside(&self, launcher: &dyn Launcher, reason: &str) {
+        self.counters.add(Counter::SteppedAside);
+        launcher.explain(&format!("not cached: {reason}"));
+    }
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        self.counters.save(&self.store);
     }
 }

@@ -53,6 +53,12 @@ pub trait Launcher: Sync {
     /// An error means that the tool could not be run; a tool's own failure is an outcome.
     fn launch(&self, command: &Command, inputs: &[Artifact]) -> Result<Outcome>;
 
+    /// Waits for a core, as a launch does. The job keeps it to its end, or until it yields it.
+    fn claim_core(&self);
+
+    /// Lets another job have the core, ahead of a wait for something else.
+    fn yield_core(&self);
+
     /// Holds `bytes` for the rest of the plan.
     fn keep(&self, bytes: Vec<u8>) -> Result<Artifact>;
 

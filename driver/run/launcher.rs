@@ -2,13 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::interrupt::Unfinished;
-use super::slots::Slots;
+use super::slots::{Slot, Slots};
 use super::{Context, builtin, process, publish};
 use crate::plan::{Action, Artifact, Command, File, FileId, Kind, Launcher, Outcome, Plan, Word};
 
@@ -17,13 +17,23 @@ pub struct JobLauncher<'a> {
     pub slots: &'a Slots,
     pub plan: &'a Plan,
     pub index: usize,
-    /// For `FATCC_EXPLAIN`.
-    pub notes: Mutex<Vec<String>>,
-    /// How long the job has waited for a core.
-    pub waited: Mutex<Duration>,
+    pub progress: Mutex<Progress<'a>>,
 }
 
-impl JobLauncher<'_> {
+#[derive(Default)]
+pub struct Progress<'a> {
+    slot: Option<Slot<'a>>,
+    /// For `FATCC_EXPLAIN`.
+    pub notes: Vec<String>,
+    /// How long the job has waited for a core.
+    pub waited: Duration,
+}
+
+impl<'a> JobLauncher<'a> {
+    pub fn progress(&self) -> MutexGuard<'_, Progress<'a>> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// With `plainly`, no speed-up has a part in the outcome.
     pub fn run(&self, inputs: &[Artifact], plainly: bool) -> Result<Outcome> {
         let job = &self.plan.jobs[self.index];
@@ -101,16 +111,13 @@ impl Launcher for JobLauncher<'_> {
         let is_whole = command.kind == Kind::Whole;
         if !is_whole {
             call = call.stdout_capture().stderr_capture();
+            self.claim_core();
         }
-        // Short jobs that finish a pass go ahead of the compiles, and so run beside them.
-        let queued = Instant::now();
-        let slot = (!is_whole)
-            .then(|| self.slots.take((job.unit, command.kind == Kind::Compile, self.index)));
-        *self.waited.lock().unwrap_or_else(PoisonError::into_inner) += queued.elapsed();
+
         let in_place = command.in_place.as_deref().filter(|path| path.is_file() || !path.exists());
         let unfinished = in_place.map(Unfinished::new);
         let output = process::wait_for(&call, &command.tool)?;
-        drop((slot, unfinished));
+        drop(unfinished);
         let outputs = outputs.into_iter().filter(|_| output.status.success());
         Ok(Outcome {
             status: output.status,
@@ -118,6 +125,21 @@ impl Launcher for JobLauncher<'_> {
             stderr: scratch.without_paths(output.stderr),
             outputs: outputs.map(written).collect(),
         })
+    }
+
+    fn claim_core(&self) {
+        let (job, queued) = (&self.plan.jobs[self.index], Instant::now());
+        // The short jobs that finish a pass go ahead of the compiles, and so run beside them.
+        let is_long = matches!(&job.action, Action::Run(command) if command.kind == Kind::Compile);
+        let mut progress = self.progress();
+        if progress.slot.is_none() {
+            progress.slot = Some(self.slots.take((job.unit, is_long, self.index)));
+            progress.waited += queued.elapsed();
+        }
+    }
+
+    fn yield_core(&self) {
+        self.progress().slot = None;
     }
 
     fn keep(&self, bytes: Vec<u8>) -> Result<Artifact> {
@@ -129,7 +151,7 @@ impl Launcher for JobLauncher<'_> {
     }
 
     fn explain(&self, what: &str) {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner).push(what.to_owned());
+        self.progress().notes.push(what.to_owned());
     }
 }
 

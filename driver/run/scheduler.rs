@@ -3,14 +3,14 @@
 use std::io::{self, Read};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{PoisonError, mpsc};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context as _, Result, anyhow};
 
 use super::Context;
-use super::launcher::JobLauncher;
+use super::launcher::{JobLauncher, Progress};
 use super::report::Reporter;
 use super::slots::Slots;
 use crate::plan::{Action, Artifact, File, FileId, Job, Kind, Outcome, Plan};
@@ -58,18 +58,10 @@ pub fn run(plan: &Plan, context: &Context, slots: &Slots, reporter: &mut Reporte
     let (sender, receiver) = mpsc::channel();
     let perform = |index, inputs: Result<Vec<Artifact>>, plainly| {
         let (start, clock) = (SystemTime::now(), Instant::now());
-        let launcher = JobLauncher {
-            context,
-            slots,
-            plan,
-            index,
-            notes: Default::default(),
-            waited: Default::default(),
-        };
+        let launcher = JobLauncher { context, slots, plan, index, progress: Default::default() };
         let result = catch_unwind(AssertUnwindSafe(|| launcher.run(&inputs?, plainly)));
         let result = result.unwrap_or_else(|_| Err(anyhow!("fatcc has a fault; please report it")));
-        let notes = launcher.notes.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let waited = launcher.waited.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let Progress { notes, waited, .. } = std::mem::take(&mut *launcher.progress());
         let (start, took) = (start + waited, clock.elapsed().saturating_sub(waited));
         let _ = sender.send((index, Finished { result, start, took, notes }));
     };

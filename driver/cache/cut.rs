@@ -1,0 +1,68 @@
+//! The cut at bitcode: a device pass as a front end and a back end, the second keyed on bitcode.
+//!
+//! An edit to host code leaves the device's bitcode as it was, and so skips LLVM.
+
+use anyhow::Result;
+
+use super::job::Job;
+use super::{Counter, Reason};
+use crate::plan::{Artifact, Command, Kind, Word};
+use crate::toolchain::frontend::{self, Trait};
+
+/// What the back end has no use for. Without the warning options, even a hidden warning shows.
+const FRONT_END_ONLY: &[Trait] = &[
+    Trait::DeviceLibrary,
+    Trait::Warning,
+    Trait::Presentation,
+    Trait::Macro,
+    Trait::ForcedInclude,
+    Trait::Listing,
+    Trait::SearchQuoted,
+    Trait::SearchUser,
+    Trait::SearchSystem,
+    Trait::SearchAfter,
+];
+
+/// Whether the command makes a GPU's object from HIP.
+pub fn is_device_pass(command: &Command) -> bool {
+    command.has("-fcuda-is-device")
+        && command.has("-emit-obj")
+        && command.output_of("-o") == Some(0)
+}
+
+pub fn require_safe(command: &Command) -> Result<(), Reason> {
+    frontend::first_with(&command.args, Trait::NoCut)
+        .map_or(Ok(()), |option| Err(format!("it has {option}")))
+}
+
+/// Makes the command stop at bitcode that keeps all that LLVM's choices depend on.
+pub fn stop_at_bitcode(command: &mut Command) {
+    command.replace("-emit-obj", &["-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes"]);
+}
+
+impl Job<'_> {
+    /// The object for `bitcode`. `None` if LLVM has anything to say: from bitcode it says it worse.
+    pub fn generate(&self, bitcode: Artifact) -> Result<Option<Artifact>> {
+        let options = &self.command.args[..self.command.args.len() - 3];
+        let mut args = frontend::without(options, FRONT_END_ONLY);
+        args.extend(["-x".into(), "ir".into(), Word::Input(0)]);
+        let command = Command { kind: Kind::Generate, args, source: None, ..self.command.clone() };
+        let inputs = [bitcode];
+        let Ok(job) = Job::new(self.cache, &command, &inputs, self.launcher) else {
+            return Ok(None);
+        };
+        let Ok(key) = job.whole_key() else { return Ok(None) };
+        if let Some(mut outcome) = job.find(key)? {
+            self.note(Counter::BackEndHit, "skipped LLVM, since the bitcode is the same");
+            return Ok(outcome.outputs.pop());
+        }
+        let side_outputs = job.side_outputs();
+        let mut outcome = job.run_plainly()?;
+        if !outcome.is_clean() {
+            return Ok(None);
+        }
+        self.note(Counter::BackEndMiss, "cut at bitcode");
+        job.store(key, &outcome, &side_outputs);
+        Ok(outcome.outputs.pop())
+    }
+}

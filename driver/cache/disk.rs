@@ -1,0 +1,145 @@
+//! Reads the user's files, and knows when their times can be trusted.
+
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::ops::Deref;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bstr::BString;
+use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Reason;
+use super::key::Key;
+use super::memo::Memo;
+use super::scan::Scan;
+
+const SECOND: i64 = 1_000_000_000;
+
+/// The coarsest file system's step. A file this young may change again and keep its stamp.
+const YOUNG: i64 = 2 * SECOND;
+
+/// While a file's stamp is the same, so is its content: no program can set the change time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stamp {
+    pub size: u64,
+    inode: u64,
+    modified: i64,
+    changed: i64,
+}
+
+impl Stamp {
+    pub fn new(meta: &Metadata) -> Self {
+        let time =
+            |seconds: i64, nanoseconds| seconds.saturating_mul(SECOND).saturating_add(nanoseconds);
+        let (modified, changed) =
+            (time(meta.mtime(), meta.mtime_nsec()), time(meta.ctime(), meta.ctime_nsec()));
+        Self { size: meta.len(), inode: meta.ino(), modified, changed }
+    }
+
+    pub fn of(path: &Path) -> Option<Self> {
+        path.metadata().ok().map(|meta| Self::new(&meta))
+    }
+
+    /// `None` for anything but a regular file, which alone can be read twice.
+    pub fn of_file(path: &Path) -> Option<Self> {
+        path.metadata().ok().filter(Metadata::is_file).map(|meta| Self::new(&meta))
+    }
+}
+
+pub struct Disk {
+    /// When the process started. A file that changed later may not be what a tool has read.
+    fence: i64,
+    digests: Memo<(PathBuf, Stamp), Option<Key>>,
+    scans: Memo<(PathBuf, Stamp), Option<(Key, Arc<Scan>)>>,
+}
+
+impl Disk {
+    pub fn new() -> Self {
+        Self { fence: now(ClockId::Realtime), digests: Memo::default(), scans: Memo::default() }
+    }
+
+    /// Files get their times from a clock that moves in steps. After this, it has passed the fence.
+    pub fn pass_fence(&self) {
+        for _ in (0..100).take_while(|_| now(ClockId::RealtimeCoarse) <= self.fence) {
+            std::thread::sleep(Duration::from_micros(250));
+        }
+    }
+
+    /// Refuses a file that may have changed under a tool.
+    pub fn require_settled(&self, path: &Path, stamp: Stamp) -> Result<(), Reason> {
+        let step = if stamp.changed % SECOND == 0 { YOUNG } else { 0 };
+        match stamp.changed.saturating_add(step) <= self.fence {
+            true => Ok(()),
+            false => Err(format!("'{}' changed during the compile", path.display())),
+        }
+    }
+
+    /// The stamp, if it is old enough to stand for the content from now on.
+    pub fn trusted(&self, stamp: Stamp) -> Option<Stamp> {
+        (stamp.changed < self.fence - YOUNG).then_some(stamp)
+    }
+
+    /// The hash of a file that has `stamp` before and after it is read.
+    pub fn digest(&self, path: &Path, stamp: Stamp) -> Option<Key> {
+        self.digests.get((path.to_owned(), stamp), || {
+            let hash = || {
+                Some(blake3::Hasher::new().update_reader(File::open(path).ok()?).ok()?.finalize())
+            };
+            self.guarded(path, stamp, hash).map(|hash| Key(hash.into()))
+        })
+    }
+
+    pub fn scan(&self, path: &Path, stamp: Stamp) -> Option<(Key, Arc<Scan>)> {
+        self.scans.get((path.to_owned(), stamp), || {
+            let text = self.guarded(path, stamp, || fs::read(path).ok())?;
+            Some((Key::of_content(&text), Arc::new(Scan::of(&text, &[]))))
+        })
+    }
+
+    fn guarded<T>(&self, path: &Path, stamp: Stamp, read: impl FnOnce() -> Option<T>) -> Option<T> {
+        if stamp.changed > self.fence - SECOND / 50 {
+            self.pass_fence();
+        }
+        read().filter(|_| Stamp::of(path) == Some(stamp))
+    }
+}
+
+fn now(clock: ClockId) -> i64 {
+    let time = clock_gettime(clock);
+    time.tv_sec * SECOND + time.tv_nsec
+}
+
+/// A path that can be stored whatever its bytes, and compares by them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name(OsString);
+
+impl<T: Into<OsString>> From<T> for Name {
+    fn from(path: T) -> Self {
+        Self(path.into())
+    }
+}
+
+impl Deref for Name {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        self.0.as_ref()
+    }
+}
+
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0.as_bytes())
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(OsString::from_vec(BString::deserialize(deserializer)?.into())))
+    }
+}

@@ -1,0 +1,183 @@
+//! A job as the cache sees it: its key, and its stored result.
+
+use std::path::Path;
+
+use anyhow::Result;
+use bstr::{BString, ByteSlice};
+use serde::{Deserialize, Serialize};
+
+use super::disk::{Name, Stamp};
+use super::key::Key;
+use super::lookups::as_path;
+use super::snapshot::FileState;
+use super::{Cache, Counter, Reason};
+use crate::plan::{Artifact, Command, Kind, Launcher, Outcome};
+use crate::toolchain::frontend::{self, Trait};
+
+pub struct Job<'a> {
+    pub cache: &'a Cache,
+    pub command: &'a Command,
+    pub inputs: &'a [Artifact],
+    pub launcher: &'a dyn Launcher,
+    /// Of the tool and its variables.
+    pub tool: Key,
+    /// Of the tool, its words and its inputs. A compile's result also depends on its manifest.
+    pub key: Key,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Stored {
+    pub stdout: BString,
+    pub stderr: BString,
+    /// Of the options that shape `stderr` and nothing else.
+    pub presentation: Key,
+    pub outputs: Vec<BString>,
+    pub side_outputs: Vec<(Name, BString)>,
+}
+
+/// The files that a job may write beside its outputs, as they were before it ran.
+pub struct SideOutputs<'a>(Vec<(&'a Path, Option<Stamp>)>);
+
+impl<'a> Job<'a> {
+    pub fn new(
+        cache: &'a Cache,
+        command: &'a Command,
+        inputs: &'a [Artifact],
+        launcher: &'a dyn Launcher,
+    ) -> Result<Self, Reason> {
+        if let Some(option) = frontend::first_with(&command.args, Trait::Opaque) {
+            return Err(format!("it has {option}"));
+        }
+        let variables = command.environment.as_ref().ok_or("it may read any variable")?;
+        if command.stdin.is_some() {
+            return Err("it reads standard input".into());
+        }
+        if command.kind == Kind::Generate
+            && !command.value("-x").is_some_and(|language| language.is("ir"))
+        {
+            return Err("it does not start from the source or from bitcode".into());
+        }
+        let tool = cache.tool(&command.tool).ok_or("its tool is a script")?;
+        let variables: Vec<_> =
+            variables.iter().filter(|(name, _)| name != "PWD").cloned().collect();
+        let tool =
+            Key::of("tool and variables").key(tool.identity()).variables(&variables).finish();
+        let digests = inputs.iter().map(|input| Ok(Key::of_content(&input.read()?)));
+        let digests = digests.collect::<Result<Vec<_>>>().map_err(|error| error.to_string())?;
+        let words = frontend::without(&command.args, &[Trait::Presentation]);
+        let key = Key::of("job").key(tool).words(&words).keys(&digests).finish();
+        Ok(Self { cache, command, inputs, launcher, tool, key })
+    }
+
+    /// Runs or finds a job that reads only what its command names.
+    pub fn run_whole(&self) -> Result<Outcome> {
+        let key = match self.whole_key() {
+            Ok(key) => key,
+            Err(reason) => return self.step_aside(&reason),
+        };
+        if let Some(outcome) = self.find(key)? {
+            self.note(Counter::Hit, "hit");
+            return self.verified(outcome);
+        }
+        self.note(Counter::Miss, "missed: its input is new");
+        let side_outputs = self.side_outputs();
+        let outcome = self.run_plainly()?;
+        self.store(key, &outcome, &side_outputs);
+        Ok(outcome)
+    }
+
+    pub fn whole_key(&self) -> Result<Key, Reason> {
+        self.require_known_files()?;
+        let read = frontend::values(&self.command.args, Trait::Reads);
+        let digests = read.map(|path| Ok(FileState::of(path.as_ref(), &self.cache.disk)?.digest));
+        Ok(Key::of("result")
+            .key(self.key)
+            .keys(&digests.collect::<Result<Vec<_>, Reason>>()?)
+            .finish())
+    }
+
+    /// Refuses an option that the table lacks if it names a file, which the tool may then read.
+    pub fn require_known_files(&self) -> Result<(), Reason> {
+        let options = &self.command.args
+            [..self.command.args.len() - usize::from(self.command.source.is_some())];
+        for item in frontend::items(options).filter(|item| item.is_unknown()) {
+            let word = item.words[0].text().as_encoded_bytes();
+            let values = word.split_once_str("=").map(|(_, value)| value).into_iter();
+            let names = values.flat_map(|value| value.split_str(",").chain([value]));
+            if names
+                .chain((!word.starts_with(b"-")).then_some(word))
+                .any(|name| as_path(name).is_file())
+            {
+                return Err(format!(
+                    "{} names a file, and fatcc does not know its use",
+                    item.name()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn run_plainly(&self) -> Result<Outcome> {
+        self.launcher.launch(self.command, self.inputs)
+    }
+
+    pub fn step_aside(&self, reason: &str) -> Result<Outcome> {
+        self.cache.step_aside(self.launcher, reason);
+        self.run_plainly()
+    }
+
+    pub fn note(&self, counter: Counter, what: &str) {
+        self.cache.counters.add(counter);
+        self.launcher.explain(what);
+    }
+
+    /// The stored outcome, with its side outputs put back.
+    pub fn find(&self, key: Key) -> Result<Option<Outcome>> {
+        let stored = self.cache.store.get::<Stored>(key);
+        let Some(stored) =
+            stored.filter(|it| it.stderr.is_empty() || it.presentation == self.presentation())
+        else {
+            return Ok(None);
+        };
+        for (path, bytes) in &stored.side_outputs {
+            self.launcher.publish(path, bytes)?;
+        }
+        let outputs = stored.outputs.into_iter().map(|bytes| self.launcher.keep(bytes.into()));
+        let outcome = Outcome::success(outputs.collect::<Result<_>>()?);
+        Ok(Some(Outcome { stdout: stored.stdout.into(), stderr: stored.stderr.into(), ..outcome }))
+    }
+
+    pub fn side_outputs(&self) -> SideOutputs<'a> {
+        let paths = frontend::values(&self.command.args, Trait::Writes).map(Path::new);
+        SideOutputs(paths.map(|path| (path, Stamp::of(path))).collect())
+    }
+
+    /// Stores a success.
+    pub fn store(&self, key: Key, outcome: &Outcome, before: &SideOutputs) {
+        let stored = || {
+            let written = before.0.iter().filter(|(path, stamp)| Stamp::of(path) != *stamp);
+            let side_outputs = written.map(|(path, _)| {
+                Some(((*path).into(), path.is_file().then(|| std::fs::read(path))?.ok()?.into()))
+            });
+            Some(Stored {
+                stdout: outcome.stdout.clone().into(),
+                stderr: outcome.stderr.clone().into(),
+                presentation: self.presentation(),
+                outputs: outcome
+                    .outputs
+                    .iter()
+                    .map(|it| Some(it.read().ok()?[..].into()))
+                    .collect::<Option<_>>()?,
+                side_outputs: side_outputs.collect::<Option<_>>()?,
+            })
+        };
+        if let Some(stored) = outcome.status.success().then(stored).flatten() {
+            self.cache.store.put(key, &stored);
+        }
+    }
+
+    fn presentation(&self) -> Key {
+        let items = frontend::items(&self.command.args).filter(|item| item.is(Trait::Presentation));
+        Key::of("presentation").list(items.flat_map(|item| item.words)).finish()
+    }
+}
