@@ -5,11 +5,23 @@ use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember};
+use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader};
 use object::archive::{MAGIC, THIN_MAGIC};
 use object::read::archive::ArchiveFile;
 
-use super::{Contents, Error, Result};
+use super::{Contents, Error, Result, global_symbols, is_bitcode};
+
+/// The library's own reader knows no bitcode, which `-flto` puts into archives.
+const INDEXER: ObjectReader = ObjectReader {
+    get_symbols: |member, add| {
+        if !is_bitcode(member) {
+            return (DEFAULT_OBJECT_READER.get_symbols)(member, add);
+        }
+        let symbols = global_symbols(member).map_err(io::Error::other)?;
+        symbols.iter().filter(|it| it.is_defined).try_for_each(|it| add(it.name)).map(|()| true)
+    },
+    ..DEFAULT_OBJECT_READER
+};
 
 /// One file of an archive.
 pub struct Member<'a> {
@@ -50,7 +62,7 @@ fn open_member(path: &Path) -> Result<Contents<'static>> {
     opened.map_err(|cause| Error::Member { path: path.to_owned(), cause })
 }
 
-/// Writes a reproducible GNU archive, with an index of the symbols of its ELF members.
+/// Writes a reproducible GNU archive, with an index of the symbols of its members.
 ///
 /// A name that is not UTF-8 is stored with replacement characters; linkers only print names.
 pub fn write_archive(mut out: impl Write + Seek, members: &[Member]) -> io::Result<()> {
@@ -58,7 +70,7 @@ pub fn write_archive(mut out: impl Write + Seek, members: &[Member]) -> io::Resu
         .iter()
         .map(|Member { name, bytes }| {
             let name = name.to_string_lossy().into_owned();
-            NewArchiveMember::new(&**bytes, &DEFAULT_OBJECT_READER, name)
+            NewArchiveMember::new(&**bytes, &INDEXER, name)
         })
         .collect();
     ar_archive_writer::write_archive_to_stream(&mut out, &members, ArchiveKind::Gnu, false, None)

@@ -22,6 +22,7 @@ mod rdc;
 mod relayout;
 mod scan;
 mod stub;
+mod symbols;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -38,9 +39,10 @@ pub use entry::Entry;
 pub use error::{Error, Result};
 pub use kernel::{Argument, Kernel};
 pub use plain::{is_plain, plain_bundle, read_plain, table_size, write_plain};
-pub use rdc::{add_rdc_entries, rdc_entries};
+pub use rdc::{add_rdc_entries, has_new_driver_code, rdc_entries, without_rdc_entries};
 pub use scan::{Bundle, Format, check_not_lto, for_each_bundle};
-pub use stub::stub_object;
+pub use stub::{empty_object, stub_object};
+pub use symbols::{Symbol, bitcode_release, global_symbols, is_bitcode, split_bitcode};
 pub use text::{read_text, text_comment, write_text};
 pub use thin::{Thinned, thin};
 

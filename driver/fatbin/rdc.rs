@@ -5,7 +5,7 @@ use object::elf::SHF_EXCLUDE;
 
 use super::elf::{Elf, is_elf};
 use super::relayout::Relayout;
-use super::{Entry, MAGIC, Result, limits};
+use super::{Entry, MAGIC, OFFLOAD_SECTION, Result, limits};
 
 /// Adds `entries` to the ELF object `host`, in their order; clang puts the host's last.
 ///
@@ -27,6 +27,23 @@ pub fn rdc_entries(object: &[u8]) -> Result<Vec<Entry<'_>>> {
         return Ok(Vec::new());
     }
     Ok(rdc_sections(&Elf::parse(object)?)?.1)
+}
+
+/// The host's code alone. The sections of the entries stay, empty and nameless.
+pub fn without_rdc_entries(object: &[u8]) -> Result<Vec<u8>> {
+    let elf = Elf::parse(object)?;
+    let mut layout = Relayout::new(&elf)?;
+    rdc_sections(&elf)?.0.into_iter().for_each(|index| layout.blank(index));
+    layout.finish()
+}
+
+/// Whether `object` holds device code in the form that only clang's new driver links.
+pub fn has_new_driver_code(object: &[u8]) -> bool {
+    let has_code = |elf: Elf| {
+        let mut sections = elf.named(OFFLOAD_SECTION);
+        elf.is_relocatable() && sections.any(|(_, it)| elf.data(it).is_ok_and(|it| !it.is_empty()))
+    };
+    Elf::parse(object).is_ok_and(has_code)
 }
 
 /// The sections that hold entries, and those entries.

@@ -3,11 +3,30 @@
 use object::read::elf::{ElfFile64, FileHeader};
 use object::write::{Object, SectionId, Symbol, SymbolSection};
 use object::{
-    BinaryFormat, Endianness, Object as _, SectionKind, SymbolFlags, SymbolKind, SymbolScope, elf,
+    Architecture, BinaryFormat, Endianness, Object as _, SectionKind, SymbolFlags, SymbolKind,
+    SymbolScope, elf,
 };
 
 use super::elf::damaged;
 use super::{Error, FATBIN_ALIGNMENT, FATBIN_SECTION, Result};
+
+/// Each host by the start of its triple, with the flags of its usual ABI.
+const HOSTS: &[(&str, Architecture, u32)] = &[
+    ("x86_64", Architecture::X86_64, 0),
+    ("aarch64", Architecture::Aarch64, 0),
+    ("powerpc64le", Architecture::PowerPc64, 2),
+    ("riscv64", Architecture::Riscv64, elf::EF_RISCV_FLOAT_ABI_DOUBLE),
+    ("loongarch64", Architecture::LoongArch64, 0x43),
+];
+
+const UNKNOWN_HOST: Error = Error::Unsupported("fatcc cannot write objects for this host");
+
+/// An object with nothing in it, to stand for a host whose own objects are all bitcode.
+pub fn empty_object(triple: &str) -> Result<Vec<u8>> {
+    let host = HOSTS.iter().find(|host| triple.split('-').next() == Some(host.0));
+    let &(_, machine, e_flags) = host.ok_or(UNKNOWN_HOST)?;
+    new_object(machine, Endianness::Little, e_flags).write().map_err(|_| UNKNOWN_HOST)
+}
 
 /// An object for the machine of the object `host`, which holds `bundle`.
 ///
@@ -20,9 +39,8 @@ pub fn stub_object(
     handle_symbols: &[impl AsRef<str>],
 ) -> Result<Vec<u8>> {
     let host = ElfFile64::<Endianness>::parse(host).map_err(damaged)?;
-    let mut stub = Object::new(BinaryFormat::Elf, host.architecture(), host.endianness());
     let e_flags = host.elf_header().e_flags(host.endian());
-    stub.flags = object::FileFlags::Elf { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_flags };
+    let mut stub = new_object(host.architecture(), host.endianness(), e_flags);
 
     if !handle_symbols.is_empty() {
         let slot = stub.add_section(vec![], ".hip_gpubin_handle".into(), SectionKind::Data);
@@ -34,13 +52,31 @@ pub fn stub_object(
     define(&mut stub, fatbin, bundle_symbols);
     // Without this section, the linker makes the program's stack executable.
     stub.add_section(vec![], ".note.GNU-stack".into(), SectionKind::Other);
-    stub.write().map_err(|_| Error::Unsupported("fatcc cannot write objects for this host"))
+    // It has no code, and a program is marked for control-flow protection only if all objects are.
+    match host.architecture() {
+        Architecture::X86_64 => stub.add_elf_gnu_property_u32(
+            elf::GNU_PROPERTY_X86_FEATURE_1_AND,
+            elf::GNU_PROPERTY_X86_FEATURE_1_IBT | elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK,
+        ),
+        Architecture::Aarch64 => stub.add_elf_gnu_property_u32(
+            elf::GNU_PROPERTY_AARCH64_FEATURE_1_AND,
+            elf::GNU_PROPERTY_AARCH64_FEATURE_1_BTI | elf::GNU_PROPERTY_AARCH64_FEATURE_1_PAC,
+        ),
+        _ => {}
+    }
+    stub.write().map_err(|_| UNKNOWN_HOST)
 }
 
-/// Defines `names` at the start of `section`. As in clang's stub, only the first is protected.
+fn new_object<'a>(machine: Architecture, endian: Endianness, e_flags: u32) -> Object<'a> {
+    let mut object = Object::new(BinaryFormat::Elf, machine, endian);
+    object.flags = object::FileFlags::Elf { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_flags };
+    object
+}
+
+/// Defines `names` at the start of `section`. They are protected, so that two libraries that
+/// took the same object each keep their own fat binary.
 fn define(stub: &mut Object, section: SectionId, names: &[impl AsRef<str>]) {
-    for (index, name) in names.iter().enumerate() {
-        let st_other = if index == 0 { elf::STV_PROTECTED } else { elf::STV_DEFAULT };
+    for name in names {
         stub.add_symbol(Symbol {
             name: name.as_ref().into(),
             value: 0,
@@ -49,7 +85,10 @@ fn define(stub: &mut Object, section: SectionId, names: &[impl AsRef<str>]) {
             scope: SymbolScope::Dynamic,
             weak: false,
             section: SymbolSection::Section(section),
-            flags: SymbolFlags::Elf { st_info: (elf::STB_GLOBAL << 4) | elf::STT_OBJECT, st_other },
+            flags: SymbolFlags::Elf {
+                st_info: (elf::STB_GLOBAL << 4) | elf::STT_OBJECT,
+                st_other: elf::STV_PROTECTED,
+            },
         });
     }
 }

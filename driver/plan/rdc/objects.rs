@@ -1,0 +1,130 @@
+//! A link's files, taken apart into objects, each with its host's and its GPUs' code.
+
+use std::ffi::{OsStr, OsString};
+
+use anyhow::{Context, Result};
+
+use crate::fatbin::{self, Contents, Entry, Symbol};
+use crate::plan::link::inputs::LinkFile;
+use crate::plan::link::survey::{is_hip_code, is_shared};
+use crate::toolchain::TargetId;
+
+/// An object on its own, or a member of an archive.
+pub struct Stored<'a> {
+    pub file: &'a LinkFile,
+    member: Option<&'a OsStr>,
+    pub bytes: Contents<'a>,
+}
+
+impl<'a> Stored<'a> {
+    /// The objects of `files`, whose bytes are `contents`.
+    pub fn all(files: &'a [LinkFile], contents: &'a [Contents]) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for (file, bytes) in files.iter().zip(contents) {
+            Self::add_file(&mut all, file, bytes)
+                .with_context(|| format!("in '{}'", file.path.display()))?;
+        }
+        Ok(all)
+    }
+
+    fn add_file(all: &mut Vec<Self>, file: &'a LinkFile, bytes: &'a [u8]) -> fatbin::Result<()> {
+        let mut add = |member, mut bytes: Contents<'a>| {
+            if fatbin::is_compressed(&bytes) {
+                bytes = Contents::Owned(fatbin::decompress(&bytes)?.plain);
+            }
+            all.push(Self { file, member, bytes });
+            Ok(())
+        };
+        if !fatbin::is_archive(bytes) {
+            return add(None, Contents::Borrowed(bytes));
+        }
+        fatbin::archive_members(&file.path, bytes)?
+            .try_for_each(|member| member.and_then(|it| add(Some(it.name), it.bytes)))
+    }
+
+    /// Its name for messages, such as `lib/libfft.a(plan.o)`.
+    pub fn title(&self) -> String {
+        let path = self.file.path.display();
+        self.member.map_or(path.to_string(), |member| format!("{path}({})", member.display()))
+    }
+
+    /// Its name in an archive. It has no folder, so that a build elsewhere shares the cache.
+    pub fn name(&self) -> OsString {
+        let path = self.member.map_or(&*self.file.path, std::path::Path::new);
+        let path = if self.file.is_source { &path.with_extension("o") } else { path };
+        path.file_name().unwrap_or("object".as_ref()).into()
+    }
+
+    /// The host's code, and the entries that lie in or beside it.
+    pub fn parts(&self) -> Result<(&[u8], Vec<Entry<'_>>)> {
+        let parts = match fatbin::is_plain(&self.bytes) {
+            true => fatbin::read_plain(&self.bytes).map(|(entries, _)| {
+                let host = entries.iter().find(|entry| entry.is_host());
+                (host.map_or(&[][..], |host| host.payload), entries)
+            }),
+            false => fatbin::rdc_entries(&self.bytes).map(|entries| (&*self.bytes, entries)),
+        };
+        parts.with_context(|| format!("in '{}'", self.title()))
+    }
+}
+
+/// A stored object, read.
+pub struct Object<'a> {
+    pub stored: &'a Stored<'a>,
+    pub host: &'a [u8],
+    pub symbols: Vec<Symbol<'a>>,
+    /// The bitcode for each GPU: several files, if `ld -r` merged several objects.
+    pub code: Vec<(TargetId, Vec<&'a [u8]>)>,
+}
+
+impl<'a> Object<'a> {
+    pub fn all(stored: &'a [Stored]) -> Result<Vec<Self>> {
+        stored.iter().map(Self::read).collect()
+    }
+
+    fn read(stored: &'a Stored) -> Result<Self> {
+        let place = || format!("in '{}'", stored.title());
+        let (host, entries) = stored.parts()?;
+        let mut code = Vec::new();
+        for entry in entries.iter().filter(|entry| is_hip_code(entry)) {
+            let gpu = entry.target().unwrap_or_default().parse().with_context(place)?;
+            anyhow::ensure!(
+                fatbin::is_bitcode(entry.payload),
+                "the code for {gpu} in '{}' is not bitcode; build or copy the file again",
+                stored.title()
+            );
+            code.push((gpu, fatbin::split_bitcode(entry.payload)));
+        }
+        // A GPU that only some of the merged objects were built for is not there in full.
+        let most = code.iter().map(|(_, files)| files.len()).max();
+        code.retain(|(_, files)| Some(files.len()) == most);
+        Ok(Self { stored, host, symbols: fatbin::global_symbols(host).with_context(place)?, code })
+    }
+
+    /// Whether the linker takes it only to resolve a symbol.
+    pub fn is_lazy(&self) -> bool {
+        self.is_member() && (!self.stored.file.is_whole || self.stored.file.is_shadowed)
+    }
+
+    pub fn is_member(&self) -> bool {
+        self.stored.member.is_some()
+    }
+
+    /// Whether its definitions can end up in the program itself.
+    pub fn is_static(&self) -> bool {
+        !self.stored.file.is_shadowed && !is_shared(self.host)
+    }
+
+    /// The code that suits `gpu` best. A feature that an entry leaves open suits either setting.
+    pub fn code_for(&self, gpu: &TargetId) -> Option<&[&'a [u8]]> {
+        let suitable = self.code.iter().filter(|(own, _)| {
+            own.processor == gpu.processor
+                && own.features.iter().all(|(name, on)| gpu.features.get(name) == Some(on))
+        });
+        suitable.max_by_key(|(own, _)| own.features.len()).map(|(_, files)| &files[..])
+    }
+
+    pub fn gpus(&self) -> impl Iterator<Item = &TargetId> {
+        self.code.iter().map(|(gpu, _)| gpu)
+    }
+}
