@@ -133,8 +133,8 @@ impl Store {
             Some(used) if used.saturating_add(size) <= self.limit => {
                 used + size.saturating_sub(replaced)
             }
-            Some(_) => self.evict((self.limit - size) / 10 * 8, &|| ()).kept + size,
-            None => self.evict(self.limit - size, &|| ()).kept + size,
+            Some(_) => self.evict((self.limit - size) / 10 * 8, &drop).kept + size,
+            None => self.evict(self.limit - size, &drop).kept + size,
         };
         // Charged first: a writer that is killed leaves the count too high, never too low.
         self.set_usage(used)?;

@@ -40,7 +40,7 @@ impl Store {
     }
 
     /// Removes the entries that were used longest ago, until at most `size` bytes remain.
-    pub fn trim(&self, size: u64, on_removal: &dyn Fn()) -> Result<Evicted> {
+    pub fn trim(&self, size: u64, on_removal: &dyn Fn(u64)) -> Result<Evicted> {
         let cannot = || {
             format!("cannot change '{}'; try again when no build is stopped", self.root.display())
         };
@@ -51,7 +51,7 @@ impl Store {
         Ok(evicted)
     }
 
-    pub(super) fn evict(&self, size: u64, on_removal: &dyn Fn()) -> Evicted {
+    pub(super) fn evict(&self, size: u64, on_removal: &dyn Fn(u64)) -> Evicted {
         let mut entries = self.entries();
         entries.sort_by_key(|entry| entry.used);
         let mut evicted =
@@ -61,7 +61,7 @@ impl Store {
                 evicted.entries += 1;
                 evicted.freed += entry.size;
                 evicted.kept -= entry.size;
-                on_removal();
+                on_removal(entry.size);
             }
         }
         evicted

@@ -1,9 +1,14 @@
 //! `fatctl`, the companion program: one file for each subcommand.
 
 mod bundle;
+mod cache;
+mod completions;
+mod doctor;
 mod extract;
 mod features;
 mod inspect;
+mod manual;
+mod options;
 mod progress;
 mod setup;
 mod thin;
@@ -11,7 +16,7 @@ mod thin;
 use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueEnum};
 
 /// Look inside fat binaries, and set up and look after fatcc
 #[derive(Parser)]
@@ -23,17 +28,33 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Doctor(doctor::Command),
     Setup(setup::Command),
+    Options(options::Command),
     Inspect(inspect::Command),
     Extract(extract::Command),
     Bundle(bundle::Command),
     Thin(thin::Command),
     Features(features::Command),
+    Cache(cache::Command),
+    Completions(completions::Command),
+    Manual(manual::Command),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ProgramName {
+    Fatcc,
+    Fatctl,
 }
 
 /// Runs `fatctl` on the process's command line.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Doctor(command) => command.run(),
+        Command::Options(command) => command.run(),
+        Command::Cache(command) => command.run(),
+        Command::Completions(command) => command.run(),
+        Command::Manual(command) => command.run(),
         Command::Setup(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Extract(command) => command.run(),

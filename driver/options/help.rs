@@ -41,7 +41,7 @@ impl Group {
 
     /// The title, after those of the groups around it.
     pub fn full_title(&self) -> String {
-        match GROUPS.iter().find(|group| Some(group.name) == self.parent) {
+        match self.outer() {
             Some(parent) => format!("{}: {}", parent.full_title(), self.title),
             None => self.title.to_owned(),
         }

@@ -87,16 +87,16 @@ impl Spec {
     pub fn kin(&self) -> impl Iterator<Item = &'static Spec> {
         SPECS.iter().filter(|other| other.target == self.target && other.id != self.id)
     }
-
-    /// Whether the option is in the group, or in one nested in it.
-    pub fn is_within(&self, group: &Group) -> bool {
-        self.groups.contains(&group.name) || group.children().any(|child| self.is_within(child))
-    }
 }
 
 impl Group {
-    pub fn children(&self) -> impl Iterator<Item = &'static Group> {
-        GROUPS.iter().filter(|group| group.parent == Some(self.name))
+    pub fn outer(&self) -> Option<&'static Group> {
+        GROUPS.iter().find(|group| Some(group.name) == self.parent)
+    }
+
+    /// Whether this is `group`, or is nested in it.
+    pub fn is_within(&self, group: &Group) -> bool {
+        self.name == group.name || self.outer().is_some_and(|outer| outer.is_within(group))
     }
 }
 

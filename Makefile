@@ -1,0 +1,59 @@
+PREFIX ?= /usr/local
+CARGO ?= cargo
+
+target := $(or $(CARGO_TARGET_DIR),target)
+release := $(target)/release
+share := $(DESTDIR)$(PREFIX)/share
+suite := $(CARGO) test --locked --test suite --
+
+.PHONY: build demo lint test test-newest test-load bench manual install
+
+build:
+	$(CARGO) build --locked --release
+
+demo:
+	@scripts/install demo
+	$(CARGO) build --locked --release
+	$(release)/fatcc -O3 --offload-arch=gfx906,gfx908,gfx90a,gfx1030 examples/saxpy.hip -o $(target)/saxpy
+	$(target)/saxpy
+	$(release)/fatctl inspect --kernels $(target)/saxpy
+
+lint:
+	@scripts/install test
+	$(CARGO) fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	shellcheck .ci/run scripts/* fuzz/run.sh
+
+test: lint
+	$(CARGO) test --locked
+
+test-newest:
+	@scripts/install test
+	@scripts/install-conda clang23 clangxx=23
+	NEWEST_CLANG=$(abspath target/tools/clang23/bin/clang) $(suite) --ignored hip::newest
+
+test-load:
+	@scripts/install test
+	$(CARGO) build --locked
+	scripts/load $(target)/debug
+
+bench:
+	@scripts/install bench
+	$(CARGO) bench --locked --bench peers -- $(GROUPS)
+
+manual:
+	$(CARGO) run --quiet --bin fatctl -- manual fatcc >man/fatcc.1
+	$(CARGO) run --quiet --bin fatctl -- manual fatctl >man/fatctl.1
+
+# Under sudo, cargo may be out of reach; then `make` must have built the programs.
+install: $(if $(and $(SUDO_USER),$(wildcard $(release)/fatcc)),,build)
+	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(release)/fatcc $(release)/fatctl
+	ln -sf fatcc "$(DESTDIR)$(PREFIX)/bin/fatcc++"
+	install -D -m 644 -t "$(share)/man/man1" man/fatcc.1 man/fatctl.1
+	install -d "$(share)/bash-completion/completions" "$(share)/zsh/site-functions" \
+		"$(share)/fish/vendor_completions.d"
+	set -e; umask 022; for name in fatcc fatctl; do \
+		$(release)/fatctl completions bash $$name >"$(share)/bash-completion/completions/$$name"; \
+		$(release)/fatctl completions zsh $$name >"$(share)/zsh/site-functions/_$$name"; \
+		$(release)/fatctl completions fish $$name >"$(share)/fish/vendor_completions.d/$$name.fish"; \
+	done
