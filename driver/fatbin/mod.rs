@@ -4,6 +4,7 @@
 //! no other part of the crate.
 
 mod archive;
+mod bitcode;
 mod code_object;
 mod compressed;
 mod contents;
@@ -29,6 +30,7 @@ mod text;
 mod thin;
 
 pub use archive::{Member, archive_members, is_archive, write_archive};
+pub use bitcode::{bitcode_release, is_bitcode, split_bitcode, with_source_name};
 pub use code_object::{CodeObject, Payload};
 pub use compressed::{Compression, HeaderVersion, Method, compress, decompress, is_compressed};
 pub use contents::Contents;
@@ -42,7 +44,7 @@ pub use plain::{is_plain, plain_bundle, read_plain, table_size, write_plain};
 pub use rdc::{add_rdc_entries, has_new_driver_code, rdc_entries, without_rdc_entries};
 pub use scan::{Bundle, Format, check_not_lto, for_each_bundle};
 pub use stub::{empty_object, stub_object};
-pub use symbols::{Symbol, bitcode_release, global_symbols, is_bitcode, split_bitcode};
+pub use symbols::{Symbol, global_symbols};
 pub use text::{read_text, text_comment, write_text};
 pub use thin::{Thinned, thin};
 

@@ -37,11 +37,11 @@ impl Planner<'_> {
         self.check_rdc_is_plannable()?;
         let inputs = LinkInputs::find(invocation);
         let mut link = Link {
-            survey: Survey::of(&inputs),
+            survey: Survey::of(&inputs, args.has(Opt::GpuRdc)),
+            is_partial: args.has(Opt::EmitStaticLib) || inputs.is_relocatable,
             inputs,
             objects: objects.iter().map(|(input, object)| (input.position, *object)).collect(),
             stub: None,
-            is_partial: args.has(Opt::EmitStaticLib) || has_word(invocation, "-r"),
         };
         if args.has(Opt::OffloadArch) && self.has_openmp() && link.survey.has_new_driver_code {
             return Err(Halt::Unplannable("fatcc does not plan OpenMP's device link".into()));

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::link::Link;
-use super::link::inputs::{LinkFile, has_word};
+use super::link::inputs::LinkFile;
 use super::link::survey::is_shared;
 use super::{Action, BundleFormat, File, FileId, Halt, Kind, Planner, Word};
 use crate::fatbin::{self, Contents, Entry};
@@ -58,6 +58,14 @@ impl Planner<'_> {
             return Err(Halt::Unplannable(reason.into()));
         }
         Ok(())
+    }
+
+    /// Clang leaves the source's path in bitcode even under `-ffile-prefix-map`. Returns a file
+    /// in which it is `name`.
+    pub(super) fn plan_source_name(&mut self, bitcode: FileId, name: Vec<u8>) -> FileId {
+        let renamed = self.add_file(File::Temporary("renamed.bc".into()));
+        self.add_job(Action::Rdc(Step::Rename(name)), vec![bitcode], vec![renamed]);
+        renamed
     }
 
     /// Links the device code that needs it, and leaves the host's inputs in `link`.
@@ -229,7 +237,7 @@ impl Planner<'_> {
     /// Most rdc objects go to the linker as they are, since it drops their device sections.
     /// Under `-r` it would keep them, and under `-flto` there are none.
     fn plan_host_parts(&mut self, link: &mut Link, existing: &Existing) {
-        let strips = has_word(self.invocation, "-r") && link.stub.is_some();
+        let strips = link.inputs.is_relocatable && link.stub.is_some();
         let hip_sources = self.invocation.sources().filter(|it| it.language == Language::Hip);
         let hip_sources: BTreeSet<_> = hip_sources.map(|it| it.position).collect();
         for (index, file) in link.inputs.files.iter().enumerate() {

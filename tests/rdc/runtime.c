@@ -28,6 +28,9 @@ void __hipRegisterFunction(struct record *record, void *stub, void *device, cons
 
 void __hipUnregisterFatBinary(void) {}
 void __hipRegisterVar(void) {}
+void __hipRegisterManagedVar(void) {}
+void __hipRegisterSurface(void) {}
+void __hipRegisterTexture(void) {}
 void __hipPopCallConfiguration(void) {}
 void __hipPushCallConfiguration(void) {}
 void hipLaunchKernel(void) {}

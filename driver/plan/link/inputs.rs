@@ -49,6 +49,8 @@ pub struct LinkInputs {
     pub libraries: Vec<OsString>,
     /// Whatever in the linker's options may name a symbol to keep, as after `-u`.
     pub roots: Vec<Vec<u8>>,
+    /// Whether the linker gets `-r`.
+    pub is_relocatable: bool,
 }
 
 impl LinkInputs {
@@ -56,7 +58,8 @@ impl LinkInputs {
         let mut line = LinkerLine::read(invocation);
         let listed = invocation.environment.get("LIBRARY_PATH");
         line.folders.extend(listed.into_iter().flat_map(std::env::split_paths));
-        let mut inputs = Self { roots: line.roots, ..Self::default() };
+        let mut inputs =
+            Self { roots: line.roots, is_relocatable: line.is_relocatable, ..Self::default() };
         let mut seen = HashMap::new();
         for (file, is_static) in line.named {
             let found = match file.is_searched {
@@ -134,6 +137,7 @@ struct LinkerLine {
     named: Vec<(LinkFile, bool)>,
     folders: Vec<PathBuf>,
     roots: Vec<Vec<u8>>,
+    is_relocatable: bool,
     state: State,
     pushed: Vec<State>,
     /// The option that waits for its value, without dashes.
@@ -148,6 +152,7 @@ impl LinkerLine {
         line.sysroot = args.value(Opt::Sysroot).unwrap_or_default().into();
         line.state.is_static =
             ["-static", "--static", "-static-pie", "-r"].iter().any(|it| has_word(invocation, it));
+        line.is_relocatable = has_word(invocation, "-r");
         // Clang puts its own -L words first, wherever they were typed.
         args.all(Opt::LibraryFolder).for_each(|arg| line.add_folder(arg.value()));
         let mut inputs = invocation.inputs.iter().peekable();
@@ -195,6 +200,7 @@ impl LinkerLine {
             "no-whole-archive" => self.state.is_whole = false,
             "Bstatic" | "static" | "dn" | "non_shared" => self.state.is_static = true,
             "Bdynamic" | "dy" | "call_shared" => self.state.is_static = false,
+            "r" | "i" | "Ur" | "relocatable" => self.is_relocatable = true,
             "push-state" => self.pushed.push(self.state),
             "pop-state" => self.state = self.pushed.pop().unwrap_or(self.state),
             name @ ("l" | "library" | "L" | "library-path") => self.pending = Some(name.into()),

@@ -38,10 +38,12 @@ pub struct Survey {
 
 impl Survey {
     /// What cannot be read is passed over, for the linker to judge.
-    pub fn of(inputs: &LinkInputs) -> Self {
+    pub fn of(inputs: &LinkInputs, is_rdc: bool) -> Self {
         let mut survey = Self::default();
         for (index, file) in inputs.files.iter().enumerate().filter(|(_, file)| !file.is_source) {
-            if let Ok(bytes) = Contents::open(&file.path)
+            // A hidden archive matters only to device code that came before it.
+            if (!file.is_shadowed || is_rdc || !survey.with_device_code.is_empty())
+                && let Ok(bytes) = Contents::open(&file.path)
                 && survey.add_file(file, &bytes)
             {
                 survey.with_device_code.push(index);

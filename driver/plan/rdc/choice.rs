@@ -51,7 +51,10 @@ pub fn units<'a>(objects: &'a [Object<'a>], roots: &[Vec<u8>]) -> Result<Vec<Uni
         true => (&[][..], true),
         false => (&object.symbols[..], object.is_lazy()),
     });
-    let taken = resolve(&hosts.collect::<Vec<_>>(), roots);
+    let taken = match objects.iter().any(|object| object.is_lazy() && !object.code.is_empty()) {
+        true => resolve(&hosts.collect::<Vec<_>>(), roots),
+        false => vec![true; objects.len()],
+    };
     let units = objects.iter().zip(taken).map(|(object, is_taken)| Unit { object, is_taken });
     let mut units: Vec<_> =
         units.filter(|unit| !unit.object.code.is_empty() && !is_linked(unit.object)).collect();
@@ -135,7 +138,7 @@ pub struct Choice<'a> {
     pub lazy: Vec<&'a Object<'a>>,
 }
 
-/// With `takes_all`, every member of an archive is linked, as from clang 17 on.
+/// With `takes_all`, every member of an archive is linked, as clang 19 does.
 pub fn choose<'a>(units: &[Unit<'a>], gpu: &TargetId, takes_all: bool) -> Result<Choice<'a>> {
     let symbols = units.iter().map(|unit| unit.device_symbols(gpu)).collect::<Result<Vec<_>>>()?;
     let reach = |is_root: &dyn Fn(&Unit) -> bool| {

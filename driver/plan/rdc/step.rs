@@ -14,6 +14,8 @@ use crate::toolchain::TargetId;
 
 #[derive(Clone, Debug)]
 pub enum Step {
+    /// Gives bitcode this name for its source.
+    Rename(Vec<u8>),
     Unbundle(Unbundle),
     /// Puts the fat binary (input 1) into the hollow stub (input 0).
     Stub,
@@ -54,6 +56,7 @@ impl Step {
     pub fn verb(&self) -> &'static str {
         match self {
             Self::Unbundle(_) | Self::Host { .. } => "unbundle",
+            Self::Rename(_) => "rename",
             Self::Stub => "embed",
             Self::Archive { .. } => "archive",
         }
@@ -65,6 +68,13 @@ impl Step {
             (Self::Unbundle(step), _) => {
                 return step.run(&contents, launcher).map(Outcome::success);
             }
+            (Self::Rename(name), [bitcode]) => match fatbin::with_source_name(bitcode, name) {
+                Some(renamed) => renamed,
+                None => {
+                    launcher.explain("kept the source's path: the bitcode has an unknown form");
+                    return Ok(Outcome::success(inputs.to_vec()));
+                }
+            },
             (Self::Stub, [hollow, bundle]) => {
                 let symbols = fatbin::global_symbols(hollow)?;
                 stub(hollow, bundle, symbols.iter().map(|symbol| symbol.name))?

@@ -1,0 +1,262 @@
+//! Changes the name that bitcode has for its source, and nothing that code is made from.
+//!
+//! The name is one record of the module, and one string of the table for linkers. What follows the
+//! record moves, so the module loses its index of function offsets, which readers can do without.
+
+use super::{MAGIC, STRINGS_BLOCK, SYMBOLS_BLOCK, blob, blocks, range, word};
+
+const MODULE_BLOCK: usize = 8;
+const OFFSETS_BLOCK: u64 = 14;
+
+/// The codes of the module's records for that block's offset, and for the name.
+const OFFSETS_RECORD: u64 = 13;
+const NAME_RECORD: u64 = 16;
+
+/// The width of the id that starts each item of these blocks, and the four fixed ids.
+const ID_WIDTH: u32 = 3;
+const END: u64 = 0;
+const BLOCK: u64 = 1;
+const ABBREVIATION: u64 = 2;
+const RECORD: u64 = 3;
+
+/// The one version of the table for linkers whose fields are listed here.
+const TABLE_VERSION: usize = 3;
+const NAME_FIELD: usize = 52;
+const HEADER_STRINGS: &[usize] = &[4, 44, NAME_FIELD, 60];
+
+/// Each list of the table: its field in the header, the size of an item, and an item's strings.
+const LISTS: &[(usize, usize, &[usize])] =
+    &[(20, 12, &[0]), (28, 24, &[0, 8]), (36, 24, &[8, 16]), (68, 8, &[0])];
+
+/// `None` if the bitcode has a form that fatcc does not know.
+pub fn with_source_name(bitcode: &[u8], name: &[u8]) -> Option<Vec<u8>> {
+    let (table, strings) = super::tables(bitcode)?;
+    let (table, strings) = renamed_tables(table, strings, name)?;
+    let (mut out, mut at) = (MAGIC.to_vec(), MAGIC.len());
+    for (id, body) in blocks(bitcode) {
+        let new = match id {
+            MODULE_BLOCK if word(bitcode, at)? >> 10 == ID_WIDTH as usize => {
+                renamed_module(body, name)?
+            }
+            MODULE_BLOCK => return None,
+            SYMBOLS_BLOCK => with_blob(body, &table)?,
+            STRINGS_BLOCK => with_blob(body, &strings)?,
+            _ => body.to_vec(),
+        };
+        out.extend(bitcode.get(at..at + 4)?);
+        out.extend(u32::try_from(new.len() / 4).ok()?.to_le_bytes());
+        out.extend(new);
+        at += 8 + body.len();
+    }
+    (at == bitcode.len()).then_some(out)
+}
+
+fn renamed_tables(table: &[u8], strings: &[u8], name: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
+    let (start, old) = (word(table, NAME_FIELD)?, range(table, NAME_FIELD, strings, 1)?);
+    if word(table, 0)? != TABLE_VERSION || old.is_empty() {
+        return None;
+    }
+    let mut fields = HEADER_STRINGS.to_vec();
+    for &(list, size, own) in LISTS {
+        let (first, length) = (word(table, list)?, range(table, list, table, size)?.len());
+        let items = (first..first + length).step_by(size);
+        fields.extend(items.flat_map(|item| own.iter().map(move |at| item + at)));
+    }
+    let mut new = table.to_vec();
+    let mut set = |at: usize, value: usize| {
+        new.get_mut(at..at + 4)?.copy_from_slice(&u32::try_from(value).ok()?.to_le_bytes());
+        Some(())
+    };
+    let end = start + old.len();
+    for field in fields {
+        match (word(table, field)?, word(table, field + 4)?) {
+            _ if field == NAME_FIELD => set(field + 4, name.len())?,
+            (offset, _) if offset >= end => set(field, offset - old.len() + name.len())?,
+            (offset, length) if offset + length <= start => {}
+            // A symbol shares the string.
+            _ => return None,
+        }
+    }
+    Some((new, [&strings[..start], name, &strings[end..]].concat()))
+}
+
+/// The block `body`, with other bytes in its blob.
+fn with_blob(body: &[u8], bytes: &[u8]) -> Option<Vec<u8>> {
+    blob(body)?;
+    let mut out = Writer::default();
+    out.fixed(word(body, 0)? as u64, 24);
+    out.variable(bytes.len() as u64, 6);
+    out.words(bytes);
+    out.words(&[END as u8]);
+    Some(out.bytes)
+}
+
+fn renamed_module(body: &[u8], name: &[u8]) -> Option<Vec<u8>> {
+    let (mut reader, mut out) = (Reader { bytes: body, at: 0 }, Writer::default());
+    let mut abbreviations = Vec::new();
+    loop {
+        let start = reader.at;
+        match reader.fixed(ID_WIDTH)? {
+            END => {
+                out.fixed(END, ID_WIDTH);
+                out.words(&[]);
+                return Some(out.bytes);
+            }
+            BLOCK => {
+                let (id, _width) = (reader.variable(8)?, reader.variable(4)?);
+                let (header, at) = (start..reader.at, reader.at.next_multiple_of(32) / 8);
+                let rest = body.get(at..)?.get(..4 + 4 * word(body, at)?)?;
+                reader.at = 8 * (at + rest.len());
+                if id != OFFSETS_BLOCK {
+                    out.copy(body, header)?;
+                    out.words(rest);
+                }
+            }
+            ABBREVIATION => {
+                let operands = reader.abbreviation()?;
+                // The name's own depends on its characters, yet must hold its place in the list.
+                if operands.first() == Some(&Operand::Literal(NAME_RECORD)) {
+                    out.fixed(ABBREVIATION, ID_WIDTH);
+                    out.variable(1, 5);
+                    out.fixed(1, 1);
+                    out.variable(NAME_RECORD, 8);
+                } else {
+                    out.copy(body, start..reader.at)?;
+                }
+                abbreviations.push(operands);
+            }
+            id => match reader.skip_record(id, &abbreviations)? {
+                OFFSETS_RECORD => {}
+                NAME_RECORD => {
+                    out.fixed(RECORD, ID_WIDTH);
+                    let values = [NAME_RECORD, name.len() as u64].into_iter();
+                    let values = values.chain(name.iter().map(|&byte| byte.into()));
+                    values.for_each(|value| out.variable(value, 6));
+                }
+                _ => out.copy(body, start..reader.at)?,
+            },
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Operand {
+    Literal(u64),
+    Fixed(u32),
+    Variable(u32),
+    Array,
+}
+
+struct Reader<'a> {
+    bytes: &'a [u8],
+    /// In bits.
+    at: usize,
+}
+
+impl Reader<'_> {
+    fn fixed(&mut self, width: u32) -> Option<u64> {
+        (0..width).try_fold(0, |value, place| {
+            let bit = self.bytes.get(self.at / 8)? >> (self.at % 8) & 1;
+            self.at += 1;
+            Some(value | u64::from(bit) << place)
+        })
+    }
+
+    /// The top bit of each chunk says whether another follows.
+    fn variable(&mut self, width: u32) -> Option<u64> {
+        let (more, mut value) = (1 << (width - 1), 0);
+        for place in (0..64).step_by(width as usize - 1) {
+            let chunk = self.fixed(width)?;
+            value |= (chunk & !more) << place;
+            if chunk & more == 0 {
+                return Some(value);
+            }
+        }
+        None
+    }
+
+    fn abbreviation(&mut self) -> Option<Vec<Operand>> {
+        let width = |reader: &mut Self, least| {
+            u32::try_from(reader.variable(5)?).ok().filter(|width| (least..=32).contains(width))
+        };
+        let operands = (0..self.variable(5)?).map(|_| {
+            if self.fixed(1)? == 1 {
+                return self.variable(8).map(Operand::Literal);
+            }
+            match self.fixed(3)? {
+                1 => width(self, 0).map(Operand::Fixed),
+                2 => width(self, 2).map(Operand::Variable),
+                3 => Some(Operand::Array),
+                4 => Some(Operand::Fixed(6)),
+                _ => None,
+            }
+        });
+        operands.collect()
+    }
+
+    /// Returns the record's code.
+    fn skip_record(&mut self, id: u64, abbreviations: &[Vec<Operand>]) -> Option<u64> {
+        const PLAIN: &[Operand] = &[Operand::Variable(6), Operand::Array, Operand::Variable(6)];
+        let own = || Some(&abbreviations.get(usize::try_from(id - RECORD - 1).ok()?)?[..]);
+        let mut operands = if id == RECORD { PLAIN } else { own()? }.iter().copied();
+        let code = self.scalar(operands.next()?)?;
+        while let Some(operand) = operands.next() {
+            let (count, operand) = match operand {
+                Operand::Array => (self.variable(6)?, operands.next()?),
+                _ => (1, operand),
+            };
+            if !matches!(operand, Operand::Literal(_) | Operand::Fixed(0)) {
+                (0..count).try_for_each(|_| self.scalar(operand).map(drop))?;
+            }
+        }
+        Some(code)
+    }
+
+    fn scalar(&mut self, operand: Operand) -> Option<u64> {
+        match operand {
+            Operand::Literal(value) => Some(value),
+            Operand::Fixed(width) => self.fixed(width),
+            Operand::Variable(width) => self.variable(width),
+            Operand::Array => None,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Writer {
+    bytes: Vec<u8>,
+    /// In bits.
+    length: usize,
+}
+
+impl Writer {
+    fn fixed(&mut self, value: u64, width: u32) {
+        for place in 0..width {
+            self.bytes.resize(self.length / 8 + 1, 0);
+            self.bytes[self.length / 8] |= (value >> place & 1) as u8 * (1 << (self.length % 8));
+            self.length += 1;
+        }
+    }
+
+    fn variable(&mut self, mut value: u64, width: u32) {
+        let more = 1 << (width - 1);
+        while value >= more {
+            self.fixed(value | more, width);
+            value >>= width - 1;
+        }
+        self.fixed(value, width);
+    }
+
+    fn copy(&mut self, bytes: &[u8], bits: std::ops::Range<usize>) -> Option<()> {
+        let mut reader = Reader { bytes, at: bits.start };
+        bits.into_iter().try_for_each(|_| reader.fixed(1).map(|bit| self.fixed(bit, 1)))
+    }
+
+    /// Writes `bytes` from the next boundary of 32 bits, and pads them to another.
+    fn words(&mut self, bytes: &[u8]) {
+        self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
+        self.bytes.extend(bytes);
+        self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
+        self.length = 8 * self.bytes.len();
+    }
+}
