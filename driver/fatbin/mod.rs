@@ -36,7 +36,7 @@ pub use compressed::{Compression, HeaderVersion, Method, compress, decompress, i
 pub use contents::Contents;
 pub use cursor::offset_in;
 pub use elf::{is_elf, undefined_symbols};
-pub use embed::{EmbedError, embed};
+pub use embed::embed;
 pub use entry::Entry;
 pub use error::{Error, Result};
 pub use kernel::{Argument, Kernel};
@@ -44,7 +44,7 @@ pub use plain::{is_plain, plain_bundle, read_plain, table_size, write_plain};
 pub use rdc::{add_rdc_entries, has_new_driver_code, rdc_entries, without_rdc_entries};
 pub use scan::{Bundle, Format, check_not_lto, for_each_bundle};
 pub use stub::{empty_object, stub_object};
-pub use symbols::{Symbol, global_symbols};
+pub use symbols::{Symbol, global_symbols, may_name};
 pub use text::{read_text, text_comment, write_text};
 pub use thin::{Thinned, thin};
 

@@ -1,6 +1,7 @@
 //! The symbols that a linker sees in an ELF file or in LLVM bitcode.
 
-use object::elf::{ET_DYN, SHT_DYNSYM, SHT_SYMTAB};
+use memchr::memmem;
+use object::elf::{ET_DYN, SHT_DYNSYM, SHT_STRTAB, SHT_SYMTAB};
 use object::read::elf::{FileHeader, Sym};
 
 use super::bitcode::{range, tables, word};
@@ -31,6 +32,15 @@ pub fn global_symbols(file: &[u8]) -> Result<Vec<Symbol<'_>>> {
     }
     let Some((table, strings)) = tables(file) else { return Ok(Vec::new()) };
     bitcode_symbols(table, strings).ok_or(Error::CutShort("the symbol table of its bitcode"))
+}
+
+/// Whether the name of a symbol or a section may hold one of `parts`. It is many times quicker
+/// than a walk through the names, and says no only if it is sure.
+pub fn may_name(file: &[u8], parts: &[&str]) -> bool {
+    let Ok(elf) = Elf::parse(file) else { return true };
+    let holds = |names: &[u8]| parts.iter().any(|it| memmem::find(names, it.as_bytes()).is_some());
+    let mut tables = elf.sections.iter().filter(|it| it.sh_type.get(elf.endian) == SHT_STRTAB);
+    tables.any(|table| elf.data(table).is_ok_and(holds))
 }
 
 fn elf_symbols<'a>(elf: &Elf<'a>) -> Result<Vec<Symbol<'a>>> {

@@ -10,6 +10,9 @@ const CXX_STARTS: &[&str] = &["_Z", "__gxx_personality", "__dynamic_cast", "__cx
 const C_STARTS: &[&str] =
     &["_ZGV", "__cxa_atexit", "__cxa_at_quick", "__cxa_finalize", "__cxa_thread_atexit_impl"];
 
+/// One of these is in the name of each HIP function and of each section of device code.
+const DEVICE_PARTS: &[&str] = &["hip", ".llvm.offloading"];
+
 /// The HIP runtime's functions that have no C name.
 const MANGLED_HIP_STARTS: &[&str] =
     &["_Z24hipExtModuleLaunchKernel", "_Z24hipHccModuleLaunchKernel"];
@@ -76,6 +79,10 @@ impl Survey {
             let hosts = entries.iter().filter(|entry| entry.is_host());
             hosts.for_each(|host| self.add_symbols(host.payload, need));
             return entries.iter().any(is_hip_code);
+        }
+        let may_need_cxx = || self.cxx < need && fatbin::may_name(object, CXX_STARTS);
+        if !may_need_cxx() && !fatbin::may_name(object, DEVICE_PARTS) {
+            return false;
         }
         self.add_symbols(object, need);
         self.has_new_driver_code |= need != Need::No && fatbin::has_new_driver_code(object);
