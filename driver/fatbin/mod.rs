@@ -45,7 +45,7 @@ pub use rdc::{add_rdc_entries, has_new_driver_code, rdc_entries, without_rdc_ent
 pub use scan::{Bundle, Format, check_not_lto, for_each_bundle};
 pub use stub::{empty_object, stub_object};
 pub use symbols::{Symbol, global_symbols, may_name};
-pub use text::{read_text, text_comment, write_text};
+pub use text::{read_text, write_text};
 pub use thin::{Thinned, thin};
 
 /// The alignment of a fat binary, and of each code object in it.

@@ -66,7 +66,7 @@ fn a_missing_device_function_is_named_with_its_user() {
 }
 
 #[test]
-fn objects_of_an_older_clang_link_and_those_of_a_newer_one_are_named() {
+fn objects_of_another_clang_link_only_where_that_is_safe() {
     let project = Project::new(19);
     project.compile(RDC, "main");
     project.fatcc(&format!("{BARE} {RDC} -mcode-object-version=5 -c twice.hip")).on(22).silent();
@@ -74,6 +74,8 @@ fn objects_of_an_older_clang_link_and_those_of_a_newer_one_are_named() {
     failed.says("'twice.o' comes from clang 22").says("FATCC_CLANG=clang-22");
     project.fatcc(&format!("main.o twice.o {RUNTIME}")).on(22).ok();
     project.finds("a.out", "first");
+    project.fatcc(&format!("{BARE} {RDC} -c twice.hip")).on(15).silent();
+    project.ours("main.o twice.o").fails().says("'twice.o' comes from clang 15");
 }
 
 #[test]

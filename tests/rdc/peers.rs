@@ -91,6 +91,27 @@ fn each_gpu_is_a_job_of_its_own_and_no_bundler_runs() {
 }
 
 #[test]
+fn lld_runs_again_only_when_its_bitcode_changes() {
+    let project = Project::new(19);
+    project.compile(RDC, "main twice");
+    project.tool("ar", "rcs libtwice.a twice.o").silent();
+    let hits = |line: &str| {
+        let ran = project.ours(&format!("{line} {RUNTIME}")).env("FATCC_EXPLAIN", "1").ok();
+        ran.stderr.lines().find(|line| line.contains("device link")).unwrap().ends_with("hit")
+    };
+    assert!(!hits("main.o libtwice.a"));
+    project.write("host.c", "int more;");
+    assert!(hits("host.c main.o -L. -ltwice -o other"));
+    project.assert_same_code("a.out", "other", "first.kd");
+
+    project.source("twice.hip", "__device__ float twice(float x) { return 3 * x; }");
+    project.compile(RDC, "twice");
+    project.tool("ar", "rcs libtwice.a twice.o").silent();
+    assert!(!hits("main.o libtwice.a"));
+    assert!(project.code_objects("a.out") != project.code_objects("other"));
+}
+
+#[test]
 fn objects_of_the_new_driver_keep_their_kernels() {
     let project = Project::new(22);
     project.theirs(&format!("{RDC} --offload-new-driver -c main.hip twice.hip")).ok();

@@ -12,6 +12,10 @@ use crate::plan::link::inputs::{LinkFile, LinkInputs};
 use crate::plan::{Artifact, Launcher, Outcome};
 use crate::toolchain::TargetId;
 
+/// Clang 15's bitcode does not state its code object version. A later lld takes it for its own
+/// default, in which a kernel's hidden arguments lie elsewhere.
+const STATES_VERSION_SINCE: u32 = 16;
+
 #[derive(Clone, Debug)]
 pub enum Step {
     /// Gives bitcode this name for its source.
@@ -48,7 +52,7 @@ pub struct Unbundle {
     pub gpus: Vec<TargetId>,
     pub takes_all: bool,
     pub host_triple: String,
-    /// The release of clang, whose lld reads no later bitcode.
+    /// The release of clang, whose lld links the bitcode.
     pub release: u32,
 }
 
@@ -129,10 +133,11 @@ impl Unbundle {
         let mut members = Vec::new();
         for object in objects {
             for &bitcode in object.code_for(gpu).unwrap_or_default() {
-                let release = fatbin::bitcode_release(bitcode).unwrap_or_default();
+                let release = fatbin::bitcode_release(bitcode).unwrap_or(self.release);
                 ensure!(
-                    release <= self.release,
-                    "'{}' comes from clang {release}, whose device code clang {} cannot read; \
+                    release == self.release
+                        || (STATES_VERSION_SINCE..self.release).contains(&release),
+                    "'{}' comes from clang {release}, whose device code clang {} cannot link; \
                      link with FATCC_CLANG=clang-{release}, or compile it again",
                     object.stored.title(),
                     self.release
