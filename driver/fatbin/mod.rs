@@ -48,6 +48,9 @@ pub use symbols::{Symbol, global_symbols, may_name};
 pub use text::{read_text, write_text};
 pub use thin::{Thinned, thin};
 
+#[cfg(test)]
+use embed::EmbedError;
+
 /// The alignment of a fat binary, and of each code object in it.
 pub const FATBIN_ALIGNMENT: u64 = 4096;
 

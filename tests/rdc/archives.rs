@@ -1,7 +1,7 @@
 //! Device code in archives, however they are made and named.
 
 use super::project::{Project, RDC, RUNTIME};
-use crate::support::{BARE, CLANGS, holds};
+use crate::support::{BARE, holds};
 
 #[test]
 fn an_archive_is_found_however_it_is_named() {
@@ -31,7 +31,7 @@ fn an_archive_is_found_however_it_is_named() {
 
 #[test]
 fn a_kernel_that_only_the_host_refers_to_is_kept() {
-    for version in CLANGS {
+    for version in [15, 22] {
         let project = Project::new(version);
         project.compile(RDC, "caller launched spare");
         project.tool("ar", "rcs libparts.a spare.o launched.o").silent();

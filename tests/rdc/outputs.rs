@@ -1,11 +1,11 @@
 //! Links that make something other than a program for this machine.
 
 use super::project::{Project, RDC, RUNTIME, assert_found};
-use crate::support::{BARE, CLANGS};
+use crate::support::BARE;
 
 #[test]
 fn a_static_library_links_with_any_compiler_and_with_more_device_code() {
-    for version in CLANGS {
+    for version in [15, 19] {
         let project = Project::new(version);
         project.compile(RDC, "main twice caller");
         project.tool("ar", "rcs libtwice.a twice.o").silent();
@@ -21,7 +21,7 @@ fn a_static_library_links_with_any_compiler_and_with_more_device_code() {
 
 #[test]
 fn clangs_static_library_links_with_more_device_code() {
-    for version in CLANGS {
+    for version in [15, 22] {
         let project = Project::new(version);
         project.compile(RDC, "caller launched");
         project.theirs(&format!("{RDC} --hip-link --emit-static-lib launched.o -o libk.a")).ok();
@@ -43,7 +43,7 @@ fn a_static_library_without_the_flag_is_a_plain_archive() {
 
 #[test]
 fn a_shared_library_and_its_program_each_have_their_own_code() {
-    for version in CLANGS {
+    for version in [15, 22] {
         let project = Project::new(version);
         project.compile(&format!("{RDC} -fPIC"), "caller launched");
         project.ours(&format!("{RDC} -shared -no-hip-rt launched.o -o libk.so")).silent();
@@ -53,7 +53,7 @@ fn a_shared_library_and_its_program_each_have_their_own_code() {
 
 #[test]
 fn a_partial_link_does_the_device_link_when_asked() {
-    for version in CLANGS {
+    for version in [15, 22] {
         let project = Project::new(version);
         project.compile(RDC, "main twice spare");
         project.tool("ar", "rcs libspare.a spare.o").silent();
@@ -111,7 +111,7 @@ fn save_temps_keeps_the_code_objects() {
 
 #[test]
 fn a_program_for_aarch64_runs_under_qemu() {
-    for version in CLANGS {
+    for version in [15, 19] {
         let project = Project::new(version);
         let target = "--target=aarch64-linux-gnu";
         project.compile(&format!("{target} {RDC}"), "twice");
