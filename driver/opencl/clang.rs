@@ -1,0 +1,83 @@
+//! The flags that make any release of clang agree with the model.
+
+use anyhow::{Result, ensure};
+
+use super::features::Features;
+use super::table::{Id, Target, Version};
+
+/// The header that clang includes before every OpenCL source.
+const BASE_HEADER: &str = "opencl-c-base.h";
+
+/// The first release whose base header leaves all macros to `-cl-ext`.
+const OBEDIENT_HEADER_SINCE: u32 = 22;
+
+/// On an architecture with this prefix, an older base header sees this macro and turns on some
+/// forty features and extensions, whatever `-cl-ext` says.
+const HEADER_TRIGGERS: [(&str, &str); 2] = [("spirv", "__SPIRV__"), ("spir", "__SPIR__")];
+
+/// The compilation that the flags are for.
+pub struct Compilation<'a> {
+    pub target: Target<'a>,
+    /// The major version of clang.
+    pub clang: u32,
+    /// False under `-cl-no-stdinc`.
+    pub includes_base_header: bool,
+    /// The macros that the user gives to `-D` or `-U`. They stay the user's.
+    pub user_macros: &'a [&'a str],
+}
+
+impl Features {
+    /// Flags for clang's driver, which take the place of the user's `-cl-ext`.
+    pub fn clang_flags(&self, compilation: &Compilation<'_>) -> Result<Vec<String>> {
+        let on: Vec<_> = Id::all().filter(|&id| self.is_on(id)).collect();
+        for id in &on {
+            let (first, clang) = (id.clang.unwrap_or(0), compilation.clang);
+            ensure!(
+                first <= clang,
+                "'{id}' needs clang {first} or later, and this is clang {clang}; \
+                 set FATCC_CLANG to a newer one"
+            );
+        }
+
+        // clang's driver would pass on only the first item of its own -cl-ext.
+        let items: String = on.iter().map(|id| format!(",+{id}")).collect();
+        let mut flags = vec!["-Xclang".into(), format!("-cl-ext=-all{items}")];
+
+        let Version(major, minor) = self.standard.version;
+        let defined = on.iter().filter(|id| id.define).map(|id| (id.name, Some(1)));
+        // The specification has the runtime define these two, and here there is none.
+        let macros = defined.chain([
+            ("__IMAGE_SUPPORT__", self.has_images().then_some(1)),
+            ("__OPENCL_VERSION__", Some(major * 100 + minor * 10)),
+        ]);
+        let macros = macros.filter(|(name, _)| !compilation.user_macros.contains(name));
+        flags.extend(macros.map(|(name, value)| match value {
+            Some(value) => format!("-D{name}={value}"),
+            None => format!("-U{name}"),
+        }));
+
+        if let Some(trigger) = self.header_trigger(compilation) {
+            flags.extend(hide_from_base_header(trigger));
+        }
+        Ok(flags)
+    }
+
+    fn header_trigger(&self, compilation: &Compilation<'_>) -> Option<&'static str> {
+        let architecture = compilation.target.architecture();
+        let (_, trigger) = HEADER_TRIGGERS.iter().find(|(it, _)| architecture.starts_with(it))?;
+        let applies = compilation.clang < OBEDIENT_HEADER_SINCE
+            && compilation.includes_base_header
+            && self.standard.version >= Version(2, 0);
+        applies.then_some(trigger)
+    }
+}
+
+/// Undefines `name` while clang reads its base header, and defines it again for the source.
+///
+/// Only a forced include runs after that header, but a file of ours would show in every dependency
+/// list and have to outlive the build. These releases paste the value of `-include` between
+/// `#include "` and `"`, so the definition travels in the value, between two idle includes.
+fn hide_from_base_header(name: &str) -> [String; 3] {
+    let text = format!("{BASE_HEADER}\"\n#define {name} 1\n#include \"{BASE_HEADER}");
+    [format!("-U{name}"), "-include".into(), text]
+}

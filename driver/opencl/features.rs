@@ -1,0 +1,186 @@
+//! Decides which features and extensions are on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::complaint::{BrokenDependency, Warning};
+use super::table::{Id, Kind, Standard, Target};
+
+/// Why something is on or off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// The standard is older than it.
+    TooNew,
+    /// The standard requires it.
+    Core,
+    TargetDefault,
+    /// Some releases of clang lack it, and nothing named it.
+    OnRequest,
+    /// `+all` or `-all`.
+    All,
+    /// `-cl-ext` names it.
+    Named,
+    /// It goes with this other one: its equivalent, its extension, or what it needs.
+    Follows(Id),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct State {
+    pub on: bool,
+    pub reason: Reason,
+}
+
+/// The state of every feature and extension in one compilation.
+#[derive(Clone, Debug)]
+pub struct Features {
+    pub standard: &'static Standard,
+    /// What `-cl-ext` asked for in vain.
+    pub warnings: Vec<Warning>,
+    defaults: &'static [Id],
+    /// The last `+all` or `-all`, and the names that came after it.
+    all: Option<bool>,
+    named: BTreeMap<Id, bool>,
+}
+
+impl Features {
+    /// Applies `lists`, the values of each `-cl-ext=`, from left to right.
+    pub fn resolve<'a>(
+        standard: &'static Standard,
+        target: Target<'_>,
+        lists: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Self, BrokenDependency> {
+        let mut features = Self {
+            standard,
+            warnings: Vec::new(),
+            defaults: target.defaults(),
+            all: None,
+            named: BTreeMap::new(),
+        };
+        for item in lists.into_iter().flat_map(|list| list.split(',')) {
+            features.apply(item);
+        }
+        features.settle_disagreements();
+        features.broken_dependency().map_or(Ok(features), Err)
+    }
+
+    fn apply(&mut self, item: &str) {
+        let on = !item.starts_with('-');
+        match item.strip_prefix(['+', '-']).unwrap_or(item) {
+            "" => {}
+            "all" => {
+                self.all = Some(on);
+                self.named.clear();
+            }
+            name => match Id::named(name) {
+                Some(id) => self.request(id, on),
+                None => self.warn(Warning::Unknown { name: name.into(), nearest: Id::nearest(name) }),
+            },
+        }
+    }
+
+    fn request(&mut self, id: Id, on: bool) {
+        let standard = self.standard;
+        if id.kind == Kind::Feature && !standard.has_optional_features() {
+            self.warn(Warning::FixedFeature { id, on, standard: standard.name });
+        } else if on && standard.version < id.since {
+            self.warn(Warning::TooNew { id, standard: standard.name });
+        } else if !on && id.is_core_in(standard.version) {
+            self.warn(Warning::Core { id, standard: standard.name });
+        } else {
+            self.named.insert(id, on);
+        }
+    }
+
+    fn warn(&mut self, warning: Warning) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Where a feature and its equivalent extension are named with different signs, the feature wins.
+    fn settle_disagreements(&mut self) {
+        for feature in Id::all().filter(|id| id.kind == Kind::Feature) {
+            if let Some(extension) = feature.equivalent
+                && let Some(&on) = self.named.get(&feature)
+                && self.named.get(&extension) == Some(&!on)
+            {
+                self.named.remove(&extension);
+                self.warn(Warning::Disagreement { feature, extension, on });
+            }
+        }
+    }
+
+    pub fn is_on(&self, id: Id) -> bool {
+        self.state(id).on
+    }
+
+    pub fn state(&self, id: Id) -> State {
+        let wish = self.wish(id);
+        let gives_way = !matches!(wish.reason, Reason::Named | Reason::Core)
+            && (id.kind == Kind::Extension || !id.part_of.is_empty());
+        match self.missing(id).next() {
+            Some(missing) if wish.on && gives_way => {
+                State { on: false, reason: Reason::Follows(missing) }
+            }
+            _ => wish,
+        }
+    }
+
+    /// The state before dependencies have their say.
+    fn wish(&self, id: Id) -> State {
+        let version = self.standard.version;
+        let equivalent = id.equivalent.and_then(|other| Some((other, *self.named.get(&other)?)));
+        let (on, reason) = if version < id.since {
+            (false, Reason::TooNew)
+        } else if id.is_core_in(version) {
+            (true, Reason::Core)
+        } else if let Some(&on) = self.named.get(&id) {
+            (on, Reason::Named)
+        } else if let Some((other, on)) = equivalent {
+            (on, Reason::Follows(other))
+        } else if let Some(&extension) = id.part_of.first() {
+            (true, Reason::Follows(extension))
+        } else if id.clang.is_some() {
+            (false, Reason::OnRequest)
+        } else if let Some(on) = self.all {
+            (on, Reason::All)
+        } else {
+            (self.defaults.contains(&id), Reason::TargetDefault)
+        };
+        State { on, reason }
+    }
+
+    /// The prerequisites of `id` that are off. One that this standard lacks is not asked for.
+    fn missing(&self, id: Id) -> impl Iterator<Item = Id> {
+        id.prerequisites().filter(|&it| it.since <= self.standard.version && !self.is_on(it))
+    }
+
+    /// Whether the device has images. Before 2.0 no feature tells, so the target does.
+    pub(super) fn has_images(&self) -> bool {
+        Id::named("__opencl_c_images").is_some_and(|images| match self.state(images) {
+            State { reason: Reason::TooNew, .. } => self.defaults.contains(&images),
+            State { on, .. } => on,
+        })
+    }
+
+    /// What `-cl-ext` must turn on for all of `wanted` to be on.
+    pub(super) fn path_to(&self, wanted: impl IntoIterator<Item = Id>) -> BTreeSet<Id> {
+        let mut path = BTreeSet::new();
+        for id in wanted {
+            if id.part_of.is_empty() || !self.wish(id).on {
+                path.insert(id);
+            }
+            path.extend(self.path_to(self.missing(id)));
+        }
+        path
+    }
+
+    fn broken_dependency(&self) -> Option<BrokenDependency> {
+        let on = Id::all().filter(|&id| self.is_on(id));
+        let pairs: Vec<_> = on.flat_map(|id| self.missing(id).map(move |it| (id, it))).collect();
+        let turn_on = self.path_to(pairs.iter().map(|&(_, missing)| missing));
+        (!pairs.is_empty()).then_some(BrokenDependency { pairs, turn_on })
+    }
+}
+
+#[cfg(test)]
+mod tests;

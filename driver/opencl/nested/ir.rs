@@ -1,0 +1,165 @@
+//! Follows the calls in unoptimised LLVM IR, in its text form.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::fmt;
+
+/// cc1 flags for IR that keeps every call and has lines. The fake map puts `__local` variables in
+/// address space 3 on CPUs too.
+pub const IR_FLAGS: [&str; 4] = [
+    "-disable-llvm-passes",
+    "-ffake-address-space-map",
+    "-debug-info-kind=line-tables-only",
+    "-w",
+];
+
+/// clang 22 puts this before the name of a kernel's body and calls that instead.
+const BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
+
+/// A way from one kernel to another that has `__local` variables.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NestedCall {
+    /// `file:line:column` of the first call.
+    pub place: Option<String>,
+    chain: Vec<String>,
+    variables: Vec<String>,
+}
+
+impl fmt::Display for NestedCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (outer, inner) = (&self.chain[0], &self.chain[self.chain.len() - 1]);
+        write!(
+            f,
+            "kernel '{outer}' calls kernel '{inner}' ({}), whose __local variable{} '{}' then \
+             behave{} as each implementation sees fit; pass the memory as an argument instead",
+            self.chain.join(" -> "),
+            if self.variables.len() == 1 { "" } else { "s" },
+            self.variables.join("', '"),
+            if self.variables.len() == 1 { "s" } else { "" },
+        )
+    }
+}
+
+#[derive(Default)]
+struct Function<'a> {
+    is_kernel: bool,
+    /// Each global that it names, with the debug location of the first use.
+    uses: BTreeMap<&'a str, Option<&'a str>>,
+}
+
+#[derive(Default)]
+struct Module<'a> {
+    functions: BTreeMap<&'a str, Function<'a>>,
+    /// The `__local` variables of each kernel.
+    locals: HashMap<String, Vec<String>>,
+    metadata: HashMap<&'a str, &'a str>,
+}
+
+/// The shortest chain from each kernel to each kernel with `__local` variables that it reaches.
+pub fn nested_calls(ir: &str) -> Vec<NestedCall> {
+    let module = Module::parse(ir);
+    let kernels = module.functions.iter().filter(|(_, function)| function.is_kernel);
+    kernels.flat_map(|(name, _)| module.nested_calls_from(name)).collect()
+}
+
+impl<'a> Module<'a> {
+    fn parse(ir: &'a str) -> Self {
+        let mut module = Self::default();
+        let mut current = None;
+        for line in ir.lines() {
+            if line.starts_with("define ") {
+                current = globals(line).next();
+                if let Some(name) = current {
+                    let function = module.functions.entry(name).or_default();
+                    function.is_kernel |= line.contains("!kernel_arg_addr_space");
+                }
+            } else if line == "}" {
+                current = None;
+            } else if let Some(function) = current.and_then(|it| module.functions.get_mut(it)) {
+                for name in globals(line) {
+                    function.uses.entry(name).or_insert(field(line, "!dbg "));
+                }
+            } else if line.starts_with('@') && line.contains(" addrspace(3) global ") {
+                if let Some((kernel, variable)) = globals(line).next().and_then(owner) {
+                    module.locals.entry(kernel).or_default().push(variable);
+                }
+            } else if let Some((id, node)) = line.split_once(" = ") {
+                module.metadata.insert(id, node);
+            }
+        }
+        module
+    }
+
+    fn nested_calls_from(&self, kernel: &'a str) -> Vec<NestedCall> {
+        let mut found = Vec::new();
+        let mut seen = BTreeSet::from([kernel]);
+        let mut chains = VecDeque::from([vec![kernel]]);
+        while let Some(chain) = chains.pop_front() {
+            let last = chain[chain.len() - 1];
+            if let Some(variables) = self.locals.get(last).filter(|_| last != kernel) {
+                found.push(NestedCall {
+                    place: self.functions[kernel].uses[chain[1]].and_then(|it| self.place(it)),
+                    chain: chain.iter().map(|name| demangled(name)).collect(),
+                    variables: variables.clone(),
+                });
+            }
+            for &callee in self.functions[last].uses.keys() {
+                if self.functions.contains_key(callee) && seen.insert(callee) {
+                    chains.push_back([&chain[..], &[callee]].concat());
+                }
+            }
+        }
+        found
+    }
+
+    fn place(&self, location: &str) -> Option<String> {
+        let location = self.metadata.get(location)?;
+        let scope = self.metadata.get(field(location, "scope: ")?)?;
+        let file = self.metadata.get(field(scope, "file: ")?)?.split('"').nth(1)?;
+        let line = field(location, "line: ")?;
+        Some(match field(location, "column: ") {
+            Some(column) => format!("{}:{line}:{column}", unescaped(file)),
+            None => format!("{}:{line}", unescaped(file)),
+        })
+    }
+}
+
+/// The names after each `@` in `line`.
+fn globals(line: &str) -> impl Iterator<Item = &str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.$-".contains(c);
+    let names = line.split('@').skip(1).filter_map(move |rest| match rest.strip_prefix('"') {
+        Some(quoted) => quoted.split('"').next(),
+        None => rest.split(|c| !is_plain(c)).next(),
+    });
+    names.map(|name| name.strip_prefix(BODY_PREFIX).unwrap_or(name))
+}
+
+fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+    line.split_once(key)?.1.split([',', ')', ' ']).next()
+}
+
+/// The kernel and the variable in `kernel.variable`, or in `_ZZ6kernelE8variable` from C++.
+fn owner(symbol: &str) -> Option<(String, String)> {
+    let name = demangled(symbol);
+    let (kernel, variable) = name.split_once("::").or_else(|| name.split_once('.'))?;
+    Some((kernel.into(), variable.into()))
+}
+
+fn demangled(symbol: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let mangled = Some(symbol).filter(|symbol| symbol.starts_with("_Z"));
+    let parsed = mangled.and_then(|symbol| cpp_demangle::Symbol::new(symbol).ok());
+    parsed.and_then(|it| it.demangle_with_options(&options).ok()).unwrap_or_else(|| symbol.into())
+}
+
+/// LLVM writes a byte outside printable ASCII as `\` and two hexadecimal digits.
+fn unescaped(text: &str) -> String {
+    let mut parts = text.split('\\');
+    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
+    for part in parts {
+        match part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(2))),
+            None => bytes.extend(part.bytes()),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
