@@ -1,9 +1,12 @@
 //! `fatctl inspect`, and the view of a file's device code that the other subcommands share.
 
+mod arg_table;
+mod code;
 pub(super) mod device;
 pub(super) mod input;
 mod json;
 mod kernels;
+mod names;
 mod runs_on;
 mod summary;
 pub(super) mod words;
@@ -16,13 +19,13 @@ use anyhow::Result;
 
 use self::device::{parse_gpu, parse_target};
 use self::input::{Found, Input};
-use self::kernels::NameFilter;
+use self::names::NameFilter;
 use crate::toolchain::TargetId;
 
 /// Show which GPUs and kernels a file holds
 #[derive(clap::Args)]
 pub struct Command {
-    /// Programs, libraries, objects, archives, bundles or code objects
+    /// Programs, libraries, objects, archives, bundles, code objects, SPIR, SPIR-V or PTX
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// List each kernel with its arguments, registers and memory
@@ -31,11 +34,14 @@ pub struct Command {
     /// List only the kernels whose name or symbol contains TEXT
     #[arg(long, value_name = "TEXT")]
     name: Option<String>,
+    /// Look up the one kernel called NAME, and describe its arguments as OpenCL does
+    #[arg(long, value_name = "NAME", conflicts_with = "name")]
+    kernel: Option<String>,
     /// Show only the code for these GPUs, such as gfx90a or gfx90a:xnack-
     #[arg(long = "target", value_name = "ID", value_delimiter = ',', value_parser = parse_target)]
     targets: Vec<TargetId>,
     /// Say whether every bundle has code that this GPU runs, and exit with 1 if not
-    #[arg(long, value_name = "ID", value_parser = parse_gpu, conflicts_with_all = ["kernels", "name", "targets"])]
+    #[arg(long, value_name = "ID", value_parser = parse_gpu, conflicts_with_all = ["kernels", "name", "kernel", "targets"])]
     runs_on: Option<TargetId>,
     /// Print everything, kernels included, as one JSON document
     #[arg(long)]
@@ -77,9 +83,9 @@ impl Command {
         out: &mut dyn Write,
         document: &mut json::Document,
     ) -> Result<bool> {
-        let names = NameFilter::new(self.name.as_deref());
+        let names = NameFilter::new(self.name.as_deref(), self.kernel.as_deref());
         let question = self.runs_on.as_ref().map(runs_on::Question::new).transpose()?;
-        let lists_kernels = self.json || self.kernels || self.name.is_some();
+        let lists_kernels = self.json || self.kernels || !names.takes_all();
         let mut report: Box<dyn Report> = match question {
             _ if self.json => Box::new(json::Listing { document, names, question }),
             Some(question) => Box::new(question),

@@ -101,6 +101,17 @@ impl<'a> CodeObject<'a> {
         })
     }
 
+    /// Whether it defines a function that `is_wanted` by its symbol. Kernels are functions too.
+    pub fn has_function(&self, is_wanted: impl Fn(&str) -> bool) -> Result<bool> {
+        let elf = Elf::parse(self.bytes)?;
+        let symbols = elf.symbols(elf::SHT_SYMTAB)?;
+        let functions =
+            symbols.iter().filter(|it| it.st_type() == elf::STT_FUNC && !it.is_undefined(ENDIAN));
+        let mut names =
+            functions.filter_map(|it| str::from_utf8(symbols.symbol_name(ENDIAN, it).ok()?).ok());
+        Ok(names.any(is_wanted))
+    }
+
     fn kernels(&self) -> Result<Vec<Kernel>> {
         if self.version() == 2 {
             return self.version_2_kernels();

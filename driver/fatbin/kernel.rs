@@ -4,11 +4,19 @@
 //! `fatctl inspect --json` under their own names. All that a format may lack is optional, so
 //! another source of kernels starts from `Default` and fills in what it knows.
 
+mod arg_info;
+mod bitcode;
+mod bitstream;
+mod module;
+mod ptx;
+mod spirv;
+
 use std::fmt;
 
 use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use serde::{Deserialize, Serialize};
 
+use self::arg_info::Fact;
 use super::cursor::Cursor;
 use super::{Error, Result};
 
@@ -52,6 +60,11 @@ pub struct Kernel {
     pub workgroup_size_hint: Option<[u32; 3]>,
     #[serde(rename(deserialize = ".vec_type_hint"))]
     pub vec_type_hint: Option<String>,
+    /// What the format cannot tell. Where these are absent or false, the source may have had them.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<Fact>,
+    #[serde(skip)]
+    pub(super) is_opencl: bool,
 }
 
 #[derive(Debug, Default, Deserialize, Serialize)]
@@ -97,17 +110,24 @@ fn is_false(flag: &bool) -> bool {
 impl Kernel {
     /// The name as the source spells it, or else the symbol.
     pub fn name(&self) -> String {
-        self.demangled().unwrap_or_else(|| self.symbol.clone())
+        demangled(&self.symbol, DemangleOptions::new()).unwrap_or_else(|| self.symbol.clone())
     }
 
-    fn demangled(&self) -> Option<String> {
-        // Without this test, a C kernel called `f` would be taken for the type `float`.
-        let mangled = Some(&self.symbol).filter(|symbol| symbol.starts_with("_Z"))?;
-        let symbol = Symbol::new_with_options(mangled, &ParseOptions::default()).ok()?;
-        let mut name = BoundedName(String::new());
-        symbol.structured_demangle(&mut name, &DemangleOptions::new()).ok()?;
-        Some(name.0)
+    /// Whether `name` is `symbol`, or how the source spells it, with or without the parameters.
+    pub fn is_name_of(symbol: &str, name: &str) -> bool {
+        let full = DemangleOptions::new();
+        let spells = |options| demangled(symbol, options).as_deref() == Some(name);
+        symbol == name || spells(full) || spells(full.no_params().no_return_type())
     }
+}
+
+fn demangled(symbol: &str, options: DemangleOptions) -> Option<String> {
+    // Without this test, a C kernel called `f` would be taken for the type `float`.
+    let mangled = Some(symbol).filter(|symbol| symbol.starts_with("_Z"))?;
+    let symbol = Symbol::new_with_options(mangled, &ParseOptions::default()).ok()?;
+    let mut name = BoundedName(String::new());
+    symbol.structured_demangle(&mut name, &options).ok()?;
+    Some(name.0)
 }
 
 /// Back references let a short symbol stand for a name of any length.
@@ -135,6 +155,8 @@ pub fn from_metadata(note: &[u8]) -> Result<Vec<Kernel>> {
     for kernel in &mut kernels {
         kernel.hidden_args =
             kernel.args.extract_if(.., |arg| arg.kind.starts_with("hidden_")).collect();
+        // HIP's kernels claim to be in OpenCL C too, but have no type names.
+        kernel.is_opencl = kernel.args.iter().all(|arg| arg.type_name.is_some());
     }
     Ok(kernels)
 }

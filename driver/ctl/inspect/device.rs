@@ -63,6 +63,8 @@ impl<'a> Device<'a> {
         {
             name = built_for(&code).to_string();
             id = format!("{TRIPLE}{name}");
+        } else if format == Format::Bare {
+            name.clone_from(&id);
         }
         Ok(Self { index, id, target: name.parse().ok(), name, bytes: entry.payload })
     }

@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use super::device::{Device, Selection};
 use super::words::printable;
 use crate::ctl::progress;
-use crate::fatbin::{self, Bundle, Contents};
+use crate::fatbin::{self, Bundle, Contents, Entry, Format, Payload};
 use crate::toolchain::TargetId;
 
 pub struct Input<'a> {
@@ -67,7 +67,7 @@ impl<'a> Input<'a> {
         let Self { path, contents, size, bundles } = self;
         let mut scan = |member: Option<&OsStr>, bytes: &[u8]| {
             fatbin::check_not_lto(bytes)?;
-            fatbin::for_each_bundle::<anyhow::Error>(bytes, &mut |bundle| {
+            for_each_bundle(bytes, &mut |bundle| {
                 *bundles += 1;
                 let mut devices = Device::all(bundle)?;
                 selection.narrow(&mut devices);
@@ -93,4 +93,12 @@ impl<'a> Input<'a> {
         };
         scan_all().and_then(|()| selection.check()).with_context(|| self.name())
     }
+}
+
+/// Takes OpenCL's bitcode, SPIR-V or PTX on its own for a bundle of one, as a code object is.
+fn for_each_bundle(file: &[u8], visit: &mut dyn FnMut(&Bundle) -> Result<()>) -> Result<()> {
+    let module = if fatbin::is_elf(file) { None } else { Payload::module(file)? };
+    let Some(module) = module else { return fatbin::for_each_bundle(file, visit) };
+    let entries = vec![Entry { id: &module.target, payload: file }];
+    visit(&Bundle { format: Format::Bare, entries, stored: file, unpacked: file })
 }

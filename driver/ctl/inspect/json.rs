@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use anyhow::Result;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::Report;
+use super::code::Code;
 use super::input::{Found, Input};
-use super::kernels::NameFilter;
+use super::names::NameFilter;
 use super::runs_on::{Answer, Question};
 use super::words::is_control;
-use crate::fatbin::{Compression, Format, Kernel, Method, Payload};
+use crate::fatbin::{Compression, Format, Kernel, Method};
 
 /// The one document that holds the bundles of all files. It starts with its first bundle.
 #[derive(Default)]
@@ -66,14 +67,25 @@ struct EntryJson<'a> {
     size: usize,
     content: &'static str,
     code_object_version: Option<u32>,
-    kernels: Vec<KernelJson<'a>>,
+    kernels: Vec<KernelJson>,
 }
 
-#[derive(Serialize)]
-struct KernelJson<'a> {
-    name: String,
-    #[serde(flatten)]
-    kernel: &'a Kernel,
+struct KernelJson(Kernel);
+
+impl Serialize for KernelJson {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a, T> {
+            name: String,
+            #[serde(flatten)]
+            kernel: &'a Kernel,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            arg_info: Option<T>,
+        }
+
+        let kernel = &self.0;
+        Fields { name: kernel.name(), kernel, arg_info: kernel.arg_info() }.serialize(serializer)
+    }
 }
 
 pub struct Listing<'a> {
@@ -85,22 +97,19 @@ pub struct Listing<'a> {
 impl Report for Listing<'_> {
     fn bundle(&mut self, out: &mut dyn Write, found: &Found) -> Result<()> {
         let bundle = found.bundle;
-        let facts = found.devices.iter().map(|device| {
-            device.ask(|payload| Ok((content(&payload), payload.kernels()?.unwrap_or_default())))
-        });
-        let facts = facts.collect::<Result<Vec<_>>>()?;
-        let entries = found.devices.iter().zip(&facts).map(|(device, facts)| {
-            let &((content, code_object_version), ref kernels) = facts;
-            let kernels = self.names.apply(kernels).into_iter();
-            EntryJson {
+        let mut entries = Vec::new();
+        for device in &found.devices {
+            let mut code = Code::of(device, bundle.format)?;
+            let kernels = self.names.pick(&mut code)?.unwrap_or_default().1;
+            entries.push(EntryJson {
                 id: &device.id,
                 target: &device.name,
                 size: device.bytes.len(),
-                content,
-                code_object_version,
-                kernels: kernels.map(|(name, kernel)| KernelJson { name, kernel }).collect(),
-            }
-        });
+                content: code.content,
+                code_object_version: code.version,
+                kernels: kernels.into_iter().map(KernelJson).collect(),
+            });
+        }
         let (format, compression) = format(bundle.format);
         let json = BundleJson {
             file: found.path.to_string_lossy(),
@@ -111,7 +120,7 @@ impl Report for Listing<'_> {
             offset: found.offset,
             size: bundle.stored.len(),
             host: bundle.entries.iter().find(|entry| entry.is_host()).map(|entry| entry.id),
-            entries: entries.collect(),
+            entries,
             runs_on: self.question.as_mut().map(|question| question.ask(found)).transpose()?,
         };
         self.document.push(out, &json)
@@ -120,15 +129,6 @@ impl Report for Listing<'_> {
     fn verdict(&mut self, _out: &mut dyn Write, input: &Input) -> Result<bool> {
         self.names.check(input)?;
         Ok(self.question.as_ref().is_none_or(Question::all_run))
-    }
-}
-
-fn content(payload: &Payload) -> (&'static str, Option<u32>) {
-    match payload {
-        Payload::CodeObject(code) => ("code-object", Some(code.version())),
-        Payload::Bitcode => ("bitcode", None),
-        Payload::SpirV => ("spirv", None),
-        Payload::Other => ("other", None),
     }
 }
 

@@ -1,45 +1,16 @@
-//! The report of `--kernels` and `--name`.
+//! The report of `--kernels`, `--name` and `--kernel`.
 
 use std::fmt::Display;
 use std::io::Write;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
+use super::code::Code;
 use super::input::{Found, Input};
+use super::names::NameFilter;
 use super::words::{count, printable};
-use super::{Report, summary};
+use super::{Report, arg_table};
 use crate::fatbin::{Argument, Kernel};
-
-/// Picks the kernels that `--name` asks for.
-pub struct NameFilter<'a> {
-    text: Option<&'a str>,
-    matched: bool,
-}
-
-impl<'a> NameFilter<'a> {
-    pub fn new(text: Option<&'a str>) -> Self {
-        Self { text, matched: false }
-    }
-
-    /// The kernels that pass, each with its demangled name.
-    pub fn apply<'k>(&mut self, kernels: &'k [Kernel]) -> Vec<(String, &'k Kernel)> {
-        let text = self.text.unwrap_or_default();
-        let named = kernels.iter().map(|kernel| (kernel.name(), kernel));
-        let passed: Vec<_> = named
-            .filter(|(name, kernel)| name.contains(text) || kernel.symbol.contains(text))
-            .collect();
-        self.matched |= !passed.is_empty();
-        passed
-    }
-
-    /// Refuses a name that no kernel of `input` had.
-    pub fn check(&self, input: &Input) -> Result<()> {
-        if let Some(text) = self.text.filter(|_| !self.matched) {
-            bail!("{}: no kernel's name contains {text:?}; --kernels lists them all", input.name());
-        }
-        Ok(())
-    }
-}
 
 pub struct Listing<'a> {
     pub names: NameFilter<'a>,
@@ -48,26 +19,25 @@ pub struct Listing<'a> {
 impl Report for Listing<'_> {
     fn bundle(&mut self, out: &mut dyn Write, found: &Found) -> Result<()> {
         for device in &found.devices {
-            let (kind, kernels) = device.ask(|payload| {
-                Ok((summary::kind(&payload, found.bundle.format), payload.kernels()?))
-            })?;
-            let shown = self.names.apply(kernels.as_deref().unwrap_or_default());
-            if shown.is_empty() && self.names.text.is_some() {
+            let mut code = Code::of(device, found.bundle.format)?;
+            let picked = self.names.pick(&mut code)?;
+            let total =
+                picked.as_ref().map_or("no list of kernels".into(), |it| count(it.0, "kernel"));
+            let shown = picked.unwrap_or_default().1;
+            if shown.is_empty() && !self.names.takes_all() {
                 continue;
             }
             let (file, place, gpu) =
                 (printable(found.path), found.place(), printable(&device.name));
-            let total = kernels
-                .as_ref()
-                .map_or("no list of kernels".into(), |all| count(all.len(), "kernel"));
-            writeln!(out, "{file}, {place}, {gpu}: {kind}, {total}")?;
-            for (name, kernel) in shown {
-                writeln!(out, "  {}", printable(name))?;
-                let arguments = kernel.args.iter().enumerate().map(argument);
-                for line in [resources(kernel), launch(kernel)].into_iter().chain(arguments) {
-                    if !line.is_empty() {
-                        writeln!(out, "    {}", printable(line))?;
-                    }
+            writeln!(out, "{file}, {place}, {gpu}: {}, {total}", code.kind)?;
+            for kernel in shown {
+                writeln!(out, "  {}", printable(kernel.name()))?;
+                let table = self.names.is_exact().then(|| arg_table::rows(&kernel)).flatten();
+                let arguments =
+                    table.unwrap_or_else(|| kernel.args.iter().enumerate().map(argument).collect());
+                let lines = [resources(&kernel), launch(&kernel)].into_iter().chain(arguments);
+                for line in lines.chain(gaps(&kernel, &code.kind)).filter(|line| !line.is_empty()) {
+                    writeln!(out, "    {}", printable(line))?;
                 }
             }
         }
@@ -113,6 +83,14 @@ fn launch(kernel: &Kernel) -> String {
         fact("arguments ", kernel.args_size, " B"),
     ];
     join(facts, ", ")
+}
+
+/// What the file does not tell of `kernel`, and why.
+fn gaps(kernel: &Kernel, format: &str) -> impl Iterator<Item = String> {
+    let lost: Vec<_> = kernel.lost.iter().map(|fact| fact.in_words()).collect();
+    let lost = (!lost.is_empty()).then(|| format!("lost in this {format}: {}", lost.join(", ")));
+    let advice = "names were not kept; compile with -cl-kernel-arg-info";
+    lost.into_iter().chain(kernel.lacks_only_the_flag().then(|| advice.into()))
 }
 
 /// Such as `arg 0: global const float* restrict data (global_buffer, offset 0, size 8)`.

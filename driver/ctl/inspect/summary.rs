@@ -7,9 +7,10 @@ use anyhow::Result;
 use indicatif::HumanBytes;
 
 use super::Report;
+use super::code::Code;
 use super::input::{Found, Input};
 use super::words::{count, printable};
-use crate::fatbin::{Format, Payload};
+use crate::fatbin::Format;
 
 #[derive(Default)]
 pub struct Summary {
@@ -27,27 +28,16 @@ struct Row {
     bundles: usize,
 }
 
-/// What the column CODE says of `payload`.
-pub fn kind(payload: &Payload, format: Format) -> String {
-    match (payload, format) {
-        (Payload::CodeObject(code), _) => format!("v{}", code.version()),
-        (Payload::Bitcode, _) => "bitcode".into(),
-        (Payload::SpirV, _) => "SPIR-V".into(),
-        (Payload::Other, Format::Text { .. }) => "text".into(),
-        (Payload::Other, _) => "unknown".into(),
-    }
-}
-
 impl Report for Summary {
     fn bundle(&mut self, _out: &mut dyn Write, found: &Found) -> Result<()> {
         let bundle = found.bundle;
         self.compressed += usize::from(matches!(bundle.format, Format::Compressed(_)));
         let ratio = bundle.stored.len() as f64 / bundle.unpacked.len() as f64;
         for device in &found.devices {
-            let (kind, kernels) = device
-                .ask(|payload| Ok((kind(&payload, bundle.format), payload.kernel_count()?)))?;
+            let code = Code::of(device, bundle.format)?;
+            let kernels = code.kernel_count()?;
             let row = self.rows.entry(device.name.clone()).or_default();
-            row.kinds.insert(kind);
+            row.kinds.insert(code.kind);
             row.size += device.bytes.len() as u64;
             row.stored += device.bytes.len() as f64 * ratio;
             row.kernels = [row.kernels, kernels].into_iter().flatten().reduce(|a, b| a + b);

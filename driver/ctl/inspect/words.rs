@@ -35,3 +35,17 @@ pub fn list(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
     }
     if names.is_empty() { "no GPU".to_owned() } else { names.join(", ") }
 }
+
+/// A line for each row, with the cells of a column one below the other.
+pub fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
+    /// A longer cell pushes its own row aside, and no other.
+    const WIDEST: usize = 64;
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max).min(WIDEST)
+    });
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}"));
+        Vec::from_iter(cells).join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}

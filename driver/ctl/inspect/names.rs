@@ -1,0 +1,81 @@
+//! Picks the kernels that `--name` or `--kernel` asks for.
+
+use anyhow::{Result, bail};
+
+use super::code::Code;
+use super::input::Input;
+use super::words::printable;
+use crate::fatbin::Kernel;
+
+/// No name further than this from the one asked for is offered in its place.
+const FURTHEST_TYPO: usize = 3;
+
+pub struct NameFilter<'a> {
+    part: Option<&'a str>,
+    whole: Option<&'a str>,
+    matched: bool,
+    is_function: bool,
+    /// The kernel whose name is most like `whole`, after its distance.
+    nearest: Option<(usize, String)>,
+}
+
+impl<'a> NameFilter<'a> {
+    pub fn new(part: Option<&'a str>, whole: Option<&'a str>) -> Self {
+        Self { part, whole, matched: false, is_function: false, nearest: None }
+    }
+
+    pub fn takes_all(&self) -> bool {
+        self.part.is_none() && self.whole.is_none()
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.whole.is_some()
+    }
+
+    /// The number of kernels in `code`, and those that pass. `None` if it has no list of them.
+    pub fn pick(&mut self, code: &mut Code) -> Result<Option<(usize, Vec<Kernel>)>> {
+        let Some(mut kernels) = code.take_kernels()? else { return Ok(None) };
+        let total = kernels.len();
+        if let Some(text) = self.part {
+            kernels.retain(|kernel| kernel.symbol.contains(text) || kernel.name().contains(text));
+        }
+        if let Some(name) = self.whole {
+            self.note_nearest(name, &kernels);
+            kernels.retain(|kernel| Kernel::is_name_of(&kernel.symbol, name));
+            self.is_function |= kernels.is_empty() && !self.matched && code.has_function(name)?;
+        }
+        self.matched |= !kernels.is_empty();
+        Ok(Some((total, kernels)))
+    }
+
+    fn note_nearest(&mut self, name: &str, kernels: &[Kernel]) {
+        let symbols = kernels.iter().map(|kernel| &kernel.symbol);
+        let close = symbols.filter(|symbol| symbol.len().abs_diff(name.len()) <= FURTHEST_TYPO);
+        let rated = close.map(|symbol| (strsim::damerau_levenshtein(symbol, name), symbol.clone()));
+        let plausible =
+            rated.filter(|(distance, _)| *distance <= FURTHEST_TYPO.min(name.len() / 2));
+        self.nearest = plausible.chain(self.nearest.take()).min();
+    }
+
+    /// Refuses a name that no kernel of `input` had.
+    pub fn check(&self, input: &Input) -> Result<()> {
+        let (file, all) = (input.name(), "--kernels lists them all");
+        match (self.part, self.whole, &self.nearest) {
+            _ if self.matched => Ok(()),
+            (Some(text), ..) => bail!("{file}: no kernel's name contains {text:?}; {all}"),
+            (_, Some(name), _) if self.is_function => {
+                bail!(
+                    "{file}: {name:?} is an ordinary function, not a kernel; --kernels lists the kernels"
+                )
+            }
+            (_, Some(name), Some((_, nearest))) => {
+                bail!(
+                    "{file}: no kernel is called {name:?}; did you mean \"{}\"?",
+                    printable(nearest)
+                )
+            }
+            (_, Some(name), None) => bail!("{file}: no kernel is called {name:?}; {all}"),
+            (None, None, _) => Ok(()),
+        }
+    }
+}
