@@ -32,7 +32,9 @@ impl fmt::Display for Warning {
             Self::TooNew { id, standard } => {
                 write!(f, "'{id}' does not exist in {standard}; use -cl-std=CL{}", id.since)
             }
-            Self::Core { id, standard } => write!(f, "'{id}' is core in {standard}, so it stays on"),
+            Self::Core { id, standard } => {
+                write!(f, "'{id}' is core in {standard}, so it stays on")
+            }
             Self::Disagreement { feature, extension, on } => write!(
                 f,
                 "-cl-ext gives '{feature}' and its equivalent '{extension}' different signs; \

@@ -72,7 +72,9 @@ impl Features {
             }
             name => match Id::named(name) {
                 Some(id) => self.request(id, on),
-                None => self.warn(Warning::Unknown { name: name.into(), nearest: Id::nearest(name) }),
+                None => {
+                    self.warn(Warning::Unknown { name: name.into(), nearest: Id::nearest(name) })
+                }
             },
         }
     }

@@ -68,7 +68,8 @@ impl Features {
     fn causes(&self, explains: impl Fn(Id) -> bool) -> Vec<Id> {
         let mut causes: Vec<_> = Id::all().filter(|&id| explains(id)).collect();
         // Where a feature and an extension bring the same builtins, either is enough.
-        let alternatives = |a: Id, b: Id| a.kind != b.kind && !a.gates.is_empty() && a.gates == b.gates;
+        let alternatives =
+            |a: Id, b: Id| a.kind != b.kind && !a.gates.is_empty() && a.gates == b.gates;
         let preferred =
             if self.standard.has_optional_features() { Kind::Feature } else { Kind::Extension };
         let all = causes.clone();

@@ -27,6 +27,8 @@ pub struct Standard {
 impl Standard {
     /// The standard of a `.cl` file without `-cl-std=`.
     pub const DEFAULT_C: &str = "CL1.2";
+    /// That of a `.clcpp` file.
+    pub const DEFAULT_CXX: &str = "CLC++1.0";
 
     pub fn named(spelling: &str) -> anyhow::Result<&'static Self> {
         let is_it = |known: &&str| *known == spelling || known.to_lowercase() == spelling;

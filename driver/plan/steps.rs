@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::anyhow;
 
 use super::depfile::{self, DepfileAction};
-use super::{Action, BundleFormat, Command, File, FileId, Halt, Kind, Planner, Word};
+use super::{Action, BundleFormat, Command, File, FileId, Halt, Job, Kind, Planner, Word, opencl};
 use crate::fatbin::{Compression, HeaderVersion};
 use crate::invocation::{Input, Language, Stop};
 use crate::options::Opt;
@@ -44,12 +44,14 @@ pub struct Destination {
     pub is_kept: bool,
 }
 
+/// Each path that a step writes, with its file and the pass that made it.
+pub type Written = HashMap<OsString, (FileId, Option<String>)>;
+
 /// The unit in hand.
 struct Unit<'a> {
     input: &'a Input,
     destination: &'a Destination,
-    /// Each path that a step writes, with its file and the pass that made it.
-    written: HashMap<OsString, (FileId, Option<String>)>,
+    written: Written,
     stdin: Option<FileId>,
     /// Each pass's list of the files that it read.
     header_lists: Vec<FileId>,
@@ -64,21 +66,21 @@ impl Planner<'_> {
         lowering: Lowering,
         destination: &Destination,
     ) -> Result<Option<FileId>, Halt> {
-        let mut unit = Unit {
-            input,
-            destination,
-            written: HashMap::new(),
-            stdin: input.is_stdin().then(|| self.add_file(File::Stdin)),
-            header_lists: Vec::new(),
-            search: SearchPath::default(),
-        };
-        for step in lowering.steps {
-            match step {
-                Step::Run { tool, program, args } => {
-                    self.plan_run(&mut unit, tool, program, args)?
-                }
-                Step::Bundle(step) => self.plan_bundle(&mut unit, step)?,
-            }
+        let written = self.plan_all_steps(input, lowering.steps, destination)?;
+        let made = destination.name.as_ref().and_then(|name| written.get(name.as_os_str()));
+        Ok(made.map(|(file, _)| *file))
+    }
+
+    /// Plans `steps` and the depfile of them all.
+    pub(super) fn plan_all_steps(
+        &mut self,
+        input: &Input,
+        steps: Vec<Step>,
+        destination: &Destination,
+    ) -> Result<Written, Halt> {
+        let mut unit = self.unit(input, destination);
+        for step in steps {
+            self.plan_step(&mut unit, step)?;
         }
         if let Some(request) =
             self.invocation.depfile(input)?.filter(|_| !unit.header_lists.is_empty())
@@ -89,8 +91,33 @@ impl Planner<'_> {
             let action = DepfileAction { request, source: input.path.clone(), search: unit.search };
             self.add_job(Action::Depfile(action), unit.header_lists, vec![depfile]);
         }
-        let made = destination.name.as_ref().and_then(|name| unit.written.get(name.as_os_str()));
-        Ok(made.map(|(file, _)| *file))
+        Ok(unit.written)
+    }
+
+    /// Plans a step of which the user sees no output and no depfile.
+    pub(super) fn plan_lone_step(&mut self, input: &Input, step: Step) -> Result<&mut Job, Halt> {
+        let mut unit = self.unit(input, &Destination { name: None, is_kept: false });
+        let first = self.plan.jobs.len();
+        self.plan_step(&mut unit, step)?;
+        Ok(&mut self.plan.jobs[first])
+    }
+
+    fn unit<'u>(&mut self, input: &'u Input, destination: &'u Destination) -> Unit<'u> {
+        Unit {
+            input,
+            destination,
+            written: HashMap::new(),
+            stdin: input.is_stdin().then(|| self.add_file(File::Stdin)),
+            header_lists: Vec::new(),
+            search: SearchPath::default(),
+        }
+    }
+
+    fn plan_step(&mut self, unit: &mut Unit, step: Step) -> Result<(), Halt> {
+        match step {
+            Step::Run { tool, program, args } => self.plan_run(unit, tool, program, args),
+            Step::Bundle(step) => self.plan_bundle(unit, step),
+        }
     }
 
     fn plan_run(
@@ -108,7 +135,7 @@ impl Planner<'_> {
         };
         let (mut inputs, mut output, mut pass) = (Vec::new(), None, None);
         let mut words: Vec<Word> = Vec::with_capacity(args.len() + 8);
-        for arg in args {
+        for arg in args.into_iter().filter(|arg| !names_own_warning(arg)) {
             let word = if words.last().is_some_and(|last| last.is("-o")) && arg != "-" {
                 output = Some(arg);
                 Word::Output(0)
@@ -124,6 +151,8 @@ impl Planner<'_> {
         let mut command = self.command(kind, program, words);
         if unit.input.language == Language::Hip && tool != Tool::Lld {
             pass = Some(pass_of(&command));
+        } else if unit.input.language.is_opencl() && kind == Kind::Compile {
+            pass = Some(pass_of(&command)).filter(|pass| pass.starts_with("gfx"));
         }
         let name = format!(
             "{}{}",
@@ -308,6 +337,13 @@ impl Planner<'_> {
 
 fn stem(input: &Input) -> String {
     input.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Whether `word` is a `-W` option for one of fatcc's warnings, of which clang would complain.
+fn names_own_warning(word: &OsStr) -> bool {
+    let Some(name) = word.to_str().and_then(|word| word.strip_prefix("-W")) else { return false };
+    let name = name.strip_prefix("no-").unwrap_or(name);
+    opencl::WARNINGS.contains(&name.strip_prefix("error=").unwrap_or(name))
 }
 
 /// `host`, or the target id of a device pass.

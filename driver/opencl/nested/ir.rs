@@ -5,12 +5,8 @@ use std::fmt;
 
 /// cc1 flags for IR that keeps every call and has lines. The fake map puts `__local` variables in
 /// address space 3 on CPUs too.
-pub const IR_FLAGS: [&str; 4] = [
-    "-disable-llvm-passes",
-    "-ffake-address-space-map",
-    "-debug-info-kind=line-tables-only",
-    "-w",
-];
+pub const IR_FLAGS: [&str; 4] =
+    ["-disable-llvm-passes", "-ffake-address-space-map", "-debug-info-kind=line-tables-only", "-w"];
 
 /// clang 22 puts this before the name of a kernel's body and calls that instead.
 const BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
