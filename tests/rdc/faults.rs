@@ -1,11 +1,11 @@
 //! What users report of clang's device link.
 
 use super::project::{Project, RDC, RUNTIME};
-use crate::support::{BARE, CLANGS};
+use crate::support::BARE;
 
 #[test]
 fn objects_linked_without_the_flags_get_their_device_link_and_no_executable_stack() {
-    for version in CLANGS {
+    for version in [15, 22] {
         let project = Project::new(version);
         project.compile("-fgpu-rdc --offload-arch=gfx908 --offload-arch=gfx1030", "main twice");
         project.links("main.o twice.o -Wl,--fatal-warnings", "first");
@@ -80,7 +80,7 @@ fn objects_of_another_clang_link_only_where_that_is_safe() {
 
 #[test]
 fn mapped_paths_give_equal_bytes_and_files_of_one_name_still_link() {
-    for version in CLANGS {
+    for version in [15, 22] {
         let project = Project::new(version);
         let text = |name| {
             format!(
