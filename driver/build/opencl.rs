@@ -12,6 +12,7 @@ const PATH: &str = "toolchains/opencl.toml";
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Table {
+    unimplemented: Vec<String>,
     standard: Vec<Standard>,
     target: Vec<Target>,
     feature: BTreeMap<String, Capability>,
@@ -68,6 +69,7 @@ impl Table {
             self.capability(name, entry).map_err(|fault| format!("{name}: {fault}"))
         });
         Ok([
+            format!("pub(super) static UNIMPLEMENTED: &[&str] = &{:?};\n", self.unimplemented),
             array("STANDARDS", "Standard", self.standard.iter().map(|it| self.standard(it)))?,
             array("TARGETS", "TargetDefaults", self.target.iter().map(|it| self.target(it)))?,
             array("CAPABILITIES", "Capability", capabilities)?,

@@ -9,6 +9,7 @@ use super::table::Id;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Warning {
     Unknown { name: String, nearest: Id },
+    Unimplemented { name: String },
     FixedFeature { id: Id, on: bool, standard: &'static str },
     TooNew { id: Id, standard: &'static str },
     Core { id: Id, standard: &'static str },
@@ -22,6 +23,9 @@ impl fmt::Display for Warning {
                 f,
                 "unknown OpenCL extension or feature '{name}' in -cl-ext; did you mean '{nearest}'?"
             ),
+            Self::Unimplemented { name } => {
+                write!(f, "clang does not implement '{name}', so it stays off")
+            }
             Self::FixedFeature { id, on, standard } => {
                 write!(f, "-cl-ext cannot change the feature '{id}' in {standard}; use ")?;
                 match id.equivalent.or(id.part_of.first().copied()) {

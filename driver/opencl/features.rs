@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::complaint::{BrokenDependency, Warning};
-use super::table::{Id, Kind, Standard, Target};
+use super::table::{Id, Kind, Standard, Target, UNIMPLEMENTED};
 
 /// Why something is on or off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +69,11 @@ impl Features {
             "all" => {
                 self.all = Some(on);
                 self.named.clear();
+            }
+            name if UNIMPLEMENTED.contains(&name) => {
+                if on {
+                    self.warn(Warning::Unimplemented { name: name.into() });
+                }
             }
             name => match Id::named(name) {
                 Some(id) => self.request(id, on),

@@ -22,6 +22,10 @@ use crate::invocation::{Input, Stop, word};
 use crate::options::Opt;
 use crate::toolchain::{SCRATCH, Step as ToolStep};
 
+/// The options whose value clang derives from the name of the output or of the source.
+const SIDE_FILES: &[&str] =
+    &["-o", "-split-dwarf-file", "-split-dwarf-output", "-stack-usage-file", "-opt-record-file"];
+
 /// A pass, with the steps that clang would run for it.
 struct Lowered<'a> {
     pass: &'a Pass,
@@ -133,19 +137,28 @@ impl Lowered<'_> {
         }
     }
 
-    /// Puts the GPU into the names of `-save-temps`, which all passes would otherwise share.
-    fn name_temporaries(&mut self) {
+    /// Puts the GPU into the names of the files that all passes would otherwise share.
+    fn name_side_files(&mut self) {
         let Some(gpu) = &self.pass.gpu else { return };
-        let mut commands: Vec<_> = self.commands().collect();
-        for index in 1..commands.len() {
-            let Some(at) = output_at(commands[index - 1]) else { continue };
-            let old = commands[index - 1][at].clone();
-            let (stem, extension) =
-                (Path::new(&old).with_extension(""), Path::new(&old).extension());
-            let new = word([&stem, &format!("-{gpu}."), &extension.unwrap_or_default()]);
-            if let Some(read) = commands[index].last_mut().filter(|last| **last == old) {
-                read.clone_from(&new);
-                commands[index - 1][at] = new;
+        let own = |shared: &OsStr| {
+            let shared = Path::new(shared);
+            word([
+                &shared.with_extension(""),
+                &format!("-{gpu}."),
+                &shared.extension().unwrap_or_default(),
+            ])
+        };
+        // Under `-save-temps`, each step reads what the one before it wrote.
+        let mut saved: Option<OsString> = None;
+        for args in self.commands() {
+            if let Some(read) = args.last_mut().filter(|last| Some(&**last) == saved.as_ref()) {
+                *read = own(read);
+            }
+            saved = output_at(args).map(|at| args[at].clone());
+            for at in 1..args.len() {
+                if SIDE_FILES.iter().any(|option| args[at - 1] == *option) {
+                    args[at] = own(&args[at]);
+                }
             }
         }
     }

@@ -14,6 +14,10 @@ fn an_item_without_effect_gets_one_warning() {
         ("-cl-ext=+cl_khr_pf16", "'cl_khr_pf16' in -cl-ext; did you mean 'cl_khr_fp16'?"),
         ("-cl-std=CL2.0 -cl-ext=-__opencl_c_pipes", "cannot change the feature '__opencl_c_pipes'"),
         ("-cl-std=CL3.0 -cl-ext=+__opencl_c_fp64,-cl_khr_fp64", "the feature wins, so both are on"),
+        (
+            "-cl-ext=+cl_khr_initialize_memory",
+            "clang does not implement 'cl_khr_initialize_memory'",
+        ),
         ("-cl-ext=+cl_khr_subgroups", "does not exist in OpenCL C 1.2; use -cl-std=CL2.0"),
     ] {
         let line = format!("--offload-arch=gfx906,gfx1030 -nogpulib -fsyntax-only k.cl {flags}");

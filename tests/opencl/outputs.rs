@@ -105,6 +105,30 @@ fn the_depfile_and_the_saved_files_cover_every_gpu() {
 }
 
 #[test]
+fn each_gpu_has_its_own_split_debug_information() {
+    let sandbox = with_source("kernel void f() {}");
+    sandbox.fatcc(&format!("{TWO_GPUS} -nogpulib -g -gsplit-dwarf -c k.cl")).on(19).silent();
+    assert_eq!(sandbox.list(""), ["k-gfx1030.dwo", "k-gfx906.dwo", "k.cl", "k.o"]);
+    assert!(holds(&sandbox.read("k.o"), "k-gfx906.dwo"));
+}
+
+#[test]
+fn the_cache_serves_each_gpu_and_tells_features_apart() {
+    let sandbox = with_source("#ifdef cl_khr_fp16\nkernel void with_half() {}\n#endif");
+    let explained = |flags: &str| {
+        let ran = sandbox.fatcc(&format!("{flags} -c k.cl")).env("FATCC_EXPLAIN", "1").ok();
+        ran.stderr.lines().filter(|line| line.ends_with(": hit")).count()
+    };
+    assert_eq!(explained("--offload-arch=gfx906"), 0);
+    assert_eq!(explained(TWO_GPUS), 2);
+    let first = sandbox.read("k.o");
+    assert_eq!(explained(TWO_GPUS), 4);
+    assert!(holds(&first, "with_half") && first == sandbox.read("k.o"));
+    assert_eq!(explained(&format!("{TWO_GPUS} -cl-ext=-cl_khr_fp16")), 0);
+    assert!(!holds(&sandbox.read("k.o"), "with_half"));
+}
+
+#[test]
 fn on_a_mixed_line_each_input_gets_its_own_options() {
     let sandbox = with_source("");
     sandbox.write("a.hip", format!("static_assert(__cplusplus == 201703L);\n{BARE_SOURCE}"));

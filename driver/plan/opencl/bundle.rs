@@ -86,7 +86,7 @@ impl Planner<'_> {
         for pass in passes {
             let mut lowered = self.lower_pass(input, pass, &[], destination)?;
             if let Some(extension) = extension {
-                lowered.name_temporaries();
+                lowered.name_side_files();
                 lowered.divert(extension);
             }
             all.push(lowered);

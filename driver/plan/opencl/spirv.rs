@@ -27,8 +27,9 @@ impl Planner<'_> {
     ) -> Result<Option<FileId>, Halt> {
         match self.lower_pass(input, pass, &[], destination) {
             Ok(lowered) => self.plan_back_end(input, lowered, destination),
-            // Clang's plan has a tool that is none of its own.
-            Err(Halt::Unplannable(_)) => self.plan_translator(input, pass, destination).map(Some),
+            Err(Halt::Unplannable(reason)) if reason.contains(TRANSLATOR) => {
+                self.plan_translator(input, pass, destination).map(Some)
+            }
             Err(halt) => Err(halt),
         }
     }
