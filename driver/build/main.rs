@@ -22,6 +22,9 @@ fn main() {
         ("layouts.rs", from("toolchains/layouts.toml", toolchains::layouts)),
         ("quirks.rs", from("toolchains/quirks.toml", toolchains::quirks)),
         ("frontend.rs", from("toolchains/frontend.toml", toolchains::frontend)),
+        ("hipcc.rs", from("toolchains/hipcc.toml", toolchains::constants)),
+        ("nvcc.rs", from("toolchains/nvcc.toml", toolchains::constants)),
+        ("setup.rs", from("toolchains/setup.toml", toolchains::constants)),
         ("opencl.rs", opencl::generate()),
     ];
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));

@@ -13,6 +13,33 @@ fn declare(name: &str, row_type: &str, rows: impl IntoIterator<Item = String>) -
 }
 
 #[derive(Deserialize)]
+#[serde(untagged, expecting = "a list of strings, or a table of strings or of such lists")]
+enum Constant {
+    List(Vec<String>),
+    Pairs(BTreeMap<String, String>),
+    Lists(BTreeMap<String, Vec<String>>),
+}
+
+/// Each key becomes a static of the same name, so the compiler reports a missing or unused one.
+pub fn constants(table: &Table) -> Result<String, String> {
+    let constants: BTreeMap<String, Constant> = table.parse()?;
+    let declared = constants.iter().map(|(key, constant)| {
+        let name = key.to_uppercase().replace('-', "_");
+        match constant {
+            Constant::List(list) => declare(&name, "&str", list.iter().map(|it| format!("{it:?}"))),
+            Constant::Pairs(pairs) => {
+                declare(&name, "(&str, &str)", pairs.iter().map(|pair| format!("{pair:?}")))
+            }
+            Constant::Lists(lists) => {
+                let rows = lists.iter().map(|(key, list)| format!("({key:?}, &{list:?})"));
+                declare(&name, "(&str, &[&str])", rows)
+            }
+        }
+    });
+    Ok(declared.collect())
+}
+
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Gpu {
     machine: u8,
@@ -126,7 +153,7 @@ pub fn quirks(table: &Table) -> Result<String, String> {
     let Quirks { quirk } = table.parse()?;
     let rows = quirk.iter().map(|quirk| {
         let Quirk { when, unless, why, flags, each_pass } = quirk.get_ref();
-        check_condition(when, &["clang", "hip", "headers", "libraries", "daz"])
+        check_condition(when, &["clang", "hip", "headers", "libraries", "daz", "hcc"])
             .map_err(|fault| table.fault(quirk.span(), fault))?;
         Ok(format!(
             "Quirk {{ when: {when:?}, unless: {unless:?}, why: {why:?}, flags: &{flags:?}, \

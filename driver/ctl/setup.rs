@@ -1,10 +1,174 @@
 //! `fatctl setup`.
 
+mod template;
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::symlink;
+use std::path::{Component, Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result, bail, ensure};
+
+use super::inspect::words::{is_control, printable};
+use crate::options::Args;
+use crate::run::Context;
+use crate::run::stand_ins::{HIP_LANG, write_if_changed};
+use template::{TEMPLATES, Values};
+
+include!(concat!(env!("OUT_DIR"), "/setup.rs"));
+
+/// In the first lines of every file that this writes, and so may replace.
+const MARK: &str = "# Written by fatcc.";
+
+/// Make a folder of names and toolchain files that point a build at fatcc
 #[derive(clap::Args)]
-pub struct Command {}
+pub struct Command {
+    /// The folder to fill; it is made if it is missing
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Build the host code for another machine, such as aarch64-linux-gnu
+    #[arg(long, value_name = "TRIPLE", value_parser = parse_target)]
+    target: Option<Target>,
+    /// Find the target's headers and libraries under this folder
+    #[arg(long, value_name = "DIR")]
+    sysroot: Option<PathBuf>,
+    /// Also answer to clang, clang++, amdclang and amdclang++
+    #[arg(long)]
+    clang_names: bool,
+}
+
+#[derive(Clone)]
+struct Target {
+    triple: String,
+    processor: &'static str,
+    family: &'static str,
+}
+
+fn parse_target(triple: &str) -> Result<Target> {
+    let is_plain = triple.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    ensure!(
+        is_plain && triple.contains("-linux"),
+        "write a Linux triple, such as aarch64-linux-gnu"
+    );
+    let first = triple.split('-').next().unwrap_or_default();
+    let Some(&(processor, family)) = PROCESSORS.iter().find(|row| row.0 == first) else {
+        let known: Vec<_> = PROCESSORS.iter().map(|row| row.0).collect();
+        bail!("HIP has no host '{first}'; the hosts are {}", known.join(", "));
+    };
+    Ok(Target { triple: triple.to_owned(), processor, family })
+}
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<std::process::ExitCode> {
-        anyhow::bail!("not written yet")
+    pub fn run(self) -> Result<ExitCode> {
+        let folder = usable(&self.folder)?;
+        let fatcc = std::env::current_exe()?.with_file_name("fatcc");
+        ensure!(fatcc.is_file(), "there is no {}; install it beside fatctl", printable(&fatcc));
+
+        let values = self.values(&folder)?;
+        let root = Path::new(&folder);
+        let mut files: Vec<_> =
+            TEMPLATES.iter().map(|it| (root.join(it.name), it.render(&values))).collect();
+        files.push((root.join(HIP_LANG.path), HIP_LANG.text.to_owned()));
+        let mut links: Vec<_> = self.names().iter().map(|it| root.join("bin").join(it)).collect();
+        // The folder may be the one that fatcc is installed in.
+        links.retain(|link| link.is_symlink() || link.canonicalize().ok().as_ref() != Some(&fatcc));
+
+        // Nothing is written until all of it can be.
+        let strangers = links.iter().filter(|link| !is_own_link(link));
+        let files_of_others = files.iter().map(|file| &file.0).filter(|path| !is_own_file(path));
+        if let Some(path) = strangers.chain(files_of_others).next() {
+            bail!("{} is not fatcc's; remove it, or choose another folder", printable(path));
+        }
+        for (path, text) in &files {
+            write_if_changed(path, text)?;
+        }
+        for link in &links {
+            point(link, &fatcc).with_context(|| format!("cannot make {}", printable(link)))?;
+        }
+        io::stdout().write_all(template::ADVICE.render(&values).as_bytes())?;
+        Ok(ExitCode::SUCCESS)
     }
+
+    fn names(&self) -> Vec<String> {
+        let plain = NAMES.iter().chain(CLANG_NAMES.iter().filter(|_| self.clang_names));
+        let mut names: Vec<_> = plain.map(|name| (*name).to_owned()).collect();
+        if let Some(Target { triple, .. }) = &self.target {
+            names.extend(CROSS_NAMES.iter().map(|name| format!("{triple}-{name}")));
+        }
+        names
+    }
+
+    fn values(&self, folder: &str) -> Result<Values> {
+        let prefix = self.target.as_ref().map_or(String::new(), |it| format!("{}-", it.triple));
+        let mut values = Values::from([
+            ("folder", folder.to_owned()),
+            ("bin", format!("{folder}/bin")),
+            ("hipconfig", format!("{folder}/bin/hipconfig")),
+            ("machine", if self.target.is_some() { "cross" } else { "native" }.into()),
+        ]);
+        values
+            .extend(CROSS_NAMES.iter().map(|name| (*name, format!("{folder}/bin/{prefix}{name}"))));
+        values.insert("triple-", prefix);
+        if let Some(Target { triple, processor, family }) = &self.target {
+            let facts = [("target", &**triple), ("processor", processor), ("family", family)];
+            values.extend(facts.map(|(name, value)| (name, value.to_owned())));
+        }
+        if let Some(sysroot) = &self.sysroot {
+            ensure!(sysroot.is_dir(), "the sysroot {} is not a folder", printable(sysroot));
+            values.insert("sysroot", usable(sysroot)?);
+        }
+        // The names work with any ROCm that is installed later; only the hints to it are left out.
+        match Context::new()?.toolchain(&Args::default()).and_then(|found| {
+            let rocm = found.rocm()?;
+            Ok((usable(&rocm.root)?, rocm.is_system()))
+        }) {
+            Ok((root, is_system)) => {
+                values.extend((!is_system).then(|| ("prefix", root.clone())));
+                values.insert("rocm", root);
+            }
+            Err(error) => anstream::eprintln!("fatctl: warning: {error:#}"),
+        }
+        Ok(values)
+    }
+}
+
+/// The absolute path, if every build system can read it.
+fn usable(path: &Path) -> Result<String> {
+    let name = printable(path);
+    let mut absolute: PathBuf = std::path::absolute(path)?.components().collect();
+    // CMake drops `..` without looking at links, and the paths must outlive the working directory.
+    if let Some(last) = absolute.ancestors().find(|it| it.ends_with(Component::ParentDir)) {
+        let real =
+            last.canonicalize().with_context(|| format!("cannot find {}", printable(last)))?;
+        absolute = real.join(absolute.strip_prefix(last)?).components().collect();
+    }
+    let advice = "choose another folder, or name a link to this one";
+    let Some(text) = absolute.to_str().filter(|text| !text.contains(is_control)) else {
+        bail!("build systems need a path of printable UTF-8, which {name} is not; {advice}");
+    };
+    if let Some((character, why)) = MISREAD.iter().find(|row| text.contains(row.0)) {
+        bail!("{text} has a {character} in it, and {why}; {advice}");
+    }
+    Ok(text.to_owned())
+}
+
+fn is_own_link(path: &Path) -> bool {
+    match fs::read_link(path) {
+        Ok(target) => target.ends_with("fatcc"),
+        Err(_) => !path.exists(),
+    }
+}
+
+fn is_own_file(path: &Path) -> bool {
+    let is_marked = |text: String| text.lines().take(2).any(|line| line.starts_with(MARK));
+    !path.exists() || fs::read_to_string(path).is_ok_and(is_marked)
+}
+
+/// A build that is running never finds the name missing.
+fn point(link: &Path, fatcc: &Path) -> io::Result<()> {
+    let folder = link.parent().unwrap_or(link);
+    fs::create_dir_all(folder)?;
+    let staged = tempfile::Builder::new().make_in(folder, |path| symlink(fatcc, path))?;
+    Ok(staged.persist(link).map(drop)?)
 }

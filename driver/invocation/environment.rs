@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -33,6 +34,13 @@ impl Environment {
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         self.get(name).map(PathBuf::from)
+    }
+
+    /// A variable's value, split as a shell would split it.
+    pub fn words(&self, name: &str) -> Result<Vec<OsString>> {
+        let words = shlex::bytes::split(self.get(name).unwrap_or_default().as_encoded_bytes());
+        let words = words.with_context(|| format!("{name} has an open quote; close it"))?;
+        Ok(words.into_iter().map(OsString::from_vec).collect())
     }
 
     /// The variables whose names start with one of `prefixes`.

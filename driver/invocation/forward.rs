@@ -48,6 +48,20 @@ impl Invocation {
         if arg.quiet { quietly(words) } else { words }
     }
 
+    /// Words that mean this command to plain `fatcc`, whatever name and files it came from.
+    pub fn spelled_out(&self) -> Vec<OsString> {
+        let mode = self.program.is_cxx(&self.args).then(|| "--driver-mode=g++".into());
+        let words = self.args.iter().enumerate().flat_map(|(position, arg)| {
+            match (self.input_at(position), arg.id()) {
+                (Some(input), _) => vec![input.path.clone().into()],
+                (None, Opt::Config) => Vec::new(),
+                (None, _) if arg.quiet => quietly(arg.typed.clone()),
+                (None, _) => arg.typed.clone(),
+            }
+        });
+        mode.into_iter().chain(words).collect()
+    }
+
     pub(crate) fn lowered(&self, arg: &Arg, language: Language, options: &Args) -> Vec<OsString> {
         let spelling = |arg: &Arg| {
             let facts = language.facts(&self.args);

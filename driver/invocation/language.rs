@@ -99,6 +99,7 @@ impl Language {
 pub fn classify(args: &Args, cxx_driver: bool, stop: Stop) -> Result<Vec<Input>> {
     let is_for_hip =
         args.has(Opt::OffloadArch) || args.all(Opt::Language).any(|arg| arg.value() == "hip");
+    let emits_pch = args.all(Opt::Xclang).any(|arg| arg.value() == "-emit-pch");
     let mut forced = None;
     let mut inputs = Vec::new();
     for (position, arg) in args.iter().enumerate() {
@@ -117,18 +118,11 @@ pub fn classify(args: &Args, cxx_driver: bool, stop: Stop) -> Result<Vec<Input>>
                     (None, _) if stop > Stop::Preprocess => {
                         bail!("-E or -x required when input is from standard input")
                     }
-                    (None, _) => {
-                        if cxx_driver {
-                            Cxx
-                        } else {
-                            C
-                        }
-                    }
+                    (None, _) => C,
                 };
                 // A C++ header that is precompiled for HIP sources must be read as HIP.
                 let is_cxx_header = language == Foreign("c++-header") && stop >= Stop::Object;
-                let is_header =
-                    is_cxx_header || args.all(Opt::Xclang).any(|arg| arg.value() == "-emit-pch");
+                let is_header = (is_cxx_header || emits_pch) && language != LinkerInput;
                 let language = if is_cxx_header && is_for_hip { Hip } else { language };
                 inputs.push(Input { path: undashed(path), language, is_header, position });
             }

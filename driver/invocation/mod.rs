@@ -3,22 +3,28 @@
 mod dependencies;
 mod environment;
 mod forward;
+pub mod hipcc;
 mod language;
+pub mod nvcc;
+mod platform;
 mod program;
 mod settings;
 mod warnings;
 
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use bstr::ByteSlice;
 
 use crate::options::{Arg, Args, FileRole, Opt, Role};
 pub use dependencies::DepfileRequest;
 pub use environment::Environment;
 pub use forward::{Stage, quietly};
 pub use language::Language;
+pub use platform::Platform;
 pub use program::{Personality, Program};
 pub use settings::{
     KEYS as SETTING_KEYS, PreambleScope, RemoteMode, RemoteSettings, Settings, parse_size,
@@ -44,6 +50,12 @@ const STOPS: &[(Opt, Stop)] = &[
     (Opt::Assembly, Stop::Assembly),
     (Opt::Compile, Stop::Object),
 ];
+
+impl Stop {
+    fn of(args: &Args) -> Self {
+        STOPS.iter().find(|(option, _)| args.has(*option)).map_or(Self::Link, |(_, stop)| *stop)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Input {
@@ -81,8 +93,7 @@ pub struct Invocation {
 impl Invocation {
     pub fn new(program: Program, args: Args, environment: Environment) -> Result<Self> {
         let args = program.with_defaults(args)?;
-        let named = STOPS.iter().find(|(option, _)| args.has(*option));
-        let stop = named.map_or(Stop::Link, |(_, stop)| *stop);
+        let stop = Stop::of(&args);
         let inputs = language::classify(&args, program.is_cxx(&args), stop)?;
         let mut invocation = Self { program, args, environment, inputs, stop };
         let links_nothing = invocation.sides() == Opt::DeviceOnly
@@ -117,6 +128,12 @@ impl Invocation {
     /// The inputs that are compiled rather than linked.
     pub fn sources(&self) -> impl Iterator<Item = &Input> {
         self.inputs.iter().filter(|input| input.language != Language::LinkerInput)
+    }
+
+    /// The input that the argument with this index is, if it is one.
+    pub fn input_at(&self, position: usize) -> Option<&Input> {
+        let index = self.inputs.binary_search_by_key(&position, |input| input.position);
+        self.inputs.get(index.ok()?)
     }
 
     pub fn has(&self, language: Language) -> bool {
@@ -162,9 +179,22 @@ impl Invocation {
         if self.inputs.is_empty() {
             return Some("there is no input".into());
         }
+        if self.offloads_openmp() {
+            return Some("fatcc does not plan OpenMP offloading".into());
+        }
         let foreign =
             self.inputs.iter().find(|input| matches!(input.language, Language::Foreign(_)));
         foreign.map(|input| format!("fatcc does not plan the language {}", input.language.name()))
+    }
+
+    /// Where nothing is HIP or OpenCL, clang takes `--offload-arch` for OpenMP's GPUs.
+    fn offloads_openmp(&self) -> bool {
+        let args = &self.args;
+        let openmp = args.last_of(&[Opt::Openmp, Opt::NoOpenmp]).map(Arg::id);
+        openmp == Some(Opt::Openmp)
+            && args.has(Opt::OffloadArch)
+            && !(args.has(Opt::HipLink) || args.has(Opt::GpuRdc) || self.has(Language::Hip))
+            && !self.inputs.iter().any(|input| input.language.is_opencl())
     }
 
     /// Whether diagnostics are in colour, given whether they go to a terminal.
@@ -184,6 +214,16 @@ impl Invocation {
 /// One word made of several parts.
 pub fn word<const N: usize>(parts: [&dyn AsRef<OsStr>; N]) -> OsString {
     parts.into_iter().map(|part| part.as_ref()).collect()
+}
+
+/// The words as a line that a shell splits into the same words. It is only ever printed.
+pub fn shell_line(words: &[OsString]) -> OsString {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"%+,-./:=@_".contains(byte);
+    let quoted = |word: &OsString| match word.as_bytes() {
+        bytes if !bytes.is_empty() && bytes.iter().all(is_plain) => word.clone(),
+        bytes => OsString::from_vec([b"'", &bytes.replace("'", r"'\''")[..], b"'"].concat()),
+    };
+    words.iter().map(quoted).collect::<Vec<_>>().join(OsStr::new(" "))
 }
 
 #[cfg(test)]

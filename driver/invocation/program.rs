@@ -14,6 +14,10 @@ pub enum Personality {
     C,
     /// clang++'s defaults.
     Cxx,
+    Hipcc,
+    /// hipcc, after a first argument that names clang's folder.
+    LinkerHelper,
+    Hipconfig,
 }
 
 /// A name that ends another one comes after it.
@@ -24,6 +28,9 @@ const NAMES: &[(&str, Personality)] = &[
     ("amdclang", Personality::C),
     ("clang++", Personality::Cxx),
     ("clang", Personality::C),
+    ("hipcc", Personality::Hipcc),
+    ("hipcc_cmake_linker_helper", Personality::LinkerHelper),
+    ("hipconfig", Personality::Hipconfig),
 ];
 
 #[derive(Clone, Debug)]
@@ -38,7 +45,9 @@ pub struct Program {
 impl Program {
     pub fn from_path(path: &OsStr) -> Self {
         let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
+        // ROCm installs hipcc under these names too.
+        let plain = name.trim_end_matches(".pl").trim_end_matches(".bin");
+        let unversioned = plain.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
         let (prefix, personality) = NAMES
             .iter()
             .find_map(|(known, personality)| Some((unversioned.strip_suffix(known)?, *personality)))
@@ -47,10 +56,13 @@ impl Program {
         Self { triple: triple.map(str::to_owned), personality, name }
     }
 
+    pub fn is_hipcc(&self) -> bool {
+        matches!(self.personality, Personality::Hipcc | Personality::LinkerHelper)
+    }
+
     /// Whether `.c` is C++ and a link takes the C++ runtime.
     pub fn is_cxx(&self, args: &Args) -> bool {
-        args.value(Opt::DriverMode)
-            .map_or(self.personality == Personality::Cxx, |mode| mode == "g++")
+        args.value(Opt::DriverMode).map_or(self.personality != Personality::C, |mode| mode == "g++")
     }
 
     /// Puts the options that the name implies ahead of the user's, which so override them.

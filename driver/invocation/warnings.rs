@@ -53,7 +53,13 @@ impl Invocation {
         let inputs = inputs
             .filter(|input| input.language == Language::LinkerInput && self.stop != Stop::Link)
             .map(|input| format!("{}: 'linker' input unused", input.path.display()));
-        options.chain(inputs).filter_map(|message| self.warning(UNUSED, &message)).collect()
+        let unused = options.chain(inputs).filter_map(|message| self.warning(UNUSED, &message));
+        // hipcc knows nothing of -Werror, so its own warning never stops a build.
+        let obsolete = self.args.all(Opt::RuntimeLinkage).map(|arg| Diagnostic {
+            level: Level::Warning,
+            message: format!("'{}' no longer has an effect; leave it out", arg.display()),
+        });
+        unused.chain(obsolete).collect()
     }
 
     fn untaken(&self, arg: &Arg) -> Option<String> {

@@ -8,6 +8,8 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use anyhow::anyhow;
+
 use super::steps::Destination;
 use super::{Action, Command, File, Halt, Planner, Word};
 use crate::invocation::{Input, Language, Stop, word};
@@ -42,6 +44,10 @@ impl Planner<'_> {
         self.plan_steps(input, lowering, &Destination { name: None, is_kept: false })?;
 
         let header = invocation.environment.folder.join(&input.path);
+        if input.is_stdin() || header.as_os_str().as_bytes().iter().any(|it| b"\"\n".contains(it)) {
+            let name = input.path.display();
+            return Err(anyhow!("#include cannot name the header '{name}'; rename it").into());
+        }
         let text = [MARK, b"#include \"", header.as_os_str().as_bytes(), b"\"\n"].concat();
         let text = self.add_file(File::Constant("header".into(), text.into()));
         let default = || word([&input.path, &".pch"]).into();

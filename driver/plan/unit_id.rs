@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use bstr::ByteSlice;
 
 use crate::invocation::{Input, Invocation};
 use crate::options::Opt;
@@ -29,15 +30,18 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
         hasher.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
     };
     let output = invocation.output().map_or_else(|| input.renamed("o"), Path::to_owned);
-    let mut is_mapped = false;
+    let is_mapped = [&input.path, &output].iter().any(|path| mapped(invocation, path).is_some());
     for path in [&input.path, &output] {
-        let absolute: PathBuf = invocation.environment.folder.join(path).components().collect();
-        let mapped = mapped(invocation, &absolute);
-        is_mapped |= mapped.is_some();
-        add(mapped.as_deref().unwrap_or(absolute.as_os_str().as_bytes()));
+        // Once one path is mapped, the place of a build folder outside the map must not count.
+        let unmapped = if is_mapped { path.clone() } else { absolute(invocation, path) };
+        add(&mapped(invocation, path).unwrap_or_else(|| unmapped.into_os_string().into_vec()));
     }
     for arg in args.iter().filter(|arg| matches!(arg.id(), Opt::Define | Opt::Undefine)) {
-        add(&[&[u8::from(arg.id() == Opt::Define)], arg.value().as_bytes()].concat());
+        // Build systems put the source folder into macros, used or not.
+        let text = maps(invocation)
+            .filter(|(old, _)| old.len() > 1)
+            .fold(arg.value().as_bytes().to_vec(), |text, (old, new)| text.replace(old, new));
+        add(&[&[u8::from(arg.id() == Opt::Define)], &text[..]].concat());
     }
     // Two files may map to one path, and then only their text tells them apart.
     if is_mapped && input.path.is_file() {
@@ -47,11 +51,23 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
     Ok(Some(hasher.finalize().to_hex()[..16].into()))
 }
 
-/// `path` under the last `-ffile-prefix-map` that covers it.
+fn absolute(invocation: &Invocation, path: &Path) -> PathBuf {
+    invocation.environment.folder.join(path).components().collect()
+}
+
+/// The halves of each `-ffile-prefix-map`, last first.
+fn maps(invocation: &Invocation) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let args = invocation.args.all(Opt::FilePrefixMap).rev();
+    args.filter_map(|arg| arg.value().as_bytes().split_once_str("="))
+}
+
+/// `path` under the last map that covers it: as typed, from the root, or with links followed.
 fn mapped(invocation: &Invocation, path: &Path) -> Option<Vec<u8>> {
-    invocation.args.all(Opt::FilePrefixMap).rev().find_map(|arg| {
-        let mut halves = arg.value().as_bytes().splitn(2, |&byte| byte == b'=');
-        let rest = path.as_os_str().as_bytes().strip_prefix(halves.next()?)?;
-        Some([halves.next()?, rest].concat())
+    maps(invocation).find_map(|(old, new)| {
+        let under =
+            |path: &Path| Some([new, path.as_os_str().as_bytes().strip_prefix(old)?].concat());
+        let absolute = absolute(invocation, path);
+        let real = || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
+        under(path).or_else(|| under(&absolute)).or_else(|| under(&real()?))
     })
 }

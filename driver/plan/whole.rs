@@ -5,63 +5,84 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use super::{Action, Command, Kind, Plan, Planner, Word};
-use crate::invocation::{Language, quietly};
+use crate::invocation::{Invocation, Language, Stop, quietly, word};
 use crate::options::{Arg, Opt, Side};
-use crate::toolchain::chosen_gpus;
+use crate::toolchain::{Toolchain, chosen_gpus};
 
 /// Options that clang has already had the effect of, or that only fatcc knows.
-const SPENT: &[Opt] =
-    &[Opt::Config, Opt::RspQuoting, Opt::OffloadJobs, Opt::DryRun, Opt::DriverMode];
+const SPENT: &[Opt] = &[
+    Opt::Config,
+    Opt::RspQuoting,
+    Opt::OffloadJobs,
+    Opt::DryRun,
+    Opt::DriverMode,
+    Opt::HipccVerbose,
+    Opt::RuntimeLinkage,
+];
+
+impl Plan {
+    /// The arguments with which clang alone would do the command.
+    pub fn words_for_clang(
+        invocation: &Invocation,
+        toolchain: &Toolchain,
+    ) -> Result<Vec<OsString>> {
+        Planner { invocation, toolchain, color: false, plan: Self::default() }.clang_words()
+    }
+}
 
 impl Planner<'_> {
     pub(super) fn plan_whole(mut self, reason: String) -> Result<Plan> {
-        let invocation = self.invocation;
-        let args = &invocation.args;
-        let mut words = Vec::new();
-        if invocation.program.is_cxx(args) {
-            words.push("--driver-mode=g++".into());
-        }
-        words.extend(args.last_of(&[Opt::DriverMode]).into_iter().flat_map(Arg::render));
-        let is_hip =
-            invocation.has(Language::Hip) || invocation.has(Language::Foreign("hip-cpp-output"));
-        if is_hip {
-            words.extend(self.toolchain.rocm_flags(
-                invocation,
-                Language::Hip,
-                &chosen_gpus(args)?,
-            )?);
-        } else {
-            // With `-v` clang then names the ROCm in use, which is how CMake finds it.
-            words.extend(
-                self.toolchain
-                    .rocm_flags(invocation, Language::Hip, &[])
-                    .unwrap_or_default()
-                    .into_iter()
-                    .filter(|word| !is_quirk(word)),
-            );
-        }
-        for (position, arg) in args.iter().enumerate().filter(|(_, arg)| !SPENT.contains(&arg.id()))
-        {
-            let input = invocation.inputs.iter().find(|input| input.position == position);
-            words.extend(match input {
-                Some(input) => vec![input.path.clone().into()],
-                None => self.whole_words(arg, is_hip),
-            });
-        }
-        if is_hip && invocation.stop == crate::invocation::Stop::Link {
-            words.extend(quietly(self.runtime_words(true, true)?));
-        }
-        self.plan.units.push(
-            invocation
-                .inputs
-                .first()
-                .map_or("command".into(), |input| input.path.display().to_string()),
-        );
-        let words = words.into_iter().map(Word::Text).collect();
+        let first = self.invocation.inputs.first();
+        self.plan.units.push(first.map_or("command".into(), |it| it.path.display().to_string()));
+        let words = self.clang_words()?.into_iter().map(Word::Text).collect();
         let command = Command::new(Kind::Whole, self.toolchain.clang.path.clone(), words);
         self.add_job(Action::Run(command), Vec::new(), Vec::new());
         self.plan.left_whole = Some(reason);
         Ok(self.plan)
+    }
+
+    fn clang_words(&self) -> Result<Vec<OsString>> {
+        let invocation = self.invocation;
+        let args = &invocation.args;
+        // Clang knows -cc1 only as its first word.
+        if let Some(tool) = args.last_of(&[Opt::ToolMode]) {
+            return Ok(tool.typed.clone());
+        }
+        let mut words = match args.last_of(&[Opt::DriverMode]) {
+            Some(mode) => mode.render(),
+            None if invocation.program.is_cxx(args) => vec!["--driver-mode=g++".into()],
+            None => Vec::new(),
+        };
+        let is_hip =
+            invocation.has(Language::Hip) || invocation.has(Language::Foreign("hip-cpp-output"));
+        words.extend(match is_hip {
+            true => self.toolchain.rocm_flags(invocation, Language::Hip, &chosen_gpus(args)?)?,
+            false => self.rocm_location(),
+        });
+        for (position, arg) in args.iter().enumerate().filter(|(_, arg)| !SPENT.contains(&arg.id()))
+        {
+            words.extend(match invocation.input_at(position) {
+                Some(input) => vec![input.path.clone().into()],
+                None => self.whole_words(arg, is_hip),
+            });
+        }
+        if invocation.stop == Stop::Link && (is_hip || args.has(Opt::HipLink)) {
+            words.extend(quietly(self.runtime_words(true, true)?));
+        }
+        Ok(words)
+    }
+
+    /// With these, `-v` names the ROCm in use, which is how CMake finds it.
+    fn rocm_location(&self) -> Vec<OsString> {
+        let Ok(rocm) = self.toolchain.rocm() else { return Vec::new() };
+        let mut words = vec![word([&"--rocm-path=", &rocm.root])];
+        words.extend(rocm.hip().map(|hip| word([&"--hip-version=", &hip.full])));
+        if self.invocation.environment.get("HIP_DEVICE_LIB_PATH").is_none()
+            && !self.invocation.args.has(Opt::DeviceLibraryPath)
+        {
+            words.extend(rocm.device_libraries().map(|it| word([&"--rocm-device-lib-path=", &it])));
+        }
+        quietly(words)
     }
 
     fn whole_words(&self, arg: &Arg, is_hip: bool) -> Vec<OsString> {
@@ -77,9 +98,4 @@ impl Planner<'_> {
         };
         if arg.quiet { quietly(words) } else { words }
     }
-}
-
-/// Quirks are for compiling HIP, and would only disturb another language.
-fn is_quirk(word: &OsString) -> bool {
-    !word.as_encoded_bytes().starts_with(b"--")
 }

@@ -2,8 +2,11 @@
 
 mod builtin;
 mod diagnostics;
+mod hipcc;
+mod hipconfig;
 mod interrupt;
 mod launcher;
+mod nvidia;
 mod oracle;
 mod pool;
 mod process;
@@ -12,7 +15,9 @@ mod report;
 mod scheduler;
 mod scratch;
 mod slots;
+pub mod stand_ins;
 mod trace;
+mod version;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
@@ -21,10 +26,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::cache::Cache;
-use crate::invocation::{Environment, Invocation, Program, Settings};
+use crate::invocation::{self, Environment, Invocation, Personality, Platform, Program, Settings};
 use crate::options::{self, Args, Opt};
 use crate::plan::{Plan, Quoting, command_line};
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, present_gpus};
 pub use publish::publish;
 use report::{Reporter, Voice};
 use scratch::Scratch;
@@ -36,7 +41,7 @@ pub fn main() -> ExitCode {
     let mut words = std::env::args_os();
     let program = Program::from_path(&words.next().unwrap_or_default());
     let mut voice = Voice { name: program.name.clone(), color: false };
-    let outcome = Context::new().and_then(|context| {
+    let outcome = Context::new().and_then(|mut context| {
         interrupt::watch()?;
         context.drive(program, words.collect(), &mut voice)
     });
@@ -72,11 +77,31 @@ impl Context {
     /// Understands one command line.
     pub fn invocation(&self, program: Program, words: Vec<OsString>) -> Result<Invocation> {
         let config_folder = || self.toolchain(&Args::default()).ok()?.clang.home;
-        Invocation::new(program, options::read(words, &config_folder)?, self.environment.clone())
+        let mut args = options::read(words, &config_folder)?;
+        if program.is_hipcc() {
+            let present = || present_gpus().iter().map(ToString::to_string).collect();
+            args = invocation::hipcc::translate(args, &self.environment, &present)?;
+        }
+        Invocation::new(program, args, self.environment.clone())
     }
 
-    fn drive(&self, program: Program, words: Vec<OsString>, voice: &mut Voice) -> Result<ExitCode> {
+    fn drive(
+        &mut self,
+        program: Program,
+        mut words: Vec<OsString>,
+        voice: &mut Voice,
+    ) -> Result<ExitCode> {
         ensure!(self.environment.get(oracle::PROBING).is_none(), "fatcc is not the real clang");
+        if program.personality == Personality::Hipconfig {
+            return self.run_hipconfig(&words);
+        }
+        if program.is_hipcc() && self.platform()? == Platform::Nvidia {
+            return self.run_nvcc(words);
+        }
+        if program.personality == Personality::LinkerHelper {
+            self.take_clang_folder(&mut words);
+        }
+        let typed = program.is_hipcc().then(|| words.clone());
         let invocation = self.invocation(program, words)?;
         let args = &invocation.args;
         voice.color = invocation.wants_color(io::stderr().is_terminal());
@@ -84,7 +109,20 @@ impl Context {
             print(options::help::overview(&voice.name).as_bytes())?;
             return Ok(ExitCode::SUCCESS);
         }
-        let plan = Plan::new(&invocation, &self.toolchain(args)?, voice.color)?;
+        let toolchain = self.toolchain(args)?;
+        if hipcc::answer_queries(&invocation, &toolchain)? {
+            return Ok(ExitCode::SUCCESS);
+        }
+        if let Some(typed) = typed {
+            hipcc::introduce(&invocation, &toolchain, &typed)?;
+            if let Some(code) = self.run_through_launcher(&invocation)? {
+                return Ok(code);
+            }
+        }
+        if args.has(Opt::PrintTargets) && args.has(Opt::Verbose) {
+            voice.write(&self.root_for_cmake(&toolchain).unwrap_or_default());
+        }
+        let plan = Plan::new(&invocation, &toolchain, voice.color)?;
         if args.has(Opt::Verbose) || args.has(Opt::DryRun) {
             voice.write(&plan.banner);
         }
@@ -105,7 +143,7 @@ impl Context {
         let code = reporter.finish();
         // Build tools look for clang's own words, so fatcc's come after them.
         if args.has(Opt::Version) && code == ExitCode::SUCCESS {
-            print(format!("fatcc {}\n", env!("CARGO_PKG_VERSION")).as_bytes())?;
+            print(&version::describe(&invocation, &toolchain))?;
         }
         Ok(code)
     }

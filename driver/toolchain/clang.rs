@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use super::layouts::{self, Layout};
 use super::{Oracle, Rocm};
 use crate::invocation::{Environment, Settings};
-use crate::options::Version;
+use crate::options::{Args, Opt, Version};
 
 /// Searched after `PATH`, which may be unset.
 const USUAL_FOLDERS: &[&str] = &["/usr/local/bin", "/usr/bin"];
@@ -56,23 +56,37 @@ impl Clang {
         clang.map(Some).with_context(|| format!("FATCC_CLANG names '{name}', which is not a clang"))
     }
 
-    /// The one that belongs to `rocm`, else the newest that can read its device libraries.
+    /// The one in `HIP_CLANG_PATH`, else the one that belongs to `rocm`, else the newest that can
+    /// read its device libraries.
     pub(super) fn find(
         rocm: Option<&Rocm>,
+        args: &Args,
         environment: &Environment,
         oracle: &dyn Oracle,
     ) -> Result<Self> {
-        if let Some(rocm) = rocm {
+        let oldest = rocm.map_or(layouts::llvm_for(None), |rocm| rocm.llvm);
+        let own = || {
+            let rocm = rocm?;
             let own = rocm.layout.clang.iter();
             let mut own = own.flat_map(|pattern| layouts::expand(&rocm.root, pattern, rocm.llvm));
-            if let Some(clang) =
-                own.find_map(|path| Self::installed(&path, "it belongs to this ROCm"))
-            {
-                return Ok(clang);
-            }
+            own.find_map(|path| Self::installed(&path, "it belongs to this ROCm"))
+        };
+        // FindHIP sets the variable whether or not the folder is there, so a miss is no error.
+        let by_variable = || {
+            let folder = environment.folder.join(environment.path("HIP_CLANG_PATH")?);
+            let names = [format!("clang-{oldest}"), "clang".into(), "clang++".into()];
+            names
+                .iter()
+                .find_map(|name| Self::installed(&folder.join(name), "HIP_CLANG_PATH has it"))
+        };
+        let chosen = match args.has(Opt::RocmPath) {
+            true => own().or_else(by_variable),
+            false => by_variable().or_else(own),
+        };
+        if let Some(clang) = chosen {
+            return Ok(clang);
         }
         let reason = "it is the newest that works";
-        let oldest = rocm.map_or(layouts::llvm_for(None), |rocm| rocm.llvm);
         let folders = search_folders(environment);
         let plain = || folders.iter().map(|folder| folder.join("clang"));
         let numbered = folders.iter().flat_map(|folder| layouts::numbered(folder, "clang-"));
@@ -134,6 +148,11 @@ impl Clang {
         })
     }
 
+    /// The folder in which scripts find clang and the other LLVM tools under their plain names.
+    pub fn folder(&self) -> &Path {
+        self.home.as_deref().or(self.path.parent()).unwrap_or(&self.path)
+    }
+
     fn own_lld(&self) -> Option<PathBuf> {
         let beside = self.home.iter().map(|home| home.join("lld"));
         let numbered = self.path.with_file_name(format!("lld-{}", self.version.0));
@@ -157,7 +176,7 @@ impl Clang {
     }
 }
 
-fn search_folders(environment: &Environment) -> Vec<PathBuf> {
+pub(super) fn search_folders(environment: &Environment) -> Vec<PathBuf> {
     let path = std::env::split_paths(environment.get("PATH").unwrap_or_default());
     let mut folders = Vec::new();
     for folder in

@@ -2,6 +2,7 @@
 
 mod answer;
 mod clang;
+mod cuda;
 pub mod frontend;
 mod gpu_list;
 pub mod gpus;
@@ -20,6 +21,7 @@ use crate::invocation::{Environment, Invocation, Language, Settings, quietly, wo
 use crate::options::{Args, Opt};
 pub use answer::{Answer, Oracle, Question, SCRATCH, STAND_IN_SOURCE, Transcript};
 pub use clang::Clang;
+pub use cuda::Cuda;
 pub use gpu_list::{chosen_gpus, present_gpus};
 pub use lowering::{BundleStep, Lowered, Lowering, Request, Step, Tool};
 pub use quirks::Quirk;
@@ -48,7 +50,7 @@ impl<'a> Toolchain<'a> {
         let rocm = Rocm::find(args, environment, named.as_ref());
         let clang = match named {
             Some(clang) => clang,
-            None => Clang::find(rocm.as_ref().ok(), environment, oracle)?,
+            None => Clang::find(rocm.as_ref().ok(), args, environment, oracle)?,
         };
         Ok(Self { clang, rocm, oracle })
     }

@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use super::{Clang, Rocm, TargetId};
-use crate::invocation::{Invocation, Language};
-use crate::options::{Args, Condition, Opt, Version};
+use crate::invocation::{Invocation, Language, hipcc};
+use crate::options::{Arg, Args, Condition, Opt, Version};
 
 /// What clang assumes for the host pass, and for its default GPU.
 const DEFAULT_WAVEFRONT: u32 = 64;
@@ -40,6 +40,10 @@ pub fn applicable(
         "hip" => hip,
         "headers" => hip.filter(|_| !args.has(Opt::NoHipHeaders)),
         "libraries" => version.filter(|_| own_libraries && !args.has(Opt::NoDeviceLibraries)),
+        "hcc" => {
+            let is_mark = |arg: &Arg| hipcc::HCC_FLAGS.iter().any(|flag| arg.typed == [*flag]);
+            version.filter(|_| args.all(Opt::Define).any(is_mark))
+        }
         _ => version.filter(|_| args.has(Opt::FlushDenormals) || args.has(Opt::ClDenormsAreZero)),
     };
     let is_decided = |start: &str| {

@@ -1,6 +1,7 @@
 //! Finds a ROCm: the HIP headers, the runtime and the device libraries.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -11,12 +12,15 @@ use crate::invocation::Environment;
 use crate::options::{Args, Opt, Version};
 
 const VERSION_HEADER: &str = "include/hip/hip_version.h";
+const RUNTIME: &str = "libamdhip64.so";
 
 #[derive(Debug)]
 pub struct HipVersion {
     pub short: Version,
     /// With the patch number, such as `5.2.21153`.
     pub full: String,
+    /// With the commit too, as hipcc prints it.
+    pub build: String,
 }
 
 #[derive(Debug)]
@@ -29,12 +33,14 @@ pub struct Rocm {
     pub llvm: u32,
     hip: Option<HipVersion>,
     device_libraries: Option<PathBuf>,
+    /// The first part of `--target`, if that is not this machine's processor.
+    foreign_host: Option<String>,
 }
 
 impl Rocm {
     /// Takes the first root with HIP headers, or else the first with device libraries, which is
     /// all that OpenCL needs. A root named by a flag is the only one tried.
-    pub(super) fn find(
+    pub fn find(
         args: &Args,
         environment: &Environment,
         clang: Option<&Clang>,
@@ -60,6 +66,7 @@ impl Rocm {
                     args.value(Opt::RocmPath).map(PathBuf::from).or(environment.path("ROCM_PATH"));
                 let elsewhere = || Self::at(rest?, reason).device_libraries;
                 rocm.device_libraries = rocm.device_libraries.or_else(elsewhere);
+                rocm.foreign_host = foreign_host(args);
                 return Ok(rocm);
             }
             tried.push(rocm);
@@ -83,7 +90,8 @@ impl Rocm {
         let layout = Layout::of(&root);
         let hip = read_version(&root.join(VERSION_HEADER));
         let llvm = layouts::llvm_for(hip.as_ref().map(|hip| hip.short));
-        let mut rocm = Self { root, reason, layout, llvm, hip, device_libraries: None };
+        let mut rocm =
+            Self { root, reason, layout, llvm, hip, device_libraries: None, foreign_host: None };
         rocm.device_libraries = rocm.folder_with(layout.device_libraries, "ocml.bc");
         rocm
     }
@@ -114,16 +122,40 @@ impl Rocm {
         self.device_libraries.as_deref().with_context(lack)
     }
 
-    /// The folder of the HIP runtime for this machine.
+    /// The folder of the HIP runtime for the machine that the program is built for.
     pub fn runtime(&self) -> Result<PathBuf> {
-        let lack = || self.lacks("libamdhip64.so", self.layout.runtime, self.layout.packages.hip);
-        self.folder_with(self.layout.runtime, "libamdhip64.so").with_context(lack)
+        let host = self.foreign_host.as_deref().unwrap_or(std::env::consts::ARCH);
+        let multiarch = format!("{host}-linux-gnu");
+        let patterns = self.layout.runtime.iter();
+        let mut folders =
+            patterns.map(|each| self.root.join(each.replace("{multiarch}", &multiarch)));
+        let suits = |folder: &PathBuf| match self.foreign_host {
+            None => folder.join(RUNTIME).exists(),
+            Some(_) => elf_machine(&folder.join(RUNTIME))
+                .is_some_and(|machine| Some(machine) != elf_machine("/proc/self/exe".as_ref())),
+        };
+        let what = format!("{RUNTIME} for {host}");
+        let lack = || self.lacks(&what, self.layout.runtime, self.layout.packages.hip);
+        folders.find(suits).with_context(lack)
     }
 
     /// Whether the linker and the loader find its libraries without being told.
     pub fn is_system(&self) -> bool {
         self.root == Path::new("/usr")
     }
+}
+
+fn foreign_host(args: &Args) -> Option<String> {
+    let triple = args.value(Opt::Target)?.to_str().filter(|triple| triple.contains("-linux"))?;
+    let processor = triple.split('-').next()?;
+    (!processor.starts_with(std::env::consts::ARCH)).then(|| processor.to_owned())
+}
+
+/// The bytes of `e_machine`.
+fn elf_machine(path: &Path) -> Option<[u8; 2]> {
+    let mut machine = [0; 2];
+    fs::File::open(path).ok()?.read_exact_at(&mut machine, 18).ok()?;
+    Some(machine)
 }
 
 fn read_version(header: &Path) -> Option<HipVersion> {
@@ -133,5 +165,8 @@ fn read_version(header: &Path) -> Option<HipVersion> {
         rest.split_whitespace().next()?.parse().ok()
     };
     let short = Version(number("MAJOR")?, number("MINOR")?);
-    Some(HipVersion { short, full: format!("{short}.{}", number("PATCH").unwrap_or(0)) })
+    let full = format!("{short}.{}", number("PATCH").unwrap_or(0));
+    let commit = text.split_once("#define HIP_VERSION_GITHASH \"");
+    let commit = commit.and_then(|(_, rest)| rest.split('"').next()).filter(|it| !it.is_empty());
+    Some(HipVersion { short, build: format!("{full}-{}", commit.unwrap_or("0")), full })
 }

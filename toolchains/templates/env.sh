@@ -1,0 +1,12 @@
+# shellcheck shell=sh
+# Written by fatcc. Read it into a shell with: . THIS_FILE
+
+export PATH={{bin:word}}:"$PATH"
+export CMAKE_TOOLCHAIN_FILE={{folder:word}}/toolchain.cmake
+
+# PyTorch would otherwise look for ROCm two folders above the real fatcc.
+?rocm export ROCM_HOME={{rocm:word}}
+export PYTORCH_NVCC={{triple-}}hipcc
+
+# ccache must ask fatcc what it is, since variables such as HCC_AMDGPU_TARGET change its output.
+export CCACHE_COMPILERCHECK='%compiler% --version'
