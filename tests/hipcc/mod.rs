@@ -1,1 +1,15 @@
-//! fatcc under the names of hipcc, and in real build systems.
+//! fatcc in hipcc's place: by name, and under the real build systems.
+
+mod autotools;
+mod ccache;
+mod cmake;
+mod cross;
+mod faults;
+mod hipconfig;
+mod kit;
+mod make;
+mod meson;
+mod names;
+mod nvidia;
+mod pytorch;
+mod setup;
