@@ -62,7 +62,7 @@ fn maps(invocation: &Invocation) -> impl Iterator<Item = (&[u8], &[u8])> {
 }
 
 /// `path` under the last map that covers it: as typed, from the root, or with links followed.
-fn mapped(invocation: &Invocation, path: &Path) -> Option<Vec<u8>> {
+pub fn mapped(invocation: &Invocation, path: &Path) -> Option<Vec<u8>> {
     maps(invocation).find_map(|(old, new)| {
         let under =
             |path: &Path| Some([new, path.as_os_str().as_bytes().strip_prefix(old)?].concat());

@@ -16,6 +16,7 @@ const SPENT: &[Opt] = &[
     Opt::OffloadJobs,
     Opt::DryRun,
     Opt::DriverMode,
+    Opt::ClNoSubgroupIfp,
     Opt::HipccVerbose,
     Opt::RuntimeLinkage,
 ];
@@ -66,7 +67,15 @@ impl Planner<'_> {
                 None => self.whole_words(arg, is_hip),
             });
         }
-        if invocation.stop == Stop::Link && (is_hip || args.has(Opt::HipLink)) {
+        // Without --hip-link, clang would link such objects and drop their device code.
+        let has_rdc_objects = args.has(Opt::GpuRdc)
+            && !invocation.inputs.is_empty()
+            && !invocation.has(Language::Foreign("cuda"))
+            && !args.has(Opt::Openmp);
+        if invocation.stop == Stop::Link && (is_hip || has_rdc_objects || args.has(Opt::HipLink)) {
+            words.extend(
+                has_rdc_objects.then(|| quietly(vec!["--hip-link".into()])).unwrap_or_default(),
+            );
             words.extend(quietly(self.runtime_words(true, true)?));
         }
         Ok(words)

@@ -176,6 +176,7 @@ fn ccache_as_a_launcher_sees_the_variables() {
         .env("CXXFLAGS", BARE)
         .env("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
         .ok();
+    kit.tool("ccache", "--zero-stats").ok();
     for gpu in ["gfx900", GPU] {
         let build = DEBIAN_NINJA.build(&kit).line("--clean-first").env("HCC_AMDGPU_TARGET", gpu);
         build.env("CCACHE_SLOPPINESS", super::ccache::FRESH_FILES).ok();

@@ -52,7 +52,8 @@ fn a_command_of_three_megabytes_compiles_and_links() {
     );
     kit.bare("@flags -c check.cpp").silent();
 
-    kit.write("empty.c", "").bare("-c empty.c").silent();
+    kit.write("empty.c", "");
+    kit.bare("-c empty.c").silent();
     kit.write("objects", format!("{}empty.o\n", "./".repeat(1000)).repeat(1500));
     kit.bare("main.cpp @objects check.o -o demo").silent();
     kit.assert_runs("demo");
@@ -87,10 +88,8 @@ fn a_header_of_one_gpu_is_in_the_depfile() {
         (15, "-fsyntax-only -MD -MF f"),
         (15, "-MD -MF f -o program"),
     ] {
-        kit.write("f", "")
-            .bare(&format!("--offload-arch=gfx908 m.cpp {flags}"))
-            .on(version)
-            .silent();
+        kit.write("f", "");
+        kit.bare(&format!("--offload-arch=gfx908 m.cpp {flags}")).on(version).silent();
         for header in ["one.h", "two.h", "host.h"] {
             assert!(kit.text("f").contains(header), "{flags}: {}", kit.text("f"));
         }

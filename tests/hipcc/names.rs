@@ -77,7 +77,10 @@ fn variables_choose_languages_and_flags() {
 
     kit.write("half.cpp", "static_assert(__HIP_HCC_COMPAT_MODE__, \"\");\n__fp16 f(__fp16);\n");
     for version in [15, 19] {
-        kit.bare("-c half.cpp").env("HIP_CLANG_HCC_COMPAT_MODE", "1").on(version).silent();
+        kit.hipcc(&format!("-nogpuinc --offload-arch={GPU} -c half.cpp"))
+            .env("HIP_CLANG_HCC_COMPAT_MODE", "1")
+            .on(version)
+            .silent();
     }
     for (name, value, advice) in [
         ("HIP_PLATFORM", "intel", "set it to amd or nvidia"),
@@ -91,7 +94,8 @@ fn variables_choose_languages_and_flags() {
 #[test]
 fn link_variables_reach_the_link() {
     let kit = Kit::new();
-    kit.write("lib/x", "").bare("-c kernel.cpp").silent();
+    kit.write("lib/x", "");
+    kit.bare("-c kernel.cpp").silent();
     kit.tool("ar", "rc lib/libkernel.a kernel.o").ok();
     let link = kit.bare("-use-staticlib -Werror main.cpp -o demo").env("HIP_LIB_PATH", "lib");
     link.env("HIPCC_LINK_FLAGS_APPEND", "-lkernel").ok().says("'-use-staticlib' no longer has");

@@ -29,12 +29,27 @@ if(NOT CMAKE_HIP_COMPILER AND NOT CMAKE_HIP_PLATFORM STREQUAL "nvidia")
   set(CMAKE_HIP_COMPILER {{triple-}}fatcc++)
   set(CMAKE_HIP_COMPILER_ROCM_ROOT "${CMAKE_CURRENT_LIST_DIR}")
 endif()
+if(CMAKE_SYSROOT)
+  # CMake links a program to identify the compiler, and leaves out the sysroot.
+  set(CMAKE_HIP_COMPILER_ID_TEST_FLAGS_FIRST "-v \"--sysroot=${CMAKE_SYSROOT}\"")
+endif()
 
 # FindHIP, which puts the linker's path into a command as it stands.
 ?rocm set(HIP_ROOT_DIR "{{rocm}}" CACHE PATH "Where HIP is installed")
 set(HIP_HIPCC_EXECUTABLE "${_fatcc_bin}/{{triple-}}hipcc")
 set(HIP_HIPCONFIG_EXECUTABLE "${_fatcc_bin}/hipconfig")
 set(HIP_HIPCC_CMAKE_LINKER_HELPER "\"${_fatcc_bin}/{{triple-}}hipcc_cmake_linker_helper\"")
+
+# hip_add_executable links as HIP without enabling the language, and CMake then asks for GPUs.
+# FindHIP sets the watched variable just before it adds a target.
+if(NOT COMMAND _fatcc_before_find_hip_target)
+  macro(_fatcc_before_find_hip_target)
+    if(NOT CMAKE_HIP_COMPILER_LOADED AND NOT DEFINED CMAKE_HIP_ARCHITECTURES)
+      set(CMAKE_HIP_ARCHITECTURES OFF)
+    endif()
+  endmacro()
+  variable_watch(HIP_C_OR_CXX _fatcc_before_find_hip_target)
+endif()
 
 # ccache must ask fatcc what it is, since variables such as HCC_AMDGPU_TARGET change its output.
 foreach(_fatcc_language C CXX HIP)
