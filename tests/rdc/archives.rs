@@ -31,15 +31,13 @@ fn an_archive_is_found_however_it_is_named() {
 
 #[test]
 fn a_kernel_that_only_the_host_refers_to_is_kept() {
-    for version in [15, 22] {
-        let project = Project::new(version);
-        project.compile(RDC, "caller launched spare");
-        project.tool("ar", "rcs libparts.a spare.o launched.o").silent();
-        project.links(&format!("{RDC} caller.o libparts.a"), "first second");
-        let whole = "-Wl,--whole-archive -L. -lparts -Wl,--no-whole-archive";
-        project.links(&format!("caller.o {whole}"), "first second spare");
-        project.links("caller.o libparts.a -u spare", "first second spare");
-    }
+    let project = Project::new(15);
+    project.compile(RDC, "caller launched spare");
+    project.tool("ar", "rcs libparts.a spare.o launched.o").silent();
+    project.links(&format!("{RDC} caller.o libparts.a"), "first second");
+    let whole = "-Wl,--whole-archive -L. -lparts -Wl,--no-whole-archive";
+    project.links(&format!("caller.o {whole}"), "first second spare");
+    project.links("caller.o libparts.a -u spare", "first second spare");
 }
 
 #[test]

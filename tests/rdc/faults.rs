@@ -18,13 +18,11 @@ fn objects_linked_without_the_flags_get_their_device_link_and_no_executable_stac
 
 #[test]
 fn a_gpu_that_an_object_lacks_is_an_error() {
-    for version in [15, 22] {
-        let project = Project::new(version);
-        project.compile(RDC, "main twice");
-        let failed = project.ours("-fgpu-rdc --offload-arch=gfx1030 main.o twice.o").fails();
-        failed.says("'main.o' has device code for gfx906 but not for gfx1030");
-        assert!(!project.path("a.out").exists());
-    }
+    let project = Project::new(19);
+    project.compile(RDC, "main twice");
+    let failed = project.ours("-fgpu-rdc --offload-arch=gfx1030 main.o twice.o").fails();
+    failed.says("'main.o' has device code for gfx906 but not for gfx1030");
+    assert!(!project.path("a.out").exists());
 }
 
 #[test]

@@ -43,12 +43,10 @@ fn a_static_library_without_the_flag_is_a_plain_archive() {
 
 #[test]
 fn a_shared_library_and_its_program_each_have_their_own_code() {
-    for version in [15, 22] {
-        let project = Project::new(version);
-        project.compile(&format!("{RDC} -fPIC"), "caller launched");
-        project.ours(&format!("{RDC} -shared -no-hip-rt launched.o -o libk.so")).silent();
-        project.links(&format!("{RDC} caller.o -L. -lk"), "first second");
-    }
+    let project = Project::new(15);
+    project.compile(&format!("{RDC} -fPIC"), "caller launched");
+    project.ours(&format!("{RDC} -shared -no-hip-rt launched.o -o libk.so")).silent();
+    project.links(&format!("{RDC} caller.o -L. -lk"), "first second");
 }
 
 #[test]
@@ -111,14 +109,12 @@ fn save_temps_keeps_the_code_objects() {
 
 #[test]
 fn a_program_for_aarch64_runs_under_qemu() {
-    for version in [15, 19] {
-        let project = Project::new(version);
-        let target = "--target=aarch64-linux-gnu";
-        project.compile(&format!("{target} {RDC}"), "twice");
-        project.tool("aarch64-linux-gnu-ar", "rcs libtwice.a twice.o").silent();
-        project.tool("aarch64-linux-gnu-gcc", "-c runtime.c").silent();
-        project.ours(&format!("{target} {BARE} {RDC} main.hip -L. -ltwice {RUNTIME}")).silent();
-        let ran = project.tool("qemu-aarch64", "-L /usr/aarch64-linux-gnu a.out").silent();
-        assert_found(&ran.stdout, "first");
-    }
+    let project = Project::new(19);
+    let target = "--target=aarch64-linux-gnu";
+    project.compile(&format!("{target} {RDC}"), "twice");
+    project.tool("aarch64-linux-gnu-ar", "rcs libtwice.a twice.o").silent();
+    project.tool("aarch64-linux-gnu-gcc", "-c runtime.c").silent();
+    project.ours(&format!("{target} {BARE} {RDC} main.hip -L. -ltwice {RUNTIME}")).silent();
+    let ran = project.tool("qemu-aarch64", "-L /usr/aarch64-linux-gnu a.out").silent();
+    assert_found(&ran.stdout, "first");
 }

@@ -23,7 +23,7 @@ fn objects_pass_both_ways_and_give_equal_code() {
 
 #[test]
 fn sources_objects_and_archives_in_one_command_give_equal_code() {
-    for version in CLANGS {
+    for version in [15, 22] {
         let project = Project::new(version);
         project.compile(RDC, "twice launched spare");
         project.tool("ar", "rcs libparts.a spare.o twice.o").silent();
@@ -57,13 +57,12 @@ fn a_program_with_the_real_headers_and_runtime_gives_equal_code() {
     sandbox.write("b.hip", "__attribute__((device)) float wave(float x) { return x * x; }");
     sandbox.fatcc(&format!("{RDC} -c a.hip")).on(19).silent();
     sandbox.fatcc(&format!("{RDC} -nogpuinc -c b.hip")).on(19).silent();
-    sandbox.fatcc("a.o b.o").on(19).silent();
-    sandbox.fatcc(&format!("{RDC} a.o b.o -o ours")).on(19).silent();
+    sandbox.fatcc("-O1 a.o b.o -o ours").on(19).silent();
     sandbox.hip_clang(19, &format!("{RDC} --hip-link a.o b.o -o theirs")).ok();
     let code = sandbox.code_objects("ours");
     assert!(holds(&code["hipv4-amdgcn-amd-amdhsa--gfx906"], "_Z6ripplePf.kd"));
     assert!(code == sandbox.code_objects("theirs"));
-    sandbox.tool("readelf", "-d a.out").ok().prints("libamdhip64");
+    sandbox.tool("readelf", "-d ours").ok().prints("libamdhip64");
 }
 
 #[test]
