@@ -54,7 +54,9 @@ impl fmt::Display for Warning {
 pub struct BrokenDependency {
     /// Each dependent, with what it lacks.
     pub(super) pairs: Vec<(Id, Id)>,
+    /// Either of these mends it.
     pub(super) turn_on: BTreeSet<Id>,
+    pub(super) turn_off: BTreeSet<Id>,
 }
 
 impl fmt::Display for BrokenDependency {
@@ -65,8 +67,12 @@ impl fmt::Display for BrokenDependency {
             let verb = if dependents.len() == 1 { "needs" } else { "need" };
             write!(f, "{} {verb} '{missing}', which is off; ", quoted(&dependents))?;
         }
-        let dependents: BTreeSet<_> = self.pairs.iter().map(|&(dependent, _)| dependent).collect();
-        write!(f, "add {} or {}", flag(true, self.turn_on.clone()), flag(false, dependents))
+        write!(
+            f,
+            "add {} or {}",
+            flag(true, self.turn_on.clone()),
+            flag(false, self.turn_off.clone())
+        )
     }
 }
 

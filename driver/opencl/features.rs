@@ -173,19 +173,35 @@ impl Features {
     pub(super) fn path_to(&self, wanted: impl IntoIterator<Item = Id>) -> BTreeSet<Id> {
         let mut path = BTreeSet::new();
         for id in wanted {
-            if id.part_of.is_empty() || !self.wish(id).on {
+            // An equivalent that was turned off by name would otherwise still have its say.
+            let refused = [id].into_iter().chain(id.equivalent);
+            let refused: Vec<_> = refused.filter(|it| self.named.get(it) == Some(&false)).collect();
+            if refused.is_empty() && (id.part_of.is_empty() || !self.wish(id).on) {
                 path.insert(id);
             }
+            path.extend(refused);
             path.extend(self.path_to(self.missing(id)));
         }
         path
     }
 
-    fn broken_dependency(&self) -> Option<BrokenDependency> {
+    /// Each that is on, with each of its prerequisites that is off.
+    fn broken_pairs(&self) -> Vec<(Id, Id)> {
         let on = Id::all().filter(|&id| self.is_on(id));
-        let pairs: Vec<_> = on.flat_map(|id| self.missing(id).map(move |it| (id, it))).collect();
+        on.flat_map(|id| self.missing(id).map(move |it| (id, it))).collect()
+    }
+
+    fn broken_dependency(&self) -> Option<BrokenDependency> {
+        let pairs = Some(self.broken_pairs()).filter(|pairs| !pairs.is_empty())?;
         let turn_on = self.path_to(pairs.iter().map(|&(_, missing)| missing));
-        (!pairs.is_empty()).then_some(BrokenDependency { pairs, turn_on })
+        // What goes off may be needed in turn.
+        let (mut trial, mut turn_off) = (self.clone(), BTreeSet::new());
+        while let Some(&(dependent, _)) = trial.broken_pairs().first()
+            && turn_off.insert(dependent)
+        {
+            trial.named.insert(dependent, false);
+        }
+        Some(BrokenDependency { pairs, turn_on, turn_off })
     }
 }
 

@@ -103,7 +103,16 @@ fn typos_find_their_name() {
     }
 }
 
+#[test]
+fn the_remedy_undoes_the_name_that_was_turned_off() {
+    let lists = "+__opencl_c_ext_fp64_global_atomic_add,-__opencl_c_fp64";
+    let error = resolve("CL3.0", lists).unwrap_err().to_string();
+    assert!(error.contains("add -cl-ext=+__opencl_c_fp64 or "), "{error}");
+}
+
 proptest! {
+    #![proptest_config(crate::testing::seeded())]
+
     #[test]
     fn both_remedies_mend_a_broken_dependency(
         standard in prop::sample::select(vec!["CL1.2", "CL2.0", "CL3.0"]),
