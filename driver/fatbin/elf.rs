@@ -1,7 +1,7 @@
 //! A view of a 64-bit ELF file, over the `object` crate.
 
 use object::elf::{self, FileHeader64, SectionHeader64};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym, SymbolTable};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, SymbolTable};
 use object::{Endianness, SectionIndex};
 
 use super::{Error, FATBIN_SECTION, OFFLOAD_SECTION, Result};
@@ -80,16 +80,4 @@ impl<'a> Elf<'a> {
     pub fn symbols(&self, table_type: u32) -> Result<SymbolTable<'a, Header>> {
         self.sections.symbols(self.endian, self.bytes, table_type).map_err(damaged)
     }
-}
-
-/// The symbols that an ELF object uses but does not define, and whose names start with `prefix`.
-pub fn undefined_symbols<'a>(object: &'a [u8], prefix: &str) -> Result<Vec<&'a str>> {
-    let elf = Elf::parse(object)?;
-    let symbols = elf.symbols(elf::SHT_SYMTAB)?;
-    let mut names = Vec::new();
-    for symbol in symbols.iter().skip(1).filter(|symbol| symbol.is_undefined(elf.endian)) {
-        let name = symbols.symbol_name(elf.endian, symbol).map_err(damaged)?;
-        names.extend(str::from_utf8(name).ok().filter(|name| name.starts_with(prefix)));
-    }
-    Ok(names)
 }

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use super::{
     Bundle, Entry, Error, Kernel, Payload, Result, add_rdc_entries, archive_members, embed,
-    for_each_bundle, is_archive, is_elf, kernel, stub_object, thin, undefined_symbols,
+    for_each_bundle, global_symbols, is_archive, is_elf, kernel, stub_object, thin,
+    without_rdc_entries,
 };
 
 /// Reads and thins a whole file.
@@ -51,7 +52,7 @@ pub fn entries(bytes: &[u8]) -> Result<Vec<(String, Vec<u8>)>> {
 fn host_object(bytes: &[u8]) {
     let _ = embed(bytes, b"placeholder", b"the bundle");
     let _ = add_rdc_entries(bytes, &[Entry { id: "device", payload: b"code" }]);
-    let _ = undefined_symbols(bytes, "__hip_");
+    let _ = (global_symbols(bytes), without_rdc_entries(bytes));
     let _ = stub_object(bytes, b"the bundle", &["bundle"], &["handle"]);
 }
 

@@ -35,7 +35,7 @@ pub use code_object::{CodeObject, Payload};
 pub use compressed::{Compression, HeaderVersion, Method, compress, decompress, is_compressed};
 pub use contents::Contents;
 pub use cursor::offset_in;
-pub use elf::{is_elf, undefined_symbols};
+pub use elf::is_elf;
 pub use embed::embed;
 pub use entry::Entry;
 pub use error::{Error, Result};

@@ -96,6 +96,7 @@ impl Planner<'_> {
     fn plan_all(mut self) -> Result<Plan, Halt> {
         let invocation = self.invocation;
         invocation.check()?;
+        self.check_rdc_is_plannable()?;
         self.plan.diagnostics = invocation.unused();
         let mut objects = Vec::new();
         for input in invocation.sources() {

@@ -282,6 +282,13 @@ impl Planner<'_> {
                 }
             });
         }
+        if let BundleFormat::Sections = format
+            && let Some(name) = super::unit_id::mapped(self.invocation, &unit.input.path)
+        {
+            for (file, _) in inputs.iter_mut().zip(&step.ids).filter(|it| it.1.starts_with("hip")) {
+                *file = self.plan_source_name(*file, name.clone());
+            }
+        }
         let bundle = self.add_written(unit, &step.output, &stem(unit.input), None);
         self.add_job(Action::Bundle { format, ids: step.ids }, inputs, vec![bundle]);
         Ok(())

@@ -86,17 +86,27 @@ fn mapped_paths_give_equal_bytes_and_files_of_one_name_still_link() {
                  __global__ void {name}() {{ count++; }}"
             )
         };
-        for (folder, kernel) in [("x", "left"), ("again", "left"), ("y", "right")] {
+        for (folder, kernel) in [("x", "left"), ("ägain", "left"), ("y", "right")] {
             project.source(&format!("{folder}/u.hip"), &text(kernel));
             let folder = project.path(folder);
             let line = format!("{BARE} {RDC} -g -c -ffile-prefix-map={}=.", folder.display());
-            project.ours(&line).arg("u.hip").within(folder).silent();
+            project.ours(&line).arg(folder.join("u.hip")).within(folder).silent();
         }
-        project.assert_same("x/u.o", "again/u.o", "left");
+        project.assert_same("x/u.o", "ägain/u.o", "left");
         project.write("start.c", "int main() {}");
         project.links("start.c x/u.o y/u.o", "left right");
         let first = project.read("a.out");
-        project.ours(&format!("start.c again/u.o y/u.o {RUNTIME}")).env("FATCC_CACHE", "off").ok();
+        project.ours(&format!("start.c ägain/u.o y/u.o {RUNTIME}")).env("FATCC_CACHE", "off").ok();
         assert!(first == project.read("a.out"), "clang {version}: the programs differ");
+
+        // The new name is all that changes in the bitcode.
+        let source = project.path("x/u.hip");
+        let line = format!("{RDC} -g -cuid=u -ffile-prefix-map={}=.", project.path("").display());
+        project.ours(&format!("{BARE} {line} -c -o ours.o")).arg(&source).silent();
+        project.theirs(&format!("{line} -c -o theirs.o")).arg(&source).ok();
+        for name in ["ours", "theirs"] {
+            project.theirs(&format!("{RDC} --hip-link {name}.o -r -no-hip-rt -o {name}")).ok();
+        }
+        project.assert_same_code("ours", "theirs", "left.kd");
     }
 }
