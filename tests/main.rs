@@ -1,7 +1,10 @@
 //! End-to-end tests: the built programs against the real clang, lld and build systems.
 
+mod cache;
 mod fatbin;
+mod hip;
 mod hipcc;
 mod opencl;
+mod project;
 mod rdc;
 mod support;

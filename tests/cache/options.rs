@@ -1,0 +1,139 @@
+//! Options, variables and side outputs.
+
+use std::os::unix::fs::symlink;
+
+use super::Project;
+use crate::support::{FATCC, holds};
+
+#[test]
+fn options_count_however_they_arrive() {
+    let mut project = Project::new("@flags --config ./config");
+    project.write("flags", "-DA=1").write("config", "-DB=1").write("other/h.h", "");
+    project.warm();
+    project.write("flags", "-DA=2");
+    project.build().missed("the option -D A=2 is new");
+    project.write("config", "");
+    project.build().missed("the option -D B=1 is gone");
+    for (name, value, why) in
+        [("CPATH", "other", "-Iother"), ("CCC_OVERRIDE_OPTIONS", "#+-DC", "-D C")]
+    {
+        project.variables.push((name, value.into()));
+        project.build().missed(why);
+    }
+    project.variables.push(("UNRELATED", "1".into()));
+    project.build().hit();
+    project.flags += " -cuid=other";
+    project.build().missed("-cuid=other");
+}
+
+#[test]
+fn the_programs_name_counts_through_the_plan() {
+    let project = Project::new("");
+    project.write("b.c", "int named(int x) { return x; }");
+    symlink(FATCC, project.path("fatcc++")).unwrap();
+    project.fatcc("-c b.c").silent();
+    project.tool(project.path("fatcc++"), "-c b.c").ok();
+    assert!(holds(&project.read("b.o"), "_Z5namedi"));
+}
+
+#[test]
+fn the_bundles_variables_count_on_a_hit() {
+    let mut project = Project::new("--offload-compress --cuda-device-only -w");
+    project.command().ok();
+    project.variables.push(("COMPRESSED_BUNDLE_FORMAT_VERSION", "3".into()));
+    project.command().env("FATCC_EXPLAIN", "1").ok().omits("missed");
+    assert_eq!(project.read("a-hip-amdgcn-amd-amdhsa.hipfb")[..5], *b"CCOB\x03");
+}
+
+#[test]
+fn native_is_resolved_before_it_is_keyed() {
+    let project = Project::new("-march=native");
+    project.warm();
+    project.command().arg("-###").ok().omits("native");
+}
+
+#[test]
+fn a_file_that_an_option_names_is_an_input_or_stops_the_cache() {
+    let mut project = Project::new("-Xarch_host -fsanitize=address -fsanitize-ignorelist=list");
+    project.source("", "int peek(int* p) { return *p; }").write("list", "");
+    let checked = project.warm().object;
+    project.write("list", "fun:*peek*\n");
+    assert!(project.build().says("'list' changed").object != checked);
+
+    project = Project::new("-mllvm -internalize-public-api-file=list");
+    project.write("list", "");
+    project
+        .build()
+        .says("-internalize-public-api-file=list names a file")
+        .counts("hits", 0)
+        .counts("misses", 0);
+    for (flag, why) in [
+        ("-fuse-cuid=random", "-cuid=random"),
+        ("-ftime-trace", "-ftime-trace"),
+        ("-fmodules", "-fmodules"),
+        ("-save-temps", "-save-temps"),
+    ] {
+        let project = Project::new(flag);
+        project.command().ok();
+        let ran = project.command().env("FATCC_EXPLAIN", "1").ok();
+        let mut compiles =
+            ran.stderr.lines().filter(|line| line.starts_with("fatcc: compile a.hip for host"));
+        assert!(
+            compiles.any(|line| line.contains("not cached: it has") && line.contains(why)),
+            "{ran}"
+        );
+    }
+}
+
+#[test]
+fn clangs_own_precompiled_header_is_not_cached() {
+    let project = Project::new("");
+    project.write("h.hpp", "#define N 1\n").write("b.cpp", "int n = N;");
+    project.fatcc("-x c++-header h.hpp -o h.pch").silent();
+    project
+        .fatcc("-include-pch h.pch -c b.cpp")
+        .env("FATCC_EXPLAIN", "1")
+        .ok()
+        .says("not cached: it has -include-pch");
+}
+
+#[test]
+fn side_outputs_come_back_and_the_depfile_names_todays_target() {
+    let mut project =
+        Project::new("-g -gsplit-dwarf --coverage -fstack-usage -fsave-optimization-record");
+    project.command().ok();
+    let sides: Vec<_> = project
+        .list("")
+        .into_iter()
+        .filter(|name| !["a.hip", "a.o", "a.d"].contains(&&**name))
+        .collect();
+    assert!(
+        ["a.dwo", "a.gcno", "a.su", "a.opt.yaml"]
+            .iter()
+            .all(|name| sides.contains(&name.to_string())),
+        "{sides:?}"
+    );
+    let contents = |project: &Project| {
+        sides.iter().map(|name| std::fs::read(project.path(name)).ok()).collect::<Vec<_>>()
+    };
+    let before = contents(&project);
+    sides.iter().for_each(|name| drop(std::fs::remove_file(project.path(name))));
+    project.flags += " -MT renamed";
+    project.command().env("FATCC_EXPLAIN", "1").ok().omits("missed");
+    assert!(contents(&project) == before && project.text("a.d").starts_with("renamed: a.hip"));
+}
+
+#[test]
+fn diagnostics_are_replayed_in_the_style_asked_for_and_failures_are_not_stored() {
+    let mut project = Project::new("");
+    project.warm();
+    project.flags += " -fcolor-diagnostics";
+    project.build().hit();
+    project.source("#warning mind", "").warm().says("\x1b[").says("mind");
+    project.flags += " -fno-color-diagnostics";
+    project.build().missed("another style").says("warning: mind");
+    project.flags += " -Werror";
+    for _ in 0..2 {
+        project.build().counts("hits", 0).says("error: mind");
+    }
+}

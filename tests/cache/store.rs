@@ -1,0 +1,143 @@
+//! The cache's folder when it is damaged, full, read-only or not the user's.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use super::Project;
+use crate::support::{BARE_KERNEL, FATCC, holds};
+
+const STORE: &str = "../home/.cache/fatcc/store";
+
+fn files(project: &Project) -> Vec<PathBuf> {
+    project
+        .tool("find", &format!("{STORE} -type f"))
+        .silent()
+        .stdout
+        .lines()
+        .map(|name| project.path(name))
+        .collect()
+}
+
+fn stat(project: &Project, name: &str) -> u64 {
+    serde_json::from_str::<serde_json::Value>(&project.stats()).unwrap()[name].as_u64().unwrap()
+}
+
+/// A project whose cache has each kind of entry.
+fn filled() -> Project {
+    let project = Project::new("");
+    project.write("sys/library/h.h", "int h;\n");
+    for _ in 0..2 {
+        project.source("#include <library/h.h>", "").command().silent();
+    }
+    project
+}
+
+#[test]
+fn any_one_file_may_be_damaged_cut_short_or_gone() {
+    let project = filled();
+    let expected = project.read("a.o");
+    for (index, path) in files(&project).iter().enumerate() {
+        let mut bytes = fs::read(path).unwrap();
+        let middle = bytes.len() / 2;
+        match (index % 3, bytes.get_mut(middle)) {
+            (0, Some(byte)) => *byte ^= 1,
+            _ => bytes.truncate(middle),
+        }
+        if index % 3 == 2 { fs::remove_file(path) } else { fs::write(path, bytes) }.unwrap();
+        project.command().silent();
+        assert!(project.read("a.o") == expected, "{path:?}");
+    }
+}
+
+#[test]
+fn a_damaged_preamble_is_built_again_and_verify_finds_damage() {
+    let project = filled();
+    project.fatctl("cache verify").silent().prints(" 0 damaged");
+    let damage =
+        |paths: &[PathBuf]| paths.iter().for_each(|path| fs::write(path, "damaged").unwrap());
+    let precompiled = || {
+        files(&project)
+            .into_iter()
+            .filter(|path| path.extension().is_some_and(|it| it.len() == 64))
+            .collect::<Vec<_>>()
+    };
+    damage(&precompiled());
+    project.stats();
+    project
+        .source("#include <library/h.h>", "")
+        .build()
+        .counts("preambles_built", 2)
+        .counts("reruns", 0);
+    damage(&precompiled());
+    project.fatctl("cache verify").fails().prints("2 damaged, 2 removed");
+    project.fatctl("cache verify").silent();
+}
+
+#[test]
+fn changing_an_output_does_not_change_the_cache() {
+    let project = Project::new("");
+    project.command().silent();
+    project.command().silent();
+    fs::write(project.path("a.o"), "scribbled").unwrap();
+    project.stats();
+    project.build().hit();
+}
+
+#[test]
+fn the_folder_is_private_and_stays_within_its_size() {
+    let mut project = Project::new("");
+    project.variables.push(("FATCC_CACHE_SIZE", "150K".into()));
+    for edit in 0..10 {
+        project.source("", &format!("__device__ int edit{edit};")).command().silent();
+        assert!((1..=150 << 10).contains(&stat(&project, "size")));
+    }
+    project.build().hit();
+    let store = project.path(STORE);
+    let mode = || store.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(mode(), 0o700);
+    fs::set_permissions(project.path(STORE), Permissions::from_mode(0o777)).unwrap();
+    project.variables.push(("FATCC_CACHE_SIZE", "0".into()));
+    project.build().counts("hits", 0);
+    assert_eq!(mode(), 0o700);
+}
+
+#[test]
+fn trim_and_clear_remove_only_the_caches_own_files() {
+    let project = filled();
+    project.write("../home/.cache/fatcc/mine", "");
+    project.fatctl("cache trim").silent().prints("0 entries removed");
+    project.fatctl("cache trim --size 40K").silent();
+    assert!((1..=40 << 10).contains(&stat(&project, "size")));
+    project.build();
+    project.fatctl("cache clear").silent().prints("0 B left");
+    assert_eq!(
+        (stat(&project, "entries"), project.list("../home/.cache/fatcc")),
+        (0, vec!["mine".into(), "store".into()])
+    );
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_never_fails_a_build() {
+    let project = filled();
+    let line = format!("{} -MD -c a.hip", project.flags);
+    // Root may write anywhere, unless it gives up that right.
+    let restricted = || match rustix::process::geteuid().is_root() {
+        true => project.tool("setpriv", "--bounding-set=-dac_override").arg(FATCC).line(&line),
+        false => project.fatcc(&line),
+    };
+    project.tool("chmod", &format!("-R a-w {STORE}")).silent();
+    let before = files(&project);
+    restricted().on(19).env("FATCC_EXPLAIN", "1").ok().omits("missed");
+    project.source("#define NEW\n#include <library/h.h>", "");
+    restricted().on(19).silent();
+    assert_eq!(files(&project), before);
+    project.tool("chmod", &format!("-R u+w {STORE}")).silent();
+
+    fs::create_dir(project.path(STORE).join("incoming")).unwrap();
+    for _ in 0..2 {
+        project.build().counts("preambles_built", 0);
+    }
+    project.command().env("FATCC_CACHE_DIR", "/dev/null/cache").silent();
+    assert!(holds(&project.read("a.o"), BARE_KERNEL));
+}

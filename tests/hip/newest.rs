@@ -1,0 +1,31 @@
+//! Clang 23, which plans HIP differently by default. `make test-newest` installs it and runs these.
+
+use std::path::PathBuf;
+
+use super::same_code::VARIED;
+use crate::support::{BARE_KERNEL, Sandbox};
+
+/// conda's clang is set up for conda's own sysroot.
+const SYSTEM: &str =
+    "--no-default-config --target=x86_64-linux-gnu --sysroot=/ --gcc-toolchain=/usr";
+
+#[test]
+#[ignore = "needs clang 23; run `make test-newest`"]
+fn fatcc_runs_its_own_graph_and_makes_the_same_code() {
+    let clang =
+        PathBuf::from(std::env::var_os("NEWEST_CLANG").expect("NEWEST_CLANG names clang 23"));
+    let path = format!("{}:/usr/lib/llvm-22/bin:/usr/bin", clang.parent().unwrap().display());
+    let sandbox = Sandbox::new();
+    let line = format!("{SYSTEM} -O3 --offload-arch=gfx90a,gfx1030 -cuid=1 -c a.hip");
+    for round in 0..3 {
+        sandbox.write("a.hip", format!("{VARIED}int round{round};\n"));
+        let fatcc = sandbox.fatcc(&line).env("FATCC_CLANG", &clang).env("FATCC_EXPLAIN", "1");
+        let ran = fatcc.env("FATCC_VERIFY", "1").env("PATH", &path).ok();
+        ran.says("compile a.hip for gfx90a")
+            .says("device link a.hip for gfx1030")
+            .says("embed a.hip");
+        assert_eq!(ran.stderr.contains("used a preamble"), round > 0, "{ran}");
+    }
+    sandbox.hip_clang(23, &format!("{line} -o theirs.o")).env("PATH", &path).ok();
+    sandbox.assert_same("a.o", "theirs.o", BARE_KERNEL);
+}

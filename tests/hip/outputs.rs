@@ -1,0 +1,80 @@
+//! Outputs appear whole or not at all.
+
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+
+use super::bare;
+use crate::support::{BARE, BARE_KERNEL, BARE_SOURCE, FATCC, holds};
+
+fn line(rest: &str) -> String {
+    format!("{BARE} --offload-arch=gfx906,gfx908 -cuid=1 -c {rest}")
+}
+
+#[test]
+fn standard_streams_and_devices_serve_as_files() {
+    let sandbox = bare();
+    sandbox.fatcc(&line("a.hip")).silent();
+    for output in ["-", "/dev/stdout"] {
+        assert!(
+            sandbox.fatcc(&line(&format!("a.hip -o {output}"))).silent().stdout_bytes
+                == sandbox.read("a.o")
+        );
+    }
+    sandbox.fatcc(&line("a.hip -o /dev/null")).silent();
+    assert!(std::fs::metadata("/dev/null").unwrap().file_type().is_char_device());
+    sandbox.fatcc(&line("-x hip - -o piped.o")).stdin(BARE_SOURCE).silent();
+    assert!(sandbox.code_objects("piped.o").values().all(|code| holds(code, BARE_KERNEL)));
+    assert_eq!(
+        (sandbox.list(""), sandbox.list("../tmp").len()),
+        (["a.hip", "a.o", "piped.o"].map(String::from).into(), 0)
+    );
+}
+
+#[test]
+fn an_output_is_a_new_file_with_the_usual_permissions() {
+    let sandbox = bare();
+    sandbox.write("a.o", "old");
+    std::fs::hard_link(sandbox.path("a.o"), sandbox.path("twin")).unwrap();
+    sandbox.tool("sh", "-c 'umask 027; exec \"$@\"' sh").arg(FATCC).line(&line("a.hip")).silent();
+    assert_eq!(sandbox.path("a.o").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(sandbox.text("twin"), "old");
+}
+
+#[test]
+fn a_failure_keeps_the_old_output() {
+    let sandbox = bare();
+    sandbox.write("a.hip", "#ifdef __gfx908__\n#error no\n#endif\n").write("a.o", "old");
+    sandbox.fatcc(&line("a.hip")).fails();
+    assert_eq!((sandbox.text("a.o"), sandbox.list("../tmp").len()), ("old".into(), 0));
+}
+
+#[test]
+fn a_disk_without_room_leaves_nothing() {
+    let sandbox = bare();
+    sandbox
+        .fatcc(&line("a.hip -o /dev/full"))
+        .fails()
+        .says("cannot write '/dev/full': No space left");
+    // The first limit stops a tool's write, and the second only fatcc's own.
+    for limit in [1000, 10_000] {
+        sandbox
+            .tool("prlimit", &format!("--fsize={limit}"))
+            .arg(FATCC)
+            .line(&line("a.hip -o b.o"))
+            .fails()
+            .says("error: ");
+        assert_eq!((sandbox.list(""), sandbox.list("../tmp").len()), (vec!["a.hip".to_owned()], 0));
+    }
+}
+
+#[test]
+fn a_bad_place_is_named_with_the_next_step() {
+    let sandbox = bare();
+    sandbox
+        .fatcc(&line("a.hip -o nowhere/a.o"))
+        .fails()
+        .says("cannot write 'nowhere/a.o': No such file");
+    sandbox.fatcc(&line("a.hip -o a.hip")).fails().says("both a source and the output");
+    sandbox.fatcc(&line("absent.hip")).fails().says("no such file or directory: 'absent.hip'");
+    sandbox.fatcc(&line("a.hip -O1")).env("TMPDIR", "/nowhere").fails().says("set TMPDIR");
+    assert_eq!(sandbox.text("a.hip"), BARE_SOURCE);
+}
