@@ -11,7 +11,7 @@ use super::key::Key;
 use super::lookups::as_path;
 use super::snapshot::FileState;
 use super::{Cache, Counter, Reason};
-use crate::plan::{Artifact, Command, Kind, Launcher, Outcome};
+use crate::plan::{Artifact, Command, Kind, Launcher, Outcome, Word};
 use crate::toolchain::frontend::{self, Trait};
 
 pub struct Job<'a> {
@@ -52,7 +52,9 @@ impl<'a> Job<'a> {
         if command.stdin.is_some() {
             return Err("it reads standard input".into());
         }
+        // The translator to SPIR-V takes its bitcode first, and reads nothing else.
         if command.kind == Kind::Generate
+            && command.args.first() != Some(&Word::Input(0))
             && !command.value("-x").is_some_and(|language| language.is("ir"))
         {
             return Err("it does not start from the source or from bitcode".into());

@@ -62,6 +62,9 @@ pub fn payload(bytes: &[u8]) {
     if let Payload::CodeObject(code) = &payload {
         assert!(code.features().count() <= 2);
     }
+    if let Ok(Some(module)) = Payload::module(bytes) {
+        module.kernels.iter().for_each(|kernel| drop(kernel.arg_info()));
+    }
     let _ = payload.kernel_count();
     payload.kernels().into_iter().flatten().flatten().for_each(|kernel| drop(kernel.name()));
 }

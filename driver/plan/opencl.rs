@@ -5,6 +5,7 @@ mod bundle;
 mod pass;
 mod review;
 mod spirv;
+mod whole;
 mod words;
 
 use std::ffi::{OsStr, OsString};

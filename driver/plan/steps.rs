@@ -347,7 +347,7 @@ fn stem(input: &Input) -> String {
 }
 
 /// Whether `word` is a `-W` option for one of fatcc's warnings, of which clang would complain.
-fn names_own_warning(word: &OsStr) -> bool {
+pub(super) fn names_own_warning(word: &OsStr) -> bool {
     let Some(name) = word.to_str().and_then(|word| word.strip_prefix("-W")) else { return false };
     let name = name.strip_prefix("no-").unwrap_or(name);
     opencl::WARNINGS.contains(&name.strip_prefix("error=").unwrap_or(name))

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
+use super::steps::names_own_warning;
 use super::{Action, Command, Kind, Plan, Planner, Word};
 use crate::invocation::{Invocation, Language, Stop, quietly, word};
 use crate::options::{Arg, Opt, Side};
@@ -16,6 +17,7 @@ const SPENT: &[Opt] = &[
     Opt::OffloadJobs,
     Opt::DryRun,
     Opt::DriverMode,
+    Opt::ClExt,
     Opt::ClNoSubgroupIfp,
     Opt::HipccVerbose,
     Opt::RuntimeLinkage,
@@ -33,6 +35,7 @@ impl Plan {
 
 impl Planner<'_> {
     pub(super) fn plan_whole(mut self, reason: String) -> Result<Plan> {
+        self.check_whole_opencl(&reason)?;
         let first = self.invocation.inputs.first();
         self.plan.units.push(first.map_or("command".into(), |it| it.path.display().to_string()));
         let words = self.clang_words()?.into_iter().map(Word::Text).collect();
@@ -54,6 +57,7 @@ impl Planner<'_> {
             None if invocation.program.is_cxx(args) => vec!["--driver-mode=g++".into()],
             None => Vec::new(),
         };
+        words.extend(self.whole_opencl_words()?);
         let is_hip =
             invocation.has(Language::Hip) || invocation.has(Language::Foreign("hip-cpp-output"));
         words.extend(match is_hip {
@@ -78,6 +82,7 @@ impl Planner<'_> {
             );
             words.extend(quietly(self.runtime_words(true, true)?));
         }
+        words.retain(|word| !names_own_warning(word));
         Ok(words)
     }
 

@@ -96,3 +96,19 @@ fn a_slip_does_not_pass_for_an_answer() {
     let broken = "features -cl-std=CL3.0 -cl-ext=-__opencl_c_images";
     sandbox.fatctl(broken).fails().says("need '__opencl_c_images'");
 }
+
+#[test]
+fn a_command_that_goes_to_clang_whole_keeps_the_model() {
+    let sandbox =
+        with_source("#if defined cl_khr_fp16 || defined __opencl_c_fp64\n#error on\n#endif");
+    let line = "-MJ k.json -cl-std=CL3.0 -cl-ext=-cl_khr_fp16,-cl_khr_fp64 -Wno-cl-ext -c k.cl";
+    sandbox.fatcc(line).line("--target=spir64 -emit-llvm").silent();
+    assert!(sandbox.text("k.json").contains("k.cl"));
+    sandbox.fatcc(line).line("--target=amdgcn-amd-amdhsa -mcpu=gfx906").silent();
+    sandbox
+        .fatcc(line)
+        .line("--offload-arch=gfx906")
+        .fails()
+        .says("would build 'k.cl' for the host");
+    sandbox.write("a.c", "").fatcc(line).line("a.c").fails().says("compile 'k.cl' on its own");
+}

@@ -126,6 +126,10 @@ fn the_cache_serves_each_gpu_and_tells_features_apart() {
     assert!(holds(&first, "with_half") && first == sandbox.read("k.o"));
     assert_eq!(explained(&format!("{TWO_GPUS} -cl-ext=-cl_khr_fp16")), 0);
     assert!(!holds(&sandbox.read("k.o"), "with_half"));
+    let translate =
+        || sandbox.fatcc("--target=spirv64 -c k.cl").on(15).env("FATCC_EXPLAIN", "1").ok();
+    translate().omits(": hit");
+    assert_eq!(translate().stderr.matches(": hit").count(), 2);
 }
 
 #[test]
@@ -152,7 +156,7 @@ fn every_standard_option_is_taken_without_a_word() {
     let options = "-cl-single-precision-constant -cl-denorms-are-zero -cl-opt-disable -cl-mad-enable \
                    -cl-fp32-correctly-rounded-divide-sqrt -cl-no-signed-zeros -cl-finite-math-only \
                    -cl-unsafe-math-optimizations -cl-fast-relaxed-math -cl-uniform-work-group-size \
-                   -cl-kernel-arg-info -cl-std=CL2.0 -Werror";
+                   -cl-kernel-arg-info -cl-no-subgroup-ifp -cl-std=CL2.0 -Werror";
     let sandbox = with_source("int ok[__FAST_RELAXED_MATH__];");
     for clang in CLANGS {
         sandbox.fatcc(&format!("{options} --target=spir64 -c k.cl")).on(clang).silent();

@@ -102,8 +102,12 @@ fn format_of(triple: &str) -> Format {
     FORMATS.iter().find(|(start, _)| triple.starts_with(start)).map_or(Format::Other, |row| row.1)
 }
 
+pub fn names_extensions(arg: &Arg) -> bool {
+    !extension_lists(arg).is_empty()
+}
+
 /// The items that `arg` gives to `-cl-ext`. With clang, people have to send them through `-Xclang`.
-pub fn extension_lists(arg: &Arg) -> Vec<String> {
+fn extension_lists(arg: &Arg) -> Vec<String> {
     let values = arg.values.iter().map(|value| value.to_string_lossy());
     match arg.id() {
         Opt::ClExt => values.map(String::from).collect(),

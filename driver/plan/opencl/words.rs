@@ -35,11 +35,9 @@ impl Planner<'_> {
         destination: &Destination,
     ) -> Result<Lowered<'p>, Halt> {
         let invocation = self.invocation;
-        let warnings = pass.features.warnings.iter();
-        for warning in warnings.filter_map(|it| invocation.warning(IDLE_ITEM, &it.to_string())) {
-            self.diagnose(warning);
-        }
-        let mut words = self.pass_words(pass, input.language)?;
+        self.warn_of_idle_items(pass);
+        let mut words = self.model_words(pass, input.language)?;
+        words.extend(self.user_words(pass, input.language));
         words.extend(more.iter().map(OsString::from));
         // These two have no object files, and clang would hand their text to the host's assembler.
         let makes_code = invocation.stop >= Stop::Assembly && !pass.options.has(Opt::EmitLlvm);
@@ -64,8 +62,16 @@ impl Planner<'_> {
         Ok(lowered)
     }
 
-    /// The target, the features and the user's options.
-    fn pass_words(&self, pass: &Pass, language: Language) -> Result<Vec<OsString>> {
+    pub(super) fn warn_of_idle_items(&mut self, pass: &Pass) {
+        let invocation = self.invocation;
+        let warnings = pass.features.warnings.iter();
+        for warning in warnings.filter_map(|it| invocation.warning(IDLE_ITEM, &it.to_string())) {
+            self.diagnose(warning);
+        }
+    }
+
+    /// The target, its libraries and its features.
+    pub(super) fn model_words(&self, pass: &Pass, language: Language) -> Result<Vec<OsString>> {
         let (invocation, options) = (self.invocation, &pass.options);
         let mut words = Vec::new();
         if let Some(gpu) = &pass.gpu {
@@ -85,19 +91,25 @@ impl Planner<'_> {
             user_macros: &macros.collect::<Vec<_>>(),
         })?;
         words.extend(quietly(flags.into_iter().map(Into::into).collect()));
+        Ok(words)
+    }
+
+    fn user_words(&self, pass: &Pass, language: Language) -> Vec<OsString> {
+        let (invocation, options) = (self.invocation, &pass.options);
+        let mut words = Vec::new();
         if options.last_of(&[Opt::ClStandard, Opt::ClStandardAsStd]).is_some() {
             words.push(format!("-cl-std={}", pass.features.standard.spellings[0]).into());
         }
         let is_spent = |arg: &Arg| {
             matches!(arg.id(), Opt::ClStandard | Opt::ClStandardAsStd)
-                || !pass::extension_lists(arg).is_empty()
+                || pass::names_extensions(arg)
         };
         for arg in options.iter().filter(|arg| !is_spent(arg)) {
             let own = invocation.words(arg, Stage::Compile(language), options);
             // It only permits, so a target that ignores it has not left it unused.
             words.extend(if arg.id() == Opt::ClDenormsAreZero { quietly(own) } else { own });
         }
-        Ok(words)
+        words
     }
 
     /// Whether no other file's code is linked with this pass's.
