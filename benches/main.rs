@@ -2,14 +2,24 @@
 //!
 //! Words on the command line choose the groups to run; with none, all run.
 
+mod cache;
 mod fatbin;
+mod growth;
 mod harness;
+mod hip;
+mod sources;
 
 use harness::Bench;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: &[Group] = &[("fatbin", fatbin::run)];
+const GROUPS: &[Group] = &[
+    ("hip", hip::run),
+    ("cache", cache::run),
+    ("aside", cache::aside),
+    ("growth", growth::run),
+    ("fatbin", fatbin::run),
+];
 
 fn main() {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

@@ -126,14 +126,15 @@ impl Job<'_> {
         self.cache.store.put(key, &(self.tool, &options));
         let Some((tool, old)) = last else { return "it is new".into() };
         // The unit id changes with the macros, which say more.
+        let is_id = |option: &String| option.starts_with("-cuid=");
         let only_in = |these: &[Name], those: &[Name]| {
             let only =
                 these.iter().filter(|it| !those.contains(it)).map(|it| it.display().to_string());
-            only.min_by_key(|option| option.starts_with("-cuid="))
+            only.min_by_key(is_id)
         };
         match (only_in(&options, &old), only_in(&old, &options)) {
             _ if tool != self.tool => "the compiler or its variables changed".into(),
-            (Some(added), removed) if removed.is_none() || !added.starts_with("-cuid=") => {
+            (Some(added), removed) if !is_id(&added) || removed.as_ref().is_none_or(is_id) => {
                 format!("the option {added} is new")
             }
             (_, Some(removed)) => format!("the option {removed} is gone"),

@@ -78,7 +78,7 @@ impl Planner<'_> {
         steps: Vec<Step>,
         destination: &Destination,
     ) -> Result<Written, Halt> {
-        let mut unit = self.unit(input, destination);
+        let (mut unit, first) = (self.unit(input, destination), self.plan.jobs.len());
         for step in steps {
             self.plan_step(&mut unit, step)?;
         }
@@ -89,7 +89,9 @@ impl Planner<'_> {
             // What lies beside the source is the user's, wherever that is.
             unit.search.quoted.extend(input.path.parent().map(Path::to_owned));
             let action = DepfileAction { request, source: input.path.clone(), search: unit.search };
-            self.add_job(Action::Depfile(action), unit.header_lists, vec![depfile]);
+            // A compile that fails at any stage leaves the old depfile, as it does the old object.
+            let after = (first..self.plan.jobs.len()).collect();
+            self.add_job(Action::Depfile(action), unit.header_lists, vec![depfile]).after = after;
         }
         Ok(unit.written)
     }
@@ -183,11 +185,13 @@ impl Planner<'_> {
 
     /// A command of the toolchain's, which sees only the variables that may matter to it.
     pub(super) fn command(&self, kind: Kind, tool: PathBuf, args: Vec<Word>) -> Command {
+        Command { environment: self.variables_for(&args), ..Command::new(kind, tool, args) }
+    }
+
+    fn variables_for(&self, args: &[Word]) -> Option<Vec<(OsString, OsString)>> {
         // A plug-in may read any variable.
-        let is_opaque = frontend::first_with(&args, Trait::Opaque).is_some();
-        let environment =
-            (!is_opaque).then(|| self.invocation.environment.starting_with(TOOL_VARIABLES));
-        Command { environment, ..Command::new(kind, tool, args) }
+        let is_opaque = frontend::first_with(args, Trait::Opaque).is_some();
+        (!is_opaque).then(|| self.invocation.environment.starting_with(TOOL_VARIABLES))
     }
 
     /// Every pass lists the files that it reads, for the depfile and for the cache.
@@ -200,6 +204,7 @@ impl Planner<'_> {
     ) {
         command.source = Some(unit.input.path.clone());
         super::precompiled::include_as_text(command, unit.input.language);
+        command.environment = self.variables_for(&command.args);
         if self.invocation.stop == Stop::Dependencies {
             command.replace("-fsyntax-only", &["-Eonly", "-w"]);
             command

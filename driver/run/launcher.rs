@@ -92,12 +92,16 @@ impl<'a> JobLauncher<'a> {
 impl Launcher for JobLauncher<'_> {
     fn launch(&self, command: &Command, inputs: &[Artifact]) -> Result<Outcome> {
         let (job, scratch) = (&self.plan.jobs[self.index], &self.context.scratch);
-        let outputs =
-            (0..command.output_count()).map(|index| scratch.path(&self.name(&job.outputs, index)));
+        let output = |index| match job.outputs.get(index).map(|&file| self.plan.file(file)) {
+            // lld names what it saves after its output.
+            Some(File::Output(path)) if command.has("-save-temps") => Ok(path.clone()),
+            _ => scratch.path(&self.name(&job.outputs, index)),
+        };
+        let outputs = (0..command.output_count()).map(output);
         let outputs = outputs.collect::<Result<Vec<_>>>()?;
         let resolve = |word: &Word| -> Result<OsString> {
             Ok(match word {
-                Word::Text(text) => text.clone(),
+                Word::Text(text) => scratch.resolve(text)?,
                 Word::Input(index) => self.input_path(inputs, *index)?.into(),
                 Word::Output(index) => outputs[*index].clone().into(),
             })

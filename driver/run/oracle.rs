@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
@@ -42,19 +42,15 @@ impl Oracle for Context {
 impl Context {
     fn ask_clang(&self, question: &Question) -> Result<Answer> {
         let folder = self.scratch.folder()?.as_os_str().as_bytes();
-        let real = |word: &[u8]| OsString::from_vec(word.replace(SCRATCH, folder));
+
         {
             let _postponed = interrupt::postpone();
-            std::fs::File::create(real(STAND_IN_SOURCE.as_bytes()))?;
+            std::fs::File::create(self.scratch.resolve(STAND_IN_SOURCE.as_ref())?)?;
         }
-        let words = question.words.iter().map(|word| real(word.as_bytes()));
+        let words = question.words.iter().map(|word| self.scratch.resolve(word));
+        let words = [Ok("-###".into())].into_iter().chain(words).collect::<Result<_>>()?;
         let program = &question.clang.path;
-        let call = process::tool(
-            program,
-            ["-###".into()].into_iter().chain(words).collect(),
-            None,
-            &self.scratch,
-        )?;
+        let call = process::tool(program, words, None, &self.scratch)?;
         let output = process::wait_for(&call.stdin_null().stdout_null().stderr_capture(), program)?;
         anyhow::ensure!(
             output.status.code().is_some_and(|code| code <= 1),

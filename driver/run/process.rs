@@ -36,6 +36,10 @@ pub fn tool(
     let call = duct::cmd(program.as_os_str(), args).env("TMPDIR", scratch.folder()?).unchecked();
     Ok(match environment {
         Some(variables) => call.full_env(variables.iter().cloned()),
+        // Clang needs one to find the linker.
+        None if std::env::var_os("PATH").is_none() => {
+            call.env("PATH", "/usr/local/bin:/usr/bin:/bin")
+        }
         None => call,
     })
 }

@@ -1,18 +1,22 @@
 //! The process's temporary folder. It is made on first use, so a full cache hit needs none.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, anyhow};
+use bstr::ByteSlice;
 use tempfile::TempDir;
 
 use super::interrupt::{self, Unfinished};
 use crate::invocation::Environment;
 use crate::plan::Artifact;
+use crate::toolchain::SCRATCH;
 
 const PREFIX: &str = "fatcc-run-";
 
@@ -61,6 +65,12 @@ impl Scratch {
             (name.len().saturating_sub(LONGEST_NAME)..).filter_map(|at| name.get(at..));
         let number = self.files.fetch_add(1, Ordering::Relaxed);
         Ok(self.folder()?.join(format!("{number}-{}", fitting.next().unwrap_or_default())))
+    }
+
+    /// `word` with the folder's path for each [`SCRATCH`] in it.
+    pub fn resolve(&self, word: &OsStr) -> Result<OsString> {
+        let folder = self.folder()?.as_os_str().as_bytes();
+        Ok(OsString::from_vec(word.as_bytes().replace(SCRATCH, folder)))
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {

@@ -69,9 +69,9 @@ fn only_the_passes_that_a_change_touches_run_again() {
     let mut project = Project::new("");
     project
         .source("#ifdef __gfx906__\n#include \"gpu.h\"\n#endif", "")
-        .write("gpu.h", "__device__ int one;");
+        .write("gpu.h", "__attribute__((device)) int one;");
     project.warm();
-    project.write("gpu.h", "__device__ int two;");
+    project.write("gpu.h", "__attribute__((device)) int two;");
     project.build().counts("hits", 1).says("for host: ").says("missed: 'gpu.h' changed");
     project.flags += " --offload-arch=gfx1030";
     project.build().counts("hits", 3).counts("misses", 2);
@@ -113,7 +113,7 @@ fn the_date_and_the_time_are_never_stored_unless_they_are_fixed() {
     project.variables.push(("SOURCE_DATE_EPOCH", "1".into()));
     assert!(holds(&project.warm().object, "00:00:01"));
     project.variables.push(("SOURCE_DATE_EPOCH", "2".into()));
-    assert!(holds(&project.build().missed("-source-date-epoch").object, "00:00:02"));
+    assert!(holds(&project.build().missed("its variables changed").object, "00:00:02"));
 }
 
 #[test]

@@ -38,11 +38,11 @@ fn the_programs_name_counts_through_the_plan() {
 
 #[test]
 fn the_bundles_variables_count_on_a_hit() {
-    let mut project = Project::new("--offload-compress --cuda-device-only -w");
+    let mut project = Project::new("--offload-compress --cuda-device-only -o bundle");
     project.command().ok();
     project.variables.push(("COMPRESSED_BUNDLE_FORMAT_VERSION", "3".into()));
     project.command().env("FATCC_EXPLAIN", "1").ok().omits("missed");
-    assert_eq!(project.read("a-hip-amdgcn-amd-amdhsa.hipfb")[..5], *b"CCOB\x03");
+    assert_eq!(project.read("bundle")[..5], *b"CCOB\x03");
 }
 
 #[test]
@@ -65,8 +65,7 @@ fn a_file_that_an_option_names_is_an_input_or_stops_the_cache() {
     project
         .build()
         .says("-internalize-public-api-file=list names a file")
-        .counts("hits", 0)
-        .counts("misses", 0);
+        .stepped_aside("does not know its use");
     for (flag, why) in [
         ("-fuse-cuid=random", "-cuid=random"),
         ("-ftime-trace", "-ftime-trace"),

@@ -196,9 +196,7 @@ fn a_preamble_follows_its_headers() {
 #[test]
 fn the_longest_shared_run_of_includes_is_taken_in_time() {
     let project = Project::new("");
-    ["a", "b", "c"]
-        .iter()
-        .for_each(|name| drop(project.write(format!("sys/{name}"), format!("int {name};\n"))));
+    project.write("sys/a", "int a;").write("sys/b", "int b;").write("sys/c", "int c;");
     project.source("#include <a>\n#include <b>", "").build();
     let sizes = (0..5).map(|_| {
         project

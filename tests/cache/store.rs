@@ -135,6 +135,7 @@ fn a_folder_that_cannot_be_written_never_fails_a_build() {
     project.tool("chmod", &format!("-R u+w {STORE}")).silent();
 
     fs::create_dir(project.path(STORE).join("incoming")).unwrap();
+    project.stats();
     for _ in 0..2 {
         project.build().counts("preambles_built", 0);
     }

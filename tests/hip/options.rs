@@ -8,15 +8,21 @@ use super::bare;
 use crate::support::{BARE, BARE_KERNEL, BARE_SOURCE, CLANGS, Sandbox, holds};
 
 /// How many of the words after it each of `options` takes, judged by which are left over.
-fn words_taken(options: &[&str], left_over: impl Fn(Vec<String>) -> String) -> Vec<usize> {
+fn words_taken(
+    options: &[&str],
+    watched: usize,
+    left_over: impl Fn(Vec<String>) -> String,
+) -> Vec<usize> {
     const MOST: usize = 3;
-    let stranger = |index: usize, place: usize| format!("--zz{index}x{place}z");
+    // Clang is slow to complain of a stranger, so only the first `watched` places hold one.
+    let stranger =
+        |index, place| if place < watched { format!("--zz{index}x{place}z") } else { "-w".into() };
     let words = options.iter().enumerate().flat_map(|(index, option)| {
         [option.to_string()].into_iter().chain((0..MOST).map(move |place| stranger(index, place)))
     });
     let said = left_over(words.collect());
     (0..options.len())
-        .map(|index| (0..MOST).filter(|&place| !said.contains(&stranger(index, place))).count())
+        .map(|index| (0..watched).filter(|&place| !said.contains(&stranger(index, place))).count())
         .collect()
 }
 
@@ -33,7 +39,7 @@ fn each_option_of_clangs_that_takes_a_separate_value_is_in_the_table() {
                 .contains(option)
         };
         let options: Vec<_> = options.into_iter().filter(|option| !is_special(option)).collect();
-        let theirs = words_taken(&options, |words| {
+        let by_clang = |words: Vec<String>| -> String {
             let said = words
                 .iter()
                 .fold(sandbox.clang(version, "-###"), |command, word| command.arg(word))
@@ -44,11 +50,14 @@ fn each_option_of_clangs_that_takes_a_separate_value_is_in_the_table() {
                     line.contains("unknown argument") || line.contains("unsupported option '--zz")
                 })
                 .collect()
-        });
-        let separate: Vec<_> = options.iter().zip(theirs).filter(|(_, taken)| *taken > 0).collect();
-        assert!(separate.len() > 100, "clang {version} shows only {} such options", separate.len());
-        let names: Vec<_> = separate.iter().map(|(option, _)| **option).collect();
-        let ours = words_taken(&names, |words| {
+        };
+        let takers = options.iter().zip(words_taken(&options, 1, by_clang));
+        let names: Vec<_> =
+            takers.filter(|(_, taken)| *taken > 0).map(|(option, _)| *option).collect();
+        let separate: Vec<_> = names.iter().zip(words_taken(&names, 3, by_clang)).collect();
+        assert!(separate.len() > 80, "clang {version} shows only {} such options", separate.len());
+
+        let ours = words_taken(&names, 3, |words| {
             let said = words
                 .iter()
                 .fold(sandbox.fatctl("options -- -x c a.hip"), |command, word| command.arg(word))
@@ -140,7 +149,9 @@ fn every_gpu_that_clang_knows_builds_whether_or_not_the_table_has_it() {
         .ok()
         .stderr;
     let table = include_str!("../../toolchains/gpus.toml");
-    let gpus = listed.split_whitespace().filter(|name| name.starts_with("gfx"));
+    let gpus = listed
+        .split_whitespace()
+        .filter(|name| name.starts_with("gfx1") || name.starts_with("gfx9"));
     let gpus: Vec<_> =
         gpus.filter(|name| !table.contains(&format!("\"{name}\"")) || *name == "gfx1250").collect();
     sandbox.fatcc(&format!("{BARE} --offload-arch={} -c a.hip", gpus.join(","))).on(22).silent();

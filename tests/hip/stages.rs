@@ -17,7 +17,8 @@ fn text_outputs_are_clangs() {
             ("-S --cuda-device-only", BARE_KERNEL),
             ("-S -emit-llvm --cuda-device-only", BARE_KERNEL),
         ] {
-            let line = format!("{BARE} {TWO} -O1 -cuid=1 {flags} a.hip -o");
+            let gpus = if flags.contains("device-only") { "--offload-arch=gfx906" } else { TWO };
+            let line = format!("{BARE} {gpus} -O1 -cuid=1 {flags} a.hip -o");
             sandbox.hip_clang(version, &format!("{line} theirs")).ok();
             sandbox.fatcc(&format!("{line} ours")).on(version).silent();
             println!("clang {version}: {flags}");
@@ -65,15 +66,24 @@ fn a_depfile_has_the_headers_of_every_pass() {
         .write("one gpu.h", "")
         .write("a$#.h", "")
         .write("sys/system.h", "");
-    let (user, all) = ("a.hip \\\n  a$$\\#.h \\\n  one\\ gpu.h", " \\\n  sys/system.h");
+    let system = sandbox.path("sys");
+    let own = "a$$\\#.h \\\n  one\\ gpu.h";
+    let (user, all) = (
+        format!("a.hip \\\n  {own}"),
+        format!("a.hip \\\n  {}/system.h \\\n  {own}", system.display()),
+    );
     for version in CLANGS {
         let run = |flags: &str| {
-            sandbox.fatcc(&format!("{BARE} {TWO} -isystem sys {flags} a.hip")).on(version).silent()
+            sandbox
+                .fatcc(&format!("{BARE} {TWO} {flags} a.hip -isystem"))
+                .arg(&system)
+                .on(version)
+                .silent()
         };
-        assert_eq!(run("-M").stdout, format!("a.o: {user}{all}\n"));
+        assert_eq!(run("-M").stdout, format!("a.o: {all}\n"));
         assert_eq!(run("-MM -MT 'x y' -MQ 'z$'").stdout, format!("x y z$$: {user}\n"));
         run("-c -MD -o b.o");
-        assert_eq!(sandbox.text("b.d"), format!("b.o: {user}{all}\n"));
+        assert_eq!(sandbox.text("b.d"), format!("b.o: {all}\n"));
         run("-c -Wp,-MMD,c.d -MP");
         assert_eq!(sandbox.text("c.d"), format!("a.o: {user}\na$$\\#.h:\none\\ gpu.h:\n"));
     }
@@ -147,7 +157,7 @@ fn verbose_shows_the_banner_and_each_command_and_a_dry_run_writes_nothing() {
         .says("clang version")
         .says(" -target-cpu gfx906 ")
         .says("search starts here")
-        .says("elf64_amdgpu");
+        .says("lld\" -flavor gnu");
     assert!(holds(&sandbox.read("a.o"), BARE_KERNEL));
 }
 

@@ -15,6 +15,10 @@ use crate::toolchain::frontend::{self, Trait};
 
 const CANARY: &str = "
 struct fatcc_padded { char narrow; long wide; };
+#ifndef HIP_INCLUDE_HIP_HIP_RUNTIME_API_H
+int hipLaunchKernel(const void*, fatcc_padded, fatcc_padded, void**, unsigned long, void*);
+int hipLaunchKernel_spt(const void*, fatcc_padded, fatcc_padded, void**, unsigned long, void*);
+#endif
 int fatcc_numbers[] = {__COUNTER__, sizeof(fatcc_padded)};
 int fatcc_zero;
 extern const int fatcc_constant = 1;

@@ -1,0 +1,65 @@
+//! The sources that the HIP scenarios compile, and the commands that compile them.
+
+use std::process::Command;
+
+use crate::harness::{Bench, FATCC};
+
+/// The clang that belongs to Debian's ROCm, which fatcc and hipcc both choose.
+pub const CLANG: &str = "clang-15";
+
+pub const FOUR: &str = "--offload-arch=gfx906,gfx908,gfx90a,gfx1030";
+
+pub const INCLUDES: &str = "#include <hip/hip_runtime.h>\n#include <cstdio>\n#include <vector>\n";
+
+/// The flags that clang needs and fatcc finds for itself.
+pub fn rocm() -> String {
+    let libraries = format!("/usr/lib/{}-linux-gnu/amdgcn/bitcode", std::env::consts::ARCH);
+    format!("--rocm-path=/usr --hip-version=5.2.21153 --rocm-device-lib-path={libraries}")
+}
+
+impl Bench {
+    pub fn fatcc(&self, line: &str) -> Command {
+        self.command(FATCC, line)
+    }
+
+    pub fn clang(&self, line: &str) -> Command {
+        self.command(CLANG, &format!("{} {line}", rocm()))
+    }
+
+    pub fn empty_the_cache(&self) {
+        self.remove(".cache");
+    }
+}
+
+/// A kernel and its host code. Each `number` gives other device code, so that no job can hit.
+pub fn small(head: &str, number: usize) -> String {
+    format!(
+        "{head}
+__global__ void step{number}(int n, float a, const float* x, float* y) {{
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = a * x[i] + sqrtf(y[i]) + {number};
+}}
+
+hipError_t run{number}(const std::vector<float>& x, float* on_gpu, float* y) {{
+  const hipError_t status = hipMemcpy(on_gpu, x.data(), x.size() * 4, hipMemcpyHostToDevice);
+  if (status != hipSuccess) std::printf(\"%s\\n\", hipGetErrorString(status));
+  step{number}<<<x.size() / 256 + 1, 256>>>(x.size(), 2.0f, on_gpu, y);
+  return hipGetLastError();
+}}
+"
+    )
+}
+
+/// Sorts from rocPRIM, after host code that differs with `edit`.
+pub fn heavy(edit: usize) -> String {
+    let sort = |key| {
+        format!(
+            "hipError_t sort(void* scratch, size_t& size, {key}* keys, int* values, size_t n) {{\n  \
+             return rocprim::radix_sort_pairs(scratch, size, keys, keys + n, values, values + n, n);\n}}\n"
+        )
+    };
+    format!(
+        "#include <hip/hip_runtime.h>\n#include <rocprim/rocprim.hpp>\n\n{}\nint edit() {{ return {edit}; }}\n",
+        ["int", "float", "double"].map(sort).concat()
+    )
+}
