@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Environment, Language, Stop, language, word};
+use super::{Environment, Input, Language, Stop, language, word};
 use crate::options::{self, Arg, Args, Opt};
 
 include!(concat!(env!("OUT_DIR"), "/hipcc.rs"));
@@ -30,9 +30,10 @@ pub fn translate(
     let has_hip = has(|language| language == Language::Hip);
     let has_opencl = has(Language::is_opencl);
     let sides = typed.last_of(&[Opt::HostOnly, Opt::DeviceOnly, Opt::HostAndDevice]);
+    let is_header = |input: &Input| input.is_header || input.language.name().ends_with("-header");
     let links = stop == Stop::Link
         && sides.map(Arg::id) != Some(Opt::DeviceOnly)
-        && (inputs.iter().any(|input| !input.is_header) || typed.has(Opt::Library));
+        && (inputs.iter().any(|input| !is_header(input)) || typed.has(Opt::Library));
 
     let mut head = Vec::new();
     // hipcc does not know OpenCL, whose default is to optimise anyway.
@@ -248,6 +249,7 @@ mod tests {
             (&format!("{variables} a.o"), "-O3 --hip-link -L/l a.o z.a"),
             (&format!("{variables} --version"), "--version"),
             ("-Os --genco a.hip", "@gfx1030 -Os --cuda-device-only a.hip"),
+            ("c.h -o c.h.gch", "-O3 c.h -o c.h.gch"),
             ("-lmain", "-O3 --hip-link -lmain"),
         ]);
     }

@@ -26,7 +26,12 @@ impl Planner<'_> {
         let is_kept = invocation.stop != Stop::Link || invocation.args.has(Opt::SaveTemps);
         let destination = Destination { name: output, is_kept };
         let object = self.plan_steps(input, lowering, &destination)?;
-        self.note_default_gpu(input);
+        if input.language == Language::Hip
+            && self.takes_default_gpu()
+            && let Some(gpu) = self.planned_gpu()
+        {
+            self.note_default_gpu(&gpu);
+        }
         Ok(object)
     }
 
@@ -128,26 +133,25 @@ impl Planner<'_> {
         Some(input.renamed(extension))
     }
 
-    /// Code for a GPU that nobody chose would fail only when it is run.
-    fn note_default_gpu(&mut self, input: &Input) {
-        let (invocation, unit) = (self.invocation, self.plan.units.len() - 1);
-        if input.language != Language::Hip
-            || invocation.stop < Stop::Assembly
-            || invocation.args.has(Opt::NoWarnings)
-            || chosen_gpus(&invocation.args).is_ok_and(|gpus| !gpus.is_empty())
-        {
-            return;
-        }
-        let passes = self
-            .plan
-            .jobs
-            .iter()
-            .filter(|job| job.unit == unit)
-            .filter_map(|job| job.pass.as_ref());
-        if let Some(gpu) = { passes }.find(|pass| *pass != "host") {
-            let message =
-                format!("no GPU is named, so this builds for {gpu}; choose with --offload-arch=");
-            self.diagnose(Diagnostic { level: Level::Note, message });
-        }
+    /// Whether HIP code is generated for a GPU that nobody chose, and the user wants to know.
+    pub(super) fn takes_default_gpu(&self) -> bool {
+        let invocation = self.invocation;
+        invocation.stop >= Stop::Assembly
+            && !invocation.args.has(Opt::NoWarnings)
+            && chosen_gpus(&invocation.args).is_ok_and(|gpus| gpus.is_empty())
+    }
+
+    /// Such code would fail only when it is run.
+    pub(super) fn note_default_gpu(&mut self, gpu: &str) {
+        let message =
+            format!("no GPU is named, so this builds for {gpu}; choose with --offload-arch=");
+        self.diagnose(Diagnostic { level: Level::Note, message });
+    }
+
+    /// The first GPU of the latest unit.
+    fn planned_gpu(&self) -> Option<String> {
+        let unit = self.plan.units.len() - 1;
+        let jobs = self.plan.jobs.iter().filter(|job| job.unit == unit);
+        jobs.filter_map(|job| job.pass.clone()).find(|pass| pass != "host")
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::steps::names_own_warning;
 use super::{Action, Command, Kind, Plan, Planner, Word};
-use crate::invocation::{Invocation, Language, Stop, quietly, word};
+use crate::invocation::{Invocation, Language, Stop, quietly};
 use crate::options::{Arg, Opt, Side};
 use crate::toolchain::{Toolchain, chosen_gpus};
 
@@ -38,7 +38,14 @@ impl Planner<'_> {
         self.check_whole_opencl(&reason)?;
         let first = self.invocation.inputs.first();
         self.plan.units.push(first.map_or("command".into(), |it| it.path.display().to_string()));
-        let words = self.clang_words()?.into_iter().map(Word::Text).collect();
+        let words = self.clang_words()?;
+        if self.invocation.has(Language::Hip)
+            && self.takes_default_gpu()
+            && let Some(gpu) = self.clangs_gpu(&words)
+        {
+            self.note_default_gpu(&gpu);
+        }
+        let words = words.into_iter().map(Word::Text).collect();
         let command = Command::new(Kind::Whole, self.toolchain.clang.path.clone(), words);
         self.add_job(Action::Run(command), Vec::new(), Vec::new());
         self.plan.left_whole = Some(reason);
@@ -62,7 +69,8 @@ impl Planner<'_> {
             invocation.has(Language::Hip) || invocation.has(Language::Foreign("hip-cpp-output"));
         words.extend(match is_hip {
             true => self.toolchain.rocm_flags(invocation, Language::Hip, &chosen_gpus(args)?)?,
-            false => self.rocm_location(),
+            // With `-v` clang then names the ROCm in use, which is how CMake finds it.
+            false => self.toolchain.rocm_location(invocation),
         });
         for (position, arg) in args.iter().enumerate().filter(|(_, arg)| !SPENT.contains(&arg.id()))
         {
@@ -86,17 +94,13 @@ impl Planner<'_> {
         Ok(words)
     }
 
-    /// With these, `-v` names the ROCm in use, which is how CMake finds it.
-    fn rocm_location(&self) -> Vec<OsString> {
-        let Ok(rocm) = self.toolchain.rocm() else { return Vec::new() };
-        let mut words = vec![word([&"--rocm-path=", &rocm.root])];
-        words.extend(rocm.hip().map(|hip| word([&"--hip-version=", &hip.full])));
-        if self.invocation.environment.get("HIP_DEVICE_LIB_PATH").is_none()
-            && !self.invocation.args.has(Opt::DeviceLibraryPath)
-        {
-            words.extend(rocm.device_libraries().map(|it| word([&"--rocm-device-lib-path=", &it])));
-        }
-        quietly(words)
+    /// The GPU that clang would take for a HIP source if none is named.
+    fn clangs_gpu(&self, words: &[OsString]) -> Option<String> {
+        let transcript = self.toolchain.ask(self.invocation, words.to_vec()).ok()?.ok()?;
+        let pairs = transcript.commands.iter().flat_map(|command| command.windows(2));
+        let mut cpus =
+            pairs.filter(|pair| pair[0] == "-target-cpu").filter_map(|it| it[1].to_str());
+        cpus.find(|cpu| cpu.starts_with("gfx")).map(str::to_owned)
     }
 
     fn whole_words(&self, arg: &Arg, is_hip: bool) -> Vec<OsString> {

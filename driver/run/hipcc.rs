@@ -47,10 +47,11 @@ impl Context {
         let launcher = words.remove(0);
         words.push(std::env::current_exe().context("cannot find fatcc's own file")?.into());
         words.extend(invocation.spelled_out());
-        let mut call = duct::cmd(&launcher, words).env_remove(LAUNCHER);
-        if let Some(folder) = self.environment.get("HIP_CLANG_PATH") {
-            call = call.env("HIP_CLANG_PATH", folder);
-        }
+        let mut variables = self.environment.variables.clone();
+        variables.remove(OsStr::new(LAUNCHER));
+        // ccache would judge fatcc by its own file, which says nothing of the clang behind it.
+        variables.entry("CCACHE_COMPILERCHECK".into()).or_insert("%compiler% --version".into());
+        let call = duct::cmd(&launcher, words).full_env(variables);
         let code = exit_code(&call, launcher.as_ref());
         code.map(Some).with_context(|| format!("{LAUNCHER} does not work; correct or unset it"))
     }

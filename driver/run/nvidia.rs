@@ -54,6 +54,9 @@ impl Context {
                 return Ok(code);
             }
         }
+        if command.has(&["--version"]) {
+            print(&super::version::variables(environment))?;
+        }
         Ok(ExitCode::SUCCESS)
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use crate::invocation::{Invocation, hipcc, word};
+use crate::invocation::{Environment, Invocation, hipcc, word};
 use crate::toolchain::{Toolchain, present_gpus};
 
 /// fatcc's version, and all that shapes an object without being on the command line. A cache in
@@ -17,7 +17,15 @@ pub fn describe(invocation: &Invocation, toolchain: &Toolchain) -> Vec<u8> {
     if invocation.program.is_hipcc() {
         lines.extend(present_gpus().iter().map(|gpu| format!("GPU: {gpu}").into()));
     }
-    let setting = |name: &&str| Some(word([name, &"=", &invocation.environment.get(name)?]));
-    lines.extend(hipcc::OUTPUT_VARIABLES.iter().filter_map(setting));
+    [ended(lines), variables(&invocation.environment)].concat()
+}
+
+/// A line for each variable that is set and changes an object.
+pub fn variables(environment: &Environment) -> Vec<u8> {
+    let setting = |name: &&str| Some(word([name, &"=", &environment.get(name)?]));
+    ended(hipcc::OUTPUT_VARIABLES.iter().filter_map(setting))
+}
+
+fn ended(lines: impl IntoIterator<Item = OsString>) -> Vec<u8> {
     lines.into_iter().flat_map(|line| word([&line, &"\n"]).into_vec()).collect()
 }

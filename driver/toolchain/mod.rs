@@ -65,6 +65,29 @@ impl<'a> Toolchain<'a> {
         self.rocm.as_ref().map(applicable).unwrap_or_default()
     }
 
+    /// Tells clang where ROCm is, for a command that may not need it.
+    pub fn rocm_location(&self, invocation: &Invocation) -> Vec<OsString> {
+        let (Ok(rocm), environment) = (&self.rocm, &invocation.environment) else {
+            return Vec::new();
+        };
+        let mut flags = vec![word([&"--rocm-path=", &rocm.root])];
+        flags.extend(self.hip_path_flag(rocm, environment));
+        flags.extend(rocm.hip().map(|hip| word([&"--hip-version=", &hip.full])));
+        if environment.get("HIP_DEVICE_LIB_PATH").is_none()
+            && !invocation.args.has(Opt::DeviceLibraryPath)
+        {
+            flags.extend(rocm.device_libraries().map(|it| word([&"--rocm-device-lib-path=", &it])));
+        }
+        quietly(flags)
+    }
+
+    /// Clang prefers the variable, even where it names no HIP.
+    fn hip_path_flag(&self, rocm: &Rocm, environment: &Environment) -> Option<OsString> {
+        let misleads = environment.path("HIP_PATH").is_some_and(|path| path != rocm.root);
+        (misleads && self.clang.version.0 >= HIP_PATH_SINCE)
+            .then(|| word([&"--hip-path=", &rocm.root]))
+    }
+
     /// What clang needs, beside the user's options, to build such an input for `gpus`.
     pub fn rocm_flags(
         &self,
@@ -83,12 +106,7 @@ impl<'a> Toolchain<'a> {
         let rocm = self.rocm()?;
         let mut flags = vec![word([&"--rocm-path=", &rocm.root])];
         if needs_headers {
-            // Clang prefers the variable, even where it names no HIP.
-            if invocation.environment.path("HIP_PATH").is_some_and(|path| path != rocm.root)
-                && self.clang.version.0 >= HIP_PATH_SINCE
-            {
-                flags.push(word([&"--hip-path=", &rocm.root]));
-            }
+            flags.extend(self.hip_path_flag(rocm, &invocation.environment));
             flags.push(word([&"--hip-version=", &rocm.hip()?.full]));
         }
         let libraries = match given {

@@ -74,6 +74,7 @@ fn hip_language(cmake: CMake) {
     kit.assert_rebuilds("build/demo", || cmake.build(&kit));
     kit.assert_fatcc_did("kernel.hip for gfx90a");
     kit.assert_runs("build/demo");
+    kit.tool(cmake.program(), "build").silent().omits("identification");
 }
 
 fn hip_device(cmake: CMake) {
@@ -153,6 +154,27 @@ fn a_current_cmake_needs_no_toolchain_file_either_on_the_newest_clang() {
     let configure = CURRENT_NINJA.plain(&kit, HIP_LANGUAGE).env("HIPFLAGS", BARE).on(22);
     configure.env("HIPCXX", kit.file("bin/fatcc++")).ok().prints("is Clang 22");
     CURRENT_NINJA.build(&kit).on(22).silent();
+    kit.assert_runs("build/demo");
+}
+
+#[test]
+fn device_calls_reach_into_a_static_library() {
+    let kit = Kit::new();
+    let callee = "__attribute__((device, noinline)) float callee(float x) { return x + 1; }";
+    let caller = "__device__ float callee(float);\n\
+                  __global__ void caller(float* x) { *x = callee(*x); }\n";
+    kit.write("callee.hip", callee).write("caller.hip", [&kit.text("kernel.hip"), caller].concat());
+    let project = "
+project(demo CXX HIP)
+add_library(callee STATIC callee.hip)
+target_compile_options(callee PUBLIC $<$<COMPILE_LANGUAGE:HIP>:-fgpu-rdc>)
+add_executable(demo main.cpp caller.hip)
+target_link_libraries(demo callee)
+";
+    let configure = CURRENT_NINJA.configure(&kit, project).env("HIPFLAGS", BARE);
+    configure.arg(format!("-DCMAKE_HIP_ARCHITECTURES={GPU}")).ok();
+    kit.assert_rebuilds("build/demo", || CURRENT_NINJA.build(&kit));
+    assert!(kit.code_objects("build/demo").values().all(|code| holds(code, "_Z6calleef")));
     kit.assert_runs("build/demo");
 }
 

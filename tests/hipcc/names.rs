@@ -131,6 +131,15 @@ fn a_command_that_goes_to_clang_whole_keeps_hipccs_meaning() {
 }
 
 #[test]
+fn a_device_link_that_goes_to_clang_whole_keeps_the_kernels() {
+    let kit = Kit::new();
+    kit.bare("-fgpu-rdc -c main.cpp kernel.cpp").on(19).silent();
+    let line = format!("{} -fgpu-rdc -time main.o kernel.o -o demo", bare_flags());
+    kit.fatcc(&line).env("FATCC_EXPLAIN", "1").on(19).ok().says("went to clang whole");
+    assert!(kit.code_objects("demo").values().any(|code| holds(code, BARE_KERNEL)));
+}
+
+#[test]
 fn openmp_gets_the_gpus_only_from_fatcc() {
     let kit = Kit::new();
     kit.write("c.c", "int c;\n");
@@ -146,6 +155,10 @@ fn a_precompiled_header_serves_every_pass() {
     kit.bare("all.hpp -o all.hpp.gch").silent();
     kit.bare("-include all.hpp main.cpp -o demo").silent();
     assert!(holds(&kit.read("demo"), BARE_KERNEL) && holds(&kit.read("demo"), "first_mark"));
+
+    kit.write("c.h", "int c;\n");
+    kit.hipcc("-x c-header c.h -o c.h.gch").silent();
+    assert!(kit.read("c.h.gch").starts_with(b"CPCH"));
 
     kit.write("gpu.h", "#error only on the GPU\n");
     kit.fatcc(&format!("{} -x c++-header all.hpp", bare_flags())).fails().says("only on the GPU");

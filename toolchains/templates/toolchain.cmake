@@ -24,7 +24,8 @@ if(NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
 endif()
 
 # The HIP language. The name is bare, since CMake refuses a path with "hipcc" anywhere in it.
-if(NOT CMAKE_HIP_COMPILER AND NOT CMAKE_HIP_PLATFORM STREQUAL "nvidia")
+if(NOT CMAKE_HIP_COMPILER AND NOT DEFINED ENV{HIPCXX}
+    AND NOT "${CMAKE_HIP_PLATFORM}$ENV{HIP_PLATFORM}" MATCHES "nvidia|nvcc")
   set(CMAKE_HIP_PLATFORM amd)
   set(CMAKE_HIP_COMPILER {{triple-}}fatcc++)
   set(CMAKE_HIP_COMPILER_ROCM_ROOT "${CMAKE_CURRENT_LIST_DIR}")
