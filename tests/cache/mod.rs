@@ -75,6 +75,7 @@ impl Project {
             };
             (ran.status, said, take("a.d").map(String::from_utf8), take("a.o"))
         };
+        self.tool("rm", "-f a.o a.d").silent();
         let ran = self.command().env("FATCC_EXPLAIN", "1").run();
         let counters = serde_json::from_str(&self.stats()).unwrap();
         let fast = outcome(&ran);

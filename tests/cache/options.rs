@@ -70,7 +70,7 @@ fn a_file_that_an_option_names_is_an_input_or_stops_the_cache() {
         ("-fuse-cuid=random", "-cuid=random"),
         ("-ftime-trace", "-ftime-trace"),
         ("-fmodules", "-fmodules"),
-        ("-save-temps", "-save-temps"),
+        ("-save-temps", "-E"),
     ] {
         let project = Project::new(flag);
         project.command().ok();

@@ -45,6 +45,6 @@ fn make_install_gives_working_programs_and_completions() {
         .silent()
         .prints("-fgpu-rdc\t")
         .prints("inspect\t");
-    let zsh = "zsh -n f/share/zsh/*/_fatctl && _describe() { print -l $known } && PREFIX=- && . f/share/zsh/*/_fatcc";
+    let zsh = "zsh -n f/share/zsh/*/_fatctl && _describe() { print -l -- $known } && PREFIX=- && . f/share/zsh/*/_fatcc";
     sandbox.tool("zsh", "-fc").arg(zsh).silent().prints("\n-fgpu-rdc:");
 }

@@ -3,7 +3,7 @@
 //! Clang leaves some state out of a precompiled header: which device variables the host uses,
 //! how many lambdas came before, and open pragmas. The canary shows each of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
@@ -21,6 +21,8 @@ int hipLaunchKernel_spt(const void*, fatcc_padded, fatcc_padded, void**, unsigne
 #endif
 int fatcc_numbers[] = {__COUNTER__, sizeof(fatcc_padded)};
 int fatcc_zero;
+__attribute__((device)) int fatcc_on_device = 1;
+float fatcc_fused(float* p) { return p[1] * p[2] + p[3]; }
 extern const int fatcc_constant = 1;
 template <class T> __attribute__((global)) void fatcc_kernel(T, float* p) { p[0] = p[1] * p[2] + p[3]; }
 static auto fatcc_lambda = [] {};
@@ -72,6 +74,9 @@ impl Workbench<'_> {
             (Module::of(&plain.outputs[0].read()?), Module::of(&fast.outputs[0].read()?));
         if module.variables != plain_module.variables {
             return Err(differs("variables"));
+        }
+        if module.canary != plain_module.canary {
+            return Err(differs("code"));
         }
         if module.functions.iter().collect::<BTreeSet<_>>()
             != plain_module.functions.iter().collect()
@@ -129,20 +134,48 @@ fn macro_of(line: &[u8]) -> Option<&[u8]> {
     rest.split(|byte| b" (".contains(byte)).next()
 }
 
-/// The first lines of a module's functions and variables, less the numbers that go by order.
+/// What is compared of a module's text, with nothing in it that is numbered by order.
 struct Module {
+    /// The first line of each.
     functions: Vec<String>,
     variables: Vec<String>,
+    /// The bodies of the canary's functions.
+    canary: Vec<String>,
 }
 
 impl Module {
     fn of(text: &[u8]) -> Self {
-        let lines = |starts: &[&str]| {
-            let lines =
-                text.lines().filter(|line| starts.iter().any(|start| line.starts_with_str(start)));
-            lines.map(unnumbered).collect()
+        let text = text.to_str_lossy();
+        let groups =
+            text.lines().filter_map(|line| line.strip_prefix("attributes ")?.split_once(" = "));
+        let groups: HashMap<_, _> = groups.collect();
+        let unnumbered = |line: &str| {
+            let is_metadata = |word: &str| {
+                word.strip_prefix('!').is_some_and(|rest| rest.starts_with(char::is_numeric))
+            };
+            let words = line.split(' ').filter(|word| !is_metadata(word));
+            words
+                .map(|word| *groups.get(word.trim_end_matches(',')).unwrap_or(&word))
+                .collect::<Vec<_>>()
+                .join(" ")
         };
-        Self { functions: lines(&["define ", "declare "]), variables: lines(&["@", "module asm"]) }
+        let starting = |starts: [&str; 2]| {
+            text.lines()
+                .filter(|line| starts.iter().any(|start| line.starts_with(start)))
+                .map(unnumbered)
+                .collect()
+        };
+        let functions = text
+            .split("\ndefine ")
+            .skip(1)
+            .map(|rest| rest.lines().take_while(|line| *line != "}"));
+        let canary = functions
+            .filter(|lines| lines.clone().next().is_some_and(|head| head.contains("fatcc_")));
+        Self {
+            functions: starting(["define ", "declare "]),
+            variables: starting(["@", "module asm"]),
+            canary: canary.flatten().map(unnumbered).collect(),
+        }
     }
 
     fn function_names(&self) -> Vec<String> {
@@ -151,12 +184,4 @@ impl Module {
         };
         self.functions.iter().filter_map(name).collect()
     }
-}
-
-fn unnumbered(line: &[u8]) -> String {
-    let is_number = |word: &str| {
-        word.strip_prefix(['#', '!'])
-            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-    };
-    line.to_str_lossy().split(' ').filter(|word| !is_number(word)).collect::<Vec<_>>().join(" ")
 }
