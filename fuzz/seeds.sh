@@ -66,3 +66,15 @@ bundle clang-offload-bundler-22 -type=bc -compress -output=v3
 perl -MCompress::Zlib -MDigest::MD5=md5 -0777 \
     -ne 'print pack("a4 v v V a8", "CCOB", 1, 0, length, md5($_)), compress($_)' plain >v1
 seed compressed v1 v2 v3
+
+printf '%s\0' -x hip -Xarch_gfx906 -DA --offload-arch=gfx90a:xnack- -Wp,-MD,d -cl-std=CL2.0 \
+    -fkernel-arg-info -Werror -MT t --sectalign a b c -o a.o -c -- a.hip b.cl >options
+seed options options
+printf '%s\n' "-DA='b c' \"d\\\"\" \\" '# e' >response
+seed response_file response
+printf 'hip || !(opencl >= 2.0 && c)' >condition
+seed condition condition
+hip clang-19 -### 2>transcript
+seed transcript transcript
+printf 'x: a\\ b $$c \\#d \\\n  e\n' >depfile
+seed depfile depfile

@@ -262,6 +262,15 @@ mod tests {
         }
     }
 
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_plain_include_is_found_after_any_text(text in r#"(#|if|define|include|__has_include|/\*|\*/|//|[ "'<>(),\\\r\nx]){0,24}"#) {
+            assert!(names(&format!("{text}x\n#include <last>"), &[]).contains("last "));
+        }
+    }
+
     #[test]
     fn assembly_that_reads_a_file_is_told_from_a_method() {
         assert!(untrackable(br#"asm("nop\n.include \"x\"");"#).is_some());

@@ -1,3 +1,4 @@
 //! Entry points for `cargo fuzz`; no ordinary build has them.
 
 pub mod fatbin;
+pub mod text;

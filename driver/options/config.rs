@@ -49,7 +49,7 @@ fn locate(name: &Path, args: &Args, clang_folder: &dyn Fn() -> Option<PathBuf>) 
 
 /// As a response file, but `#` starts a comment line, a backslash continues a line, and a quote
 /// ends with its line.
-pub(super) fn split(text: &[u8]) -> Vec<OsString> {
+pub fn split(text: &[u8]) -> Vec<OsString> {
     let mut words = Vec::new();
     let mut logical = Vec::new();
     for line in text.split(|&byte| byte == b'\n') {

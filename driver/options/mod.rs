@@ -15,6 +15,8 @@ use anyhow::Result;
 
 pub use args::{Arg, Args};
 pub use condition::{Condition, Version};
+#[cfg(fuzzing)]
+pub use config::split as split_config;
 pub use parse::parse;
 pub use table::{FileRole, GROUPS, Group, Kind, Opt, Role, SPECS, Side, Spec};
 

@@ -118,7 +118,7 @@ pub fn split(text: &[u8]) -> Vec<OsString> {
 }
 
 /// The rules of Windows, where backslashes count only before a double quote.
-pub(super) fn split_windows(text: &[u8]) -> Vec<OsString> {
+pub fn split_windows(text: &[u8]) -> Vec<OsString> {
     let mut words = Vec::new();
     let mut word: Option<Vec<u8>> = None;
     let mut quoted = false;
