@@ -12,6 +12,7 @@ mod invocation;
 mod opencl;
 mod options;
 mod plan;
+mod remote;
 mod run;
 #[cfg(test)]
 mod testing;

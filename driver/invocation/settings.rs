@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::{fs, io};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::Environment;
 
@@ -21,7 +21,7 @@ pub const KEYS: &[(&str, &str)] = &[
     ("verify", "1 runs each job plainly as well, and fails if a speed-up changed its result"),
     ("explain", "1 prints each job's time, and why it ran or hit the cache"),
     ("trace", "A Chrome trace file to append the jobs to"),
-    ("remote", "A Remote Execution API server: grpc://HOST:PORT or grpcs://HOST:PORT"),
+    ("remote", "A Remote Execution API server: grpc://HOST:PORT or grpcs://HOST:PORT, or off"),
     ("remote_mode", "read, cache or exec"),
     ("remote_instance", "The server's instance name"),
     ("remote_platform", "Platform properties for remote jobs: NAME=VALUE,..."),
@@ -30,10 +30,12 @@ pub const KEYS: &[(&str, &str)] = &[
     ("remote_cert", "A PEM file with the client's certificate"),
     ("remote_key", "A PEM file with the client's private key"),
     ("remote_timeout", "Seconds to wait for one remote job"),
+    ("remote_queue_timeout", "Seconds to wait for a worker to take a remote job"),
 ];
 
 const DEFAULT_CACHE_SIZE: u64 = 5 << 30;
 const DEFAULT_REMOTE_TIMEOUT: u64 = 900;
+const DEFAULT_QUEUE_TIMEOUT: u64 = 60;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PreambleScope {
@@ -61,6 +63,18 @@ pub struct RemoteSettings {
     pub cert: Option<PathBuf>,
     pub key: Option<PathBuf>,
     pub timeout_seconds: u64,
+    pub queue_seconds: u64,
+}
+
+impl RemoteSettings {
+    pub fn is_secure(&self) -> bool {
+        self.url.starts_with("grpcs:")
+    }
+
+    /// The host, with its port if it has one.
+    pub fn authority(&self) -> &str {
+        self.url.split_once("://").map_or("", |(_, authority)| authority)
+    }
 }
 
 #[derive(Clone)]
@@ -105,10 +119,15 @@ impl Settings {
 
     fn remote(values: &Values) -> Result<Option<RemoteSettings>> {
         let text = |key| values.parse(key, "UTF-8 text", |text| Some(text.to_owned()));
-        let Some(url) = text("remote")? else { return Ok(None) };
+        let wanted = "grpc://HOST:PORT, grpcs://HOST:PORT or off";
+        let Some(Some(url)) = values.parse("remote", wanted, parse_url)? else { return Ok(None) };
+        let seconds = |key| {
+            let parse = |text: &str| text.parse::<NonZeroU32>().ok().map(|it| it.get().into());
+            values.parse(key, "a number of seconds above 0", parse)
+        };
         let modes =
             [("read", RemoteMode::Read), ("cache", RemoteMode::Cache), ("exec", RemoteMode::Exec)];
-        Ok(Some(RemoteSettings {
+        let remote = RemoteSettings {
             url,
             mode: values.choice("remote_mode", &modes)?.unwrap_or(RemoteMode::Cache),
             instance: text("remote_instance")?.unwrap_or_default(),
@@ -117,10 +136,18 @@ impl Settings {
             ca: values.path("remote_ca"),
             cert: values.path("remote_cert"),
             key: values.path("remote_key"),
-            timeout_seconds: values
-                .parse("remote_timeout", "a number of seconds", |text| text.parse().ok())?
-                .unwrap_or(DEFAULT_REMOTE_TIMEOUT),
-        }))
+            timeout_seconds: seconds("remote_timeout")?.unwrap_or(DEFAULT_REMOTE_TIMEOUT),
+            queue_seconds: seconds("remote_queue_timeout")?.unwrap_or(DEFAULT_QUEUE_TIMEOUT),
+        };
+        ensure!(
+            remote.cert.is_some() == remote.key.is_some(),
+            "FATCC_REMOTE_CERT and FATCC_REMOTE_KEY go together; set both, or neither"
+        );
+        ensure!(
+            remote.is_secure() || (remote.ca.is_none() && remote.cert.is_none()),
+            "a certificate is set, but FATCC_REMOTE asks for no TLS; start it with grpcs://"
+        );
+        Ok(Some(remote))
     }
 
     /// Where `fatcc.toml` is, if it is anywhere.
@@ -238,6 +265,19 @@ impl Values {
             self.parse(key, "a list of NAME=VALUE", |text| text.split(',').map(pair).collect());
         Ok(pairs?.unwrap_or_default())
     }
+}
+
+/// `Some(None)` is "off". Messages show the address, so it may hold no password or token.
+fn parse_url(text: &str) -> Option<Option<String>> {
+    if text.eq_ignore_ascii_case("off") {
+        return Some(None);
+    }
+    let url = text.trim_end_matches('/');
+    let authority = url.strip_prefix("grpc://").or(url.strip_prefix("grpcs://"))?;
+    let port = authority.rsplit_once(':').filter(|_| !authority.ends_with(']'));
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte);
+    let has_good_port = port.is_none_or(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok());
+    (authority.bytes().all(is_plain) && has_good_port).then(|| Some(url.to_owned()))
 }
 
 /// Bytes, with an optional K, M, G or T for powers of 1024.

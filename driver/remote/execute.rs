@@ -1,0 +1,217 @@
+//! Runs a task on a worker, and follows its operation through breaks and restarts.
+
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use bazel_remote_apis::google::longrunning::operations_client::OperationsClient;
+use bazel_remote_apis::google::longrunning::{CancelOperationRequest, Operation, operation};
+use prost::Message;
+use tokio::time::timeout;
+use tonic::{Code, Status};
+
+use super::action::Action;
+use super::api::execution_client::ExecutionClient;
+use super::api::execution_stage::Value::Queued;
+use super::connection::LARGEST_MESSAGE;
+use super::retry::{PATIENCE, Retries, within};
+use super::{Capabilities, Digest, Failure, Fault, Result, Server, Task, api};
+use crate::invocation::RemoteSettings;
+
+/// How long an operation may be silent before the server is asked whether it lives.
+const SILENCE: Duration = Duration::from_secs(5);
+
+const CANCELLING: Duration = Duration::from_secs(1);
+
+/// A task that has run.
+pub struct Finished {
+    pub exit_code: i32,
+    /// Standard error, then standard output.
+    pub printed: Vec<u8>,
+    /// In the task's order, after a success.
+    pub outputs: Vec<Vec<u8>>,
+    /// Whether the server had the result, and ran nothing.
+    pub was_cached: bool,
+}
+
+/// One task's way through the server.
+struct Execution<'a> {
+    server: &'a Server,
+    settings: &'a RemoteSettings,
+    action: Action,
+    start: Instant,
+    /// The name of the operation that is under way.
+    operation: Option<String>,
+    queued_since: Option<Instant>,
+}
+
+impl Server {
+    pub(super) async fn execute(&self, task: &Task, settings: &RemoteSettings) -> Result<Finished> {
+        self.capabilities.require_execution()?;
+        let mut execution = Execution {
+            server: self,
+            settings,
+            action: task.action(&settings.platform, self.capabilities.version),
+            start: Instant::now(),
+            operation: None,
+            queued_since: None,
+        };
+        let response = execution.complete(false).await?;
+        let was_cached = response.cached_result;
+        // A stored failure may be a worker's own, and a stored success may have lost its outputs.
+        match self.collect(task, response).await {
+            Ok(Some(finished)) if finished.exit_code == 0 || !was_cached => return Ok(finished),
+            Err(failure) if failure.fault != Fault::Damaged || !was_cached => return Err(failure),
+            _ => {}
+        }
+        let finished = self.collect(task, execution.complete(true).await?).await?;
+        finished.ok_or_else(|| Failure::unable("it lost a job's output", "give it more room"))
+    }
+
+    /// `None` if a part has been evicted.
+    async fn collect(&self, task: &Task, response: api::ExecuteResponse) -> Result<Option<Finished>> {
+        let result = response.result.ok_or_else(malformed)?;
+        let (exit_code, was_cached) = (result.exit_code, response.cached_result);
+        let mut finished = Finished { exit_code, printed: Vec::new(), outputs: Vec::new(), was_cached };
+        let streams =
+            [(&result.stderr_raw, &result.stderr_digest), (&result.stdout_raw, &result.stdout_digest)];
+        for (raw, digest) in streams {
+            let text = match digest.as_ref().filter(|digest| digest.size_bytes != 0) {
+                Some(digest) => self.content(raw, &Digest::parse(Some(digest))?).await?,
+                None => Some(raw.clone()),
+            };
+            let Some(text) = text else { return Ok(None) };
+            finished.printed.extend(text);
+        }
+        for path in task.outputs.iter().filter(|_| exit_code == 0) {
+            let Some(output) = self.output(&result, path).await? else { return Ok(None) };
+            finished.outputs.push(output);
+        }
+        Ok(Some(finished))
+    }
+}
+
+impl Execution<'_> {
+    async fn complete(&mut self, skips_cache: bool) -> Result<api::ExecuteResponse> {
+        let mut retries = Retries::default();
+        loop {
+            if self.operation.is_none() {
+                self.server.upload_missing(&self.action.blobs).await?;
+            }
+            let (began, is_resumed) = (Instant::now(), self.operation.is_some());
+            let mut failure = match self.follow(skips_cache).await {
+                Ok(response) => return Ok(response),
+                Err(failure) => failure,
+            };
+            // The server has forgotten the operation, or evicted an input since we asked.
+            let is_forgotten = is_resumed && matches!(failure.code, Code::NotFound | Code::Unimplemented);
+            if is_forgotten || matches!(failure.code, Code::FailedPrecondition | Code::NotFound) {
+                self.operation = None;
+                failure.retry_after.get_or_insert_default();
+            }
+            // Proxies cut a stream that is idle for long, however well the job is doing.
+            if self.operation.is_some() && began.elapsed() > PATIENCE {
+                retries = Retries::default();
+            }
+            if let Err(failure) = retries.after(failure).await {
+                self.cancel().await;
+                return Err(failure);
+            }
+        }
+    }
+
+    /// Starts the operation or joins it again, and reads its stream to the end.
+    async fn follow(&mut self, skips_cache: bool) -> Result<api::ExecuteResponse> {
+        let connection = &self.server.connection;
+        let mut client = ExecutionClient::new(connection.channel.clone())
+            .max_decoding_message_size(LARGEST_MESSAGE);
+        let deadline = Duration::from_secs(self.settings.timeout_seconds);
+        let stream = match self.operation.clone() {
+            Some(name) => {
+                let request = connection.request(api::WaitExecutionRequest { name }, deadline);
+                self.await_answer(client.wait_execution(request)).await?
+            }
+            None => {
+                let request = api::ExecuteRequest {
+                    instance_name: connection.instance.clone(),
+                    action_digest: Some(self.action.digest.message()),
+                    skip_cache_lookup: skips_cache,
+                    inline_stderr: true,
+                    ..Default::default()
+                };
+                self.queued_since = None;
+                self.await_answer(client.execute(connection.request(request, deadline))).await?
+            }
+        };
+        let mut stream = stream.into_inner();
+        while let Some(operation) = self.await_answer(stream.message()).await? {
+            if operation.done {
+                self.operation = None;
+                return response_of(operation);
+            }
+            let metadata = operation.metadata.unwrap_or_default().value;
+            let metadata = api::ExecuteOperationMetadata::decode(&*metadata).unwrap_or_default();
+            self.queued_since = (metadata.stage == i32::from(Queued))
+                .then(|| self.queued_since.unwrap_or_else(Instant::now));
+            self.operation = Some(operation.name).filter(|name| !name.is_empty());
+        }
+        Err(Status::unavailable("the operation's stream ended early").into())
+    }
+
+    /// A job may be silent for minutes. gRPC's own pings would tell that from a dead server, but
+    /// servers hang up on a client that sends them often.
+    async fn await_answer<T>(
+        &self,
+        answer: impl Future<Output = std::result::Result<T, Status>>,
+    ) -> Result<T> {
+        let mut answer = pin!(answer);
+        loop {
+            if let Ok(answer) = timeout(self.time_left()?.min(SILENCE), &mut answer).await {
+                return Ok(answer?);
+            }
+            self.time_left()?;
+            within(PATIENCE, Capabilities::fetch(&self.server.connection)).await?;
+        }
+    }
+
+    fn time_left(&self) -> Result<Duration> {
+        let left = |since: Instant, seconds| Duration::from_secs(seconds).checked_sub(since.elapsed());
+        let RemoteSettings { timeout_seconds, queue_seconds, .. } = *self.settings;
+        let in_all = left(self.start, timeout_seconds).ok_or_else(|| {
+            let cause = format!("a job took more than {timeout_seconds} s");
+            Failure::unable(cause, "check the workers, or raise FATCC_REMOTE_TIMEOUT")
+        })?;
+        let Some(since) = self.queued_since else { return Ok(in_all) };
+        left(since, queue_seconds).map(|in_queue| in_queue.min(in_all)).ok_or_else(|| {
+            let cause = format!("no worker took a job in {queue_seconds} s");
+            Failure::unable(cause, "add workers, or raise FATCC_REMOTE_QUEUE_TIMEOUT")
+        })
+    }
+
+    /// Frees the worker, if the server offers that.
+    async fn cancel(&mut self) {
+        let Some(name) = self.operation.take() else { return };
+        let connection = &self.server.connection;
+        let request = connection.request(CancelOperationRequest { name }, CANCELLING);
+        let mut client = OperationsClient::new(connection.channel.clone());
+        let _ = timeout(CANCELLING, client.cancel_operation(request)).await;
+    }
+}
+
+fn response_of(operation: Operation) -> Result<api::ExecuteResponse> {
+    let mut response = match operation.result.ok_or_else(malformed)? {
+        operation::Result::Response(any) => {
+            api::ExecuteResponse::decode(&*any.value).map_err(|_| malformed())?
+        }
+        // The protocol forbids this, yet servers do it.
+        operation::Result::Error(status) => {
+            api::ExecuteResponse { status: Some(status), ..Default::default() }
+        }
+    };
+    // Whatever became of the job, the server itself has answered.
+    let checked = Failure::check(response.status.take());
+    checked.map(|()| response).map_err(|failure| Failure { fault: Fault::Unable, ..failure })
+}
+
+fn malformed() -> Failure {
+    Failure::unable("it ended a job without a result", "see the server's log")
+}

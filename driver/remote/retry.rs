@@ -1,0 +1,56 @@
+//! Deadlines, and how often a call is tried again.
+
+use std::time::Duration;
+
+use super::{Failure, Result};
+
+/// For a call with little data, on a connection that has worked.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+
+/// In bytes a second. Below this, compiling is quicker.
+const SLOWEST_TRANSFER: u64 = 128 << 10;
+
+const PAUSES: [Duration; 3] =
+    [Duration::from_millis(50), Duration::from_millis(250), Duration::from_millis(800)];
+
+/// A server that asks for a longer wait is left alone.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+pub fn deadline_for(bytes: u64) -> Duration {
+    PATIENCE + Duration::from_secs(bytes / SLOWEST_TRANSFER)
+}
+
+pub async fn within<T, E: Into<Failure>>(
+    limit: Duration,
+    call: impl Future<Output = std::result::Result<T, E>>,
+) -> Result<T> {
+    let answer = tokio::time::timeout(limit, call).await.map_err(|_| Failure::silent(limit))?;
+    answer.map_err(Into::into)
+}
+
+/// The tries that one piece of work has used.
+#[derive(Default)]
+pub struct Retries(usize);
+
+impl Retries {
+    /// Waits for the next try, or gives the failure back if there is to be none.
+    pub async fn after(&mut self, failure: Failure) -> Result<()> {
+        let asked = failure.retry_after.filter(|&asked| asked <= LONGEST_PAUSE);
+        let (Some(asked), Some(&pause)) = (asked, PAUSES.get(self.0)) else { return Err(failure) };
+        self.0 += 1;
+        // The compiles of one build must not all come back at once.
+        let jitter = pause * (super::connection::random() % 64) as u32 / 256;
+        tokio::time::sleep(pause.max(asked) + jitter).await;
+        Ok(())
+    }
+}
+
+pub async fn retrying<T>(mut call: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+    let mut retries = Retries::default();
+    loop {
+        match call().await {
+            Err(failure) => retries.after(failure).await?,
+            done => return done,
+        }
+    }
+}

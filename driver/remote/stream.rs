@@ -1,0 +1,106 @@
+//! Large blobs, through the ByteStream service. A broken transfer goes on from where it stopped.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bazel_remote_apis::google::bytestream::byte_stream_client::ByteStreamClient;
+use bazel_remote_apis::google::bytestream::{QueryWriteStatusRequest, ReadRequest, WriteRequest};
+use tonic::Code;
+
+use super::connection::{LARGEST_MESSAGE, uuid};
+use super::retry::{PATIENCE, Retries, deadline_for, retrying, within};
+use super::{Blob, Digest, Failure, Result, Server};
+
+const CHUNK: u64 = 256 << 10;
+
+/// In bytes a second. After the last chunk, a server may hash and move the whole blob.
+const SLOWEST_COMMIT: u64 = 16 << 20;
+
+impl Server {
+    /// The caller checks the bytes against the digest.
+    pub(super) async fn read(&self, digest: &Digest) -> Result<Vec<u8>> {
+        let resource_name = self.connection.resource(&format!("blobs/{digest}"));
+        let (mut bytes, deadline) = (Vec::new(), deadline_for(digest.size));
+        let mut read_on = async || {
+            let (resource_name, read_offset) = (resource_name.clone(), bytes.len() as i64);
+            let request = ReadRequest { resource_name, read_offset, read_limit: 0 };
+            let mut client = ByteStreamClient::new(self.connection.channel.clone())
+                .max_decoding_message_size(LARGEST_MESSAGE);
+            let call = client.read(self.connection.request(request, deadline));
+            let mut chunks = within(PATIENCE, call).await?.into_inner();
+            while let Some(chunk) = within(PATIENCE * 2, chunks.message()).await? {
+                bytes.extend_from_slice(&chunk.data);
+                if bytes.len() as u64 > digest.size {
+                    return Err(digest.mismatch());
+                }
+            }
+            Ok(())
+        };
+        within(deadline, retrying(&mut read_on)).await?;
+        Ok(bytes)
+    }
+
+    pub(super) async fn write(&self, blob: &Blob) -> Result<()> {
+        let new_name =
+            || self.connection.resource(&format!("uploads/{}/blobs/{}", uuid(), blob.digest));
+        let (mut name, mut offset, mut retries) = (new_name(), 0, Retries::default());
+        while let Err(failure) = self.write_from(blob, &name, offset).await {
+            match failure.code {
+                Code::AlreadyExists => break,
+                // Not every server resumes what it says that it holds.
+                Code::InvalidArgument | Code::OutOfRange | Code::Unimplemented if offset > 0 => {
+                    (name, offset) = (new_name(), 0);
+                    continue;
+                }
+                _ => retries.after(failure).await?,
+            }
+            let request = QueryWriteStatusRequest { resource_name: name.clone() };
+            let send = async |channel, request| {
+                ByteStreamClient::new(channel).query_write_status(request).await
+            };
+            match self.connection.call_once(request, 0, &send).await {
+                Ok(status) if status.complete => break,
+                Ok(status) if (1..blob.digest.size as i64).contains(&status.committed_size) => {
+                    offset = status.committed_size as u64;
+                }
+                _ => (name, offset) = (new_name(), 0),
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_from(&self, blob: &Blob, name: &str, start: u64) -> Result<()> {
+        let (content, size, mut name) = (blob.open()?, blob.digest.size, name.to_owned());
+        let has_moved = Arc::new(AtomicBool::new(false));
+        let moved = Arc::clone(&has_moved);
+        let chunks = (start..size).step_by(CHUNK as usize).map(move |offset| {
+            moved.store(true, Ordering::Relaxed);
+            let end = size.min(offset + CHUNK);
+            WriteRequest {
+                resource_name: std::mem::take(&mut name),
+                write_offset: offset as i64,
+                finish_write: end == size,
+                data: (*content).as_ref()[offset as usize..end as usize].to_vec(),
+            }
+        });
+        let deadline = deadline_for(size);
+        let request = self.connection.request(tokio_stream::iter(chunks), deadline);
+        let mut client = ByteStreamClient::new(self.connection.channel.clone());
+        let mut call = pin!(within(deadline, client.write(request)));
+        // The deadline of a compiler is many minutes, so a stall must be seen for itself.
+        let stall = PATIENCE + Duration::from_secs(size / SLOWEST_COMMIT);
+        let answer = loop {
+            match tokio::time::timeout(stall, &mut call).await {
+                Ok(answer) => break answer?.into_inner(),
+                Err(_) if has_moved.swap(false, Ordering::Relaxed) => {}
+                Err(_) => return Err(Failure::silent(stall)),
+            }
+        };
+        match answer.committed_size == size as i64 {
+            true => Ok(()),
+            false => Err(Failure::damaged(format!("it kept only a part of blob {}", blob.digest))),
+        }
+    }
+}
