@@ -33,8 +33,10 @@ impl Server {
         Ok(missing)
     }
 
-    pub(super) async fn upload_missing(&self, blobs: &[Blob]) -> Result<()> {
-        self.upload(self.missing(blobs).await?).await
+    pub(super) async fn upload_missing(&self, blobs: &[Blob]) -> Result<bool> {
+        let missing = self.missing(blobs).await?;
+        let lacks_any = !missing.is_empty();
+        self.upload(missing).await.map(|()| lacks_any)
     }
 
     pub(super) async fn upload(&self, blobs: Vec<&Blob>) -> Result<()> {

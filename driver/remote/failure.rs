@@ -12,7 +12,7 @@ const LONGEST_CAUSE: usize = 300;
 /// Shorter parts of a header's value are no secret, and would blot out plain words.
 const SHORTEST_SECRET: usize = 4;
 
-const CHECK_SERVER: &str = "check the server with `fatctl doctor`";
+const CHECK_SERVER: &str = "check FATCC_REMOTE, and that the server runs";
 
 #[derive(Clone, Debug)]
 pub struct Failure {

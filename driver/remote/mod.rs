@@ -63,8 +63,8 @@ impl Client {
         self.with(async |server| Ok(server.missing(blobs).await?.is_empty()))
     }
 
-    /// Sends those that the server lacks.
-    pub fn upload(&self, blobs: &[Blob]) -> Result<()> {
+    /// Sends those that the server lacks, and returns whether there were any.
+    pub fn upload(&self, blobs: &[Blob]) -> Result<bool> {
         self.with(async |server| server.upload_missing(blobs).await)
     }
 
