@@ -1,0 +1,104 @@
+//! What a team's server costs and saves, with buildbox-casd on loopback.
+
+#[path = "../tests/remote/server.rs"]
+mod server;
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use crate::harness::{Bench, FATCC, median, time};
+use server::Server;
+
+const SMALL_ROUNDS: usize = 15;
+const HEAVY_GPUS: &str = "gfx906,gfx908,gfx90a";
+
+const HEAVY: &str = r#"
+#include <rocprim/rocprim.hpp>
+template <class Key, class Value>
+hipError_t sort(void* room, size_t& size, Key* keys, Value* values, unsigned* offsets, size_t n) {
+    hipError_t error = rocprim::radix_sort_pairs(room, size, keys, keys + n, values, values + n, n);
+    if (error != hipSuccess) return error;
+    return rocprim::segmented_radix_sort_pairs(
+        room, size, keys, keys + n, values, values + n, n, 8, offsets, offsets + 1);
+}
+template hipError_t sort(void*, size_t&, int*, float*, unsigned*, size_t);
+template hipError_t sort(void*, size_t&, double*, int*, unsigned*, size_t);
+"#;
+
+pub fn run(bench: &Bench) {
+    let server = Server::casd(&[], ":");
+    overhead(bench, &server.url());
+    heavy(bench, &server.url());
+}
+
+/// `machine` names the local cache.
+fn fatcc(bench: &Bench, machine: &str, url: &str, line: &str) -> Command {
+    let mut command = bench.command(FATCC, line);
+    command.env("FATCC_CACHE_DIR", bench.path(machine)).env("FATCC_EXPLAIN", "1");
+    command.env("FATCC_REMOTE", url).env("FATCC_REMOTE_MODE", "exec");
+    command
+}
+
+/// Runs a build whose jobs must include one with `note`. Returns its wall time and its CPU time.
+fn measure(command: &mut Command, note: &str) -> (Duration, Duration) {
+    let (start, cpu) = (Instant::now(), cpu_of_children());
+    let output = command.output().unwrap();
+    let times = (start.elapsed(), cpu_of_children() - cpu);
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && said.contains(note) && !said.contains(": cannot "), "{said}");
+    times
+}
+
+/// The server is left out, since it is not waited for until the end.
+fn cpu_of_children() -> Duration {
+    // SAFETY: the call fills a plain struct, for which zeroes are valid.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    let length = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    length(usage.ru_utime) + length(usage.ru_stime)
+}
+
+/// With so little for LLVM to do, the difference is the cut, all calls and the worker's set-up.
+fn overhead(bench: &Bench, url: &str) {
+    let line = "-O2 -nogpuinc -nogpulib --offload-arch=gfx90a --cuda-device-only -c small.hip";
+    let (mut local, mut remote) = (Vec::new(), Vec::new());
+    for round in 0..=SMALL_ROUNDS {
+        bench.write("small.hip", format!("__attribute__((global)) void set(int* p) {{ *p = {round}; }}"));
+        local.push(time(&mut fatcc(bench, "alone", "off", line)));
+        remote.push(measure(&mut fatcc(bench, "first", url, line), "ran on a worker").0);
+    }
+    let first = remote.remove(0);
+    let (local, remote) = (median(local.split_off(1)), median(remote));
+    let overhead = remote.saturating_sub(local);
+    row("A tiny kernel on a worker", local, remote, &format!("100 ms more at most: {overhead:.0?}"));
+    row("The same, with the compiler's upload", local, first, "");
+}
+
+fn heavy(bench: &Bench, url: &str) {
+    let build = |checkout: &str, machine, url, note| {
+        bench.write(format!("{checkout}/sort.hip"), HEAVY);
+        let root = bench.path(checkout);
+        let root = root.display();
+        let line = format!(
+            "-O3 -std=c++17 -w --offload-arch={HEAVY_GPUS} '-ffile-prefix-map={root}=/src' \
+             -c '{root}/sort.hip' -o sort.o"
+        );
+        let times = measure(fatcc(bench, machine, url, &line).current_dir(bench.path(checkout)), note);
+        (times, std::fs::read(bench.path(checkout).join("sort.o")).unwrap())
+    };
+    let ((local_wall, local_cpu), expected) = build("a", "alone", "off", "missed");
+    let ((_, cpu), remote) = build("b", "first", url, "ran on a worker");
+    let ((second_wall, _), second) = build("c", "second", url, "remote hit");
+    assert!(expected == remote && expected == second, "the objects differ");
+    let saved = 100.0 * (1.0 - cpu.as_secs_f64() / local_cpu.as_secs_f64());
+    row("Local CPU time of rocPRIM sorts, `exec`", local_cpu, cpu, &format!("70% less: {saved:.0}%"));
+    row("A second checkout of them, empty local cache", local_wall, second_wall, "");
+}
+
+fn row(scenario: &str, local: Duration, ours: Duration, target: &str) {
+    let ratio = local.as_secs_f64() / ours.as_secs_f64();
+    println!("| {scenario} | no server | {local:.2?} | {ours:.2?} | {ratio:.2}x | {target} |");
+}
