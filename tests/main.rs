@@ -7,4 +7,5 @@ mod hipcc;
 mod opencl;
 mod project;
 mod rdc;
+mod remote;
 mod support;
