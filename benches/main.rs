@@ -7,6 +7,7 @@ mod fatbin;
 mod growth;
 mod harness;
 mod hip;
+mod remote;
 mod sources;
 
 use harness::Bench;
@@ -19,6 +20,7 @@ const GROUPS: &[Group] = &[
     ("aside", cache::aside),
     ("growth", growth::run),
     ("fatbin", fatbin::run),
+    ("remote", remote::run),
 ];
 
 fn main() {

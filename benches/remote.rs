@@ -45,7 +45,10 @@ fn measure(command: &mut Command, note: &str) -> (Duration, Duration) {
     let output = command.output().unwrap();
     let times = (start.elapsed(), cpu_of_children() - cpu);
     let said = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success() && said.contains(note) && !said.contains(": cannot "), "{said}");
+    assert!(
+        output.status.success() && said.contains(note) && !said.contains(": cannot "),
+        "{said}"
+    );
     times
 }
 
@@ -57,7 +60,8 @@ fn cpu_of_children() -> Duration {
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
         usage
     };
-    let length = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+    let length =
+        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     length(usage.ru_utime) + length(usage.ru_stime)
 }
 
@@ -66,14 +70,22 @@ fn overhead(bench: &Bench, url: &str) {
     let line = "-O2 -nogpuinc -nogpulib --offload-arch=gfx90a --cuda-device-only -c small.hip";
     let (mut local, mut remote) = (Vec::new(), Vec::new());
     for round in 0..=SMALL_ROUNDS {
-        bench.write("small.hip", format!("__attribute__((global)) void set(int* p) {{ *p = {round}; }}"));
+        bench.write(
+            "small.hip",
+            format!("__attribute__((global)) void set(int* p) {{ *p = {round}; }}"),
+        );
         local.push(time(&mut fatcc(bench, "alone", "off", line)));
         remote.push(measure(&mut fatcc(bench, "first", url, line), "ran on a worker").0);
     }
     let first = remote.remove(0);
     let (local, remote) = (median(local.split_off(1)), median(remote));
     let overhead = remote.saturating_sub(local);
-    row("A tiny kernel on a worker", local, remote, &format!("100 ms more at most: {overhead:.0?}"));
+    row(
+        "A tiny kernel on a worker",
+        local,
+        remote,
+        &format!("100 ms more at most: {overhead:.0?}"),
+    );
     row("The same, with the compiler's upload", local, first, "");
 }
 
@@ -86,7 +98,8 @@ fn heavy(bench: &Bench, url: &str) {
             "-O3 -std=c++17 -w --offload-arch={HEAVY_GPUS} '-ffile-prefix-map={root}=/src' \
              -c '{root}/sort.hip' -o sort.o"
         );
-        let times = measure(fatcc(bench, machine, url, &line).current_dir(bench.path(checkout)), note);
+        let times =
+            measure(fatcc(bench, machine, url, &line).current_dir(bench.path(checkout)), note);
         (times, std::fs::read(bench.path(checkout).join("sort.o")).unwrap())
     };
     let ((local_wall, local_cpu), expected) = build("a", "alone", "off", "missed");
@@ -94,7 +107,12 @@ fn heavy(bench: &Bench, url: &str) {
     let ((second_wall, _), second) = build("c", "second", url, "remote hit");
     assert!(expected == remote && expected == second, "the objects differ");
     let saved = 100.0 * (1.0 - cpu.as_secs_f64() / local_cpu.as_secs_f64());
-    row("Local CPU time of rocPRIM sorts, `exec`", local_cpu, cpu, &format!("70% less: {saved:.0}%"));
+    row(
+        "Local CPU time of rocPRIM sorts, `exec`",
+        local_cpu,
+        cpu,
+        &format!("70% less: {saved:.0}%"),
+    );
     row("A second checkout of them, empty local cache", local_wall, second_wall, "");
 }
 

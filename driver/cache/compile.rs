@@ -12,6 +12,7 @@ use super::job::Job;
 use super::key::Key;
 use super::manifest::Manifest;
 use super::preamble::Preamble;
+use super::team::Sharing;
 use super::{Counter, Reason, cut, scan};
 use crate::plan::{Outcome, depfile};
 use crate::toolchain::frontend::{self, Trait};
@@ -56,12 +57,27 @@ impl Job<'_> {
         self.launcher.explain(&format!("missed: {why}"));
         self.cache.disk.pass_fence();
         let side_outputs = self.side_outputs();
-        let (outcome, manifest) = self.make(&mut record.history)?;
+        let mut sharing = self.sharing();
+        let (outcome, manifest) = match self.fetch(sharing.as_mut())? {
+            Some(fetched) => {
+                sharing = None;
+                fetched
+            }
+            None => {
+                let (outcome, manifest) = self.make(&mut record.history)?;
+                if manifest.is_ok() || !outcome.status.success() {
+                    self.cache.counters.add(Counter::Miss);
+                }
+                (outcome, manifest)
+            }
+        };
         match manifest {
-            _ if !outcome.status.success() => self.cache.counters.add(Counter::Miss),
+            _ if !outcome.status.success() => {}
             Ok(manifest) => {
-                self.cache.counters.add(Counter::Miss);
-                self.store(self.result_key(&manifest), &outcome, &side_outputs);
+                let stored = self.store(self.result_key(&manifest), &outcome, &side_outputs);
+                if let (Some(sharing), Some(stored)) = (sharing, stored) {
+                    sharing.share_compile(stored, &manifest);
+                }
                 let digest = manifest.digest();
                 record.manifests.retain(|other| other.digest() != digest);
                 record.manifests.insert(0, manifest);
@@ -104,6 +120,16 @@ impl Job<'_> {
             return Ok(Ok(outcome));
         }
         Ok(Err(why.unwrap_or_else(|| self.what_is_new())))
+    }
+
+    /// The team's result, with a manifest of this machine's files.
+    fn fetch(&self, sharing: Option<&mut Sharing>) -> Result<Option<Made>> {
+        let Some(outcome) = sharing.map_or(Ok(None), Sharing::find_compile)? else {
+            return Ok(None);
+        };
+        let list = self.command.output_of("-dependency-file").unwrap_or_default();
+        let read = depfile::parse(&outcome.outputs[list].read()?);
+        Ok(Some((outcome, Manifest::record(self.cache, self.command, &read, None))))
     }
 
     fn result_key(&self, manifest: &Manifest) -> Key {

@@ -23,6 +23,11 @@ pub enum Counter {
     BackEndHit,
     BackEndMiss,
     Rerun,
+    RemoteHit,
+    RemoteMiss,
+    RemoteUpload,
+    RemoteJob,
+    RemoteFailure,
 }
 
 impl Counter {
@@ -39,6 +44,11 @@ impl Counter {
         (Self::BackEndHit, "back_end_hits", "Passes that skipped LLVM"),
         (Self::BackEndMiss, "back_end_misses", "Passes cut at bitcode that ran LLVM"),
         (Self::Rerun, "reruns", "Jobs run again plainly"),
+        (Self::RemoteHit, "remote_hits", "Jobs found on the server"),
+        (Self::RemoteMiss, "remote_misses", "Jobs that the server lacked"),
+        (Self::RemoteUpload, "remote_uploads", "Results uploaded"),
+        (Self::RemoteJob, "remote_jobs", "Jobs run on a worker"),
+        (Self::RemoteFailure, "remote_failures", "Failures of the server"),
     ];
 }
 

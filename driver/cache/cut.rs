@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::job::Job;
 use super::{Counter, Reason};
-use crate::plan::{Artifact, Command, Kind, Word};
+use crate::plan::{Artifact, Command, Kind, Outcome, Word};
 use crate::toolchain::frontend::{self, Trait};
 
 /// What the back end has no use for. Without the warning options, even a hidden warning shows.
@@ -56,13 +56,14 @@ impl Job<'_> {
             self.note(Counter::BackEndHit, "skipped LLVM, since the bitcode is the same");
             return Ok(outcome.outputs.pop());
         }
-        let side_outputs = job.side_outputs();
-        let mut outcome = job.run_plainly()?;
+        let (mut outcome, has_run) = job.obtain(key, Outcome::is_clean)?;
         if !outcome.is_clean() {
             return Ok(None);
         }
-        self.note(Counter::BackEndMiss, "cut at bitcode");
-        job.store(key, &outcome, &side_outputs);
+        match has_run {
+            true => self.note(Counter::BackEndMiss, "cut at bitcode"),
+            false => self.note(Counter::BackEndHit, "skipped LLVM, since the server has its work"),
+        }
         Ok(outcome.outputs.pop())
     }
 }

@@ -83,7 +83,8 @@ impl Job<'_> {
             let is_heavy = history
                 .is_heavy
                 .unwrap_or_else(|| !source::looks_light(self.source(), &search, &self.cache.disk));
-            if is_heavy { Ok(()) } else { Err("LLVM has little to do".to_owned()) }
+            let is_worth_it = is_heavy || self.has_workers();
+            if is_worth_it { Ok(()) } else { Err("LLVM has little to do".to_owned()) }
         };
         let may_cut = || {
             cut::require_safe(command)

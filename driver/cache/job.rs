@@ -23,6 +23,7 @@ pub struct Job<'a> {
     pub tool: Key,
     /// Of the tool, its words and its inputs. A compile's result also depends on its manifest.
     pub key: Key,
+    pub input_digests: Vec<Key>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,7 +69,7 @@ impl<'a> Job<'a> {
         let digests = digests.collect::<Result<Vec<_>>>().map_err(|error| error.to_string())?;
         let words = frontend::without(&command.args, &[Trait::Presentation]);
         let key = Key::of("job").key(tool).words(&words).keys(&digests).finish();
-        Ok(Self { cache, command, inputs, launcher, tool, key })
+        Ok(Self { cache, command, inputs, launcher, tool, key, input_digests: digests })
     }
 
     /// Runs or finds a job that reads only what its command names.
@@ -81,11 +82,32 @@ impl<'a> Job<'a> {
             self.note(Counter::Hit, "hit");
             return self.verified(outcome);
         }
-        self.note(Counter::Miss, "missed: its input is new");
-        let side_outputs = self.side_outputs();
-        let outcome = self.run_plainly()?;
-        self.store(key, &outcome, &side_outputs);
+        self.launcher.explain("missed: its input is new");
+        let (outcome, has_run) = self.obtain(key, |outcome| outcome.status.success())?;
+        if has_run {
+            self.cache.counters.add(Counter::Miss);
+        }
         Ok(outcome)
+    }
+
+    /// Gets a whole job's outcome from the team's cache or by a run, and stores it if it is good.
+    /// Returns whether the job has run.
+    pub fn obtain(&self, key: Key, is_good: fn(&Outcome) -> bool) -> Result<(Outcome, bool)> {
+        let (side_outputs, sharing) = (self.side_outputs(), self.sharing());
+        if let Some(sharing) = &sharing
+            && let Some(outcome) = sharing.find_whole()?
+        {
+            self.store(key, &outcome, &side_outputs);
+            return Ok((outcome, false));
+        }
+        let outcome = self.run_anywhere()?;
+        if is_good(&outcome)
+            && let Some(stored) = self.store(key, &outcome, &side_outputs)
+            && let Some(sharing) = sharing
+        {
+            sharing.share_whole(stored);
+        }
+        Ok((outcome, true))
     }
 
     pub fn whole_key(&self) -> Result<Key, Reason> {
@@ -135,12 +157,14 @@ impl<'a> Job<'a> {
 
     /// The stored outcome, with its side outputs put back.
     pub fn find(&self, key: Key) -> Result<Option<Outcome>> {
-        let stored = self.cache.store.get::<Stored>(key);
-        let Some(stored) =
-            stored.filter(|it| it.stderr.is_empty() || it.presentation == self.presentation())
-        else {
+        self.cache.store.get(key).map_or(Ok(None), |stored| self.restore(stored))
+    }
+
+    /// `None` if its diagnostics are in another style.
+    pub fn restore(&self, stored: Stored) -> Result<Option<Outcome>> {
+        if !stored.stderr.is_empty() && stored.presentation != self.presentation() {
             return Ok(None);
-        };
+        }
         for (path, bytes) in &stored.side_outputs {
             self.launcher.publish(path, bytes)?;
         }
@@ -154,8 +178,8 @@ impl<'a> Job<'a> {
         SideOutputs(paths.map(|path| (path, Stamp::of(path))).collect())
     }
 
-    /// Stores a success.
-    pub fn store(&self, key: Key, outcome: &Outcome, before: &SideOutputs) {
+    /// Stores a success, and returns it as it is stored.
+    pub fn store(&self, key: Key, outcome: &Outcome, before: &SideOutputs) -> Option<Stored> {
         let stored = || {
             let written = before.0.iter().filter(|(path, stamp)| Stamp::of(path) != *stamp);
             let side_outputs = written.map(|(path, _)| {
@@ -173,9 +197,9 @@ impl<'a> Job<'a> {
                 side_outputs: side_outputs.collect::<Option<_>>()?,
             })
         };
-        if let Some(stored) = outcome.status.success().then(stored).flatten() {
-            self.cache.store.put(key, &stored);
-        }
+        let stored = outcome.status.success().then(stored)??;
+        self.cache.store.put(key, &stored);
+        Some(stored)
     }
 
     fn presentation(&self) -> Key {

@@ -19,6 +19,7 @@ mod scan;
 mod snapshot;
 mod source;
 mod store;
+mod team;
 mod tools;
 mod upkeep;
 mod verify;
@@ -37,6 +38,7 @@ use job::Job;
 use key::Key;
 use memo::Memo;
 pub use store::Store;
+use team::Team;
 
 pub struct Cache {
     store: Store,
@@ -48,6 +50,7 @@ pub struct Cache {
     tools: Memo<PathBuf, Option<Arc<tools::Tool>>>,
     /// For each set of headers, what has changed in it. The passes share most of theirs.
     verdicts: Memo<Key, Result<(), String>>,
+    team: Option<Team>,
 }
 
 /// Why a speed-up steps aside.
@@ -65,6 +68,7 @@ impl Cache {
             verifies: settings.verify,
             tools: Memo::default(),
             verdicts: Memo::default(),
+            team: settings.remote.clone().map(Team::new),
         })
     }
 

@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 use bstr::ByteSlice;
 use indicatif::HumanBytes;
 
-use crate::cache::Store;
+use crate::cache::{Cache, Store};
 use crate::invocation::{Invocation, Language, Program, Settings};
 use crate::run::Context;
 use crate::toolchain::{Toolchain, chosen_gpus, present_gpus};
@@ -53,14 +53,19 @@ impl Command {
         let invocation =
             context.invocation(Program::from_path("fatcc".as_ref()), self.options.clone())?;
         let mut findings = Findings::default();
+        let mut clang = None;
         match context.toolchain(&invocation.args) {
-            Ok(toolchain) => tools(&toolchain, &invocation, &mut findings),
+            Ok(toolchain) => {
+                tools(&toolchain, &invocation, &mut findings);
+                clang = Some(toolchain.clang.path);
+            }
             Err(error) => findings.add("clang", Err::<&str, _>(error)),
         }
         let has_tools = findings.problems == 0;
         let gpus: Vec<_> = present_gpus().iter().map(ToString::to_string).collect();
         findings.state("GPUs here", if gpus.is_empty() { "none".into() } else { gpus.join(", ") });
         settings(&context, &mut findings);
+        server(&context, clang.as_deref(), &mut findings);
         if has_tools {
             findings.add("test build", build_a_kernel(self.options, &invocation));
         }
@@ -113,6 +118,19 @@ fn settings(context: &Context, findings: &mut Findings) {
         None => "off".into(),
     };
     findings.state("cache", cache);
+}
+
+fn server(context: &Context, clang: Option<&Path>, findings: &mut Findings) {
+    if context.settings.remote.is_none() {
+        return;
+    }
+    match Cache::open(&context.settings, &context.environment) {
+        Some(cache) => cache.check_server(clang, &mut |what, found| findings.add(what, found)),
+        None => {
+            let error = anyhow!("it needs the local cache; turn that on, or unset FATCC_REMOTE");
+            findings.add("server", Err::<&str, _>(error));
+        }
+    }
 }
 
 fn build_a_kernel(mut options: Vec<OsString>, invocation: &Invocation) -> Result<String> {

@@ -276,7 +276,8 @@ fn parse_url(text: &str) -> Option<Option<String>> {
     let authority = url.strip_prefix("grpc://").or(url.strip_prefix("grpcs://"))?;
     let port = authority.rsplit_once(':').filter(|_| !authority.ends_with(']'));
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte);
-    let has_good_port = port.is_none_or(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok());
+    let has_good_port =
+        port.is_none_or(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok());
     (authority.bytes().all(is_plain) && has_good_port).then(|| Some(url.to_owned()))
 }
 

@@ -67,7 +67,8 @@ impl Task {
 
 /// Adds the files and the folders of a tree to `blobs`, and returns the digest of its root.
 fn directory(inputs: BTreeMap<&str, &Input>, blobs: &mut Vec<Blob>) -> Digest {
-    let (mut listing, mut folders) = (api::Directory::default(), BTreeMap::<_, BTreeMap<_, _>>::new());
+    let (mut listing, mut folders) =
+        (api::Directory::default(), BTreeMap::<_, BTreeMap<_, _>>::new());
     for (path, input) in inputs {
         if let Some((folder, rest)) = path.split_once('/') {
             folders.entry(folder).or_default().insert(rest, input);

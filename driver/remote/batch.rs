@@ -65,7 +65,9 @@ impl Server {
     pub(super) async fn download(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
         let bytes = match digest.size {
             0 => Ok(Vec::new()),
-            size if self.fits_a_batch(size) => retrying(async || self.read_small(digest).await).await,
+            size if self.fits_a_batch(size) => {
+                retrying(async || self.read_small(digest).await).await
+            }
             _ => self.read(digest).await,
         };
         match bytes {

@@ -92,9 +92,13 @@ impl Blob {
             Artifact::Disk(path) => path,
         };
         let contents = crate::fatbin::Contents::open(path).ok();
-        let contents = contents.filter(|it| it.len() as u64 == self.digest.size).ok_or_else(|| {
-            Failure::refused(format!("'{}' changed before it was sent", path.display()), "try again")
-        })?;
+        let contents =
+            contents.filter(|it| it.len() as u64 == self.digest.size).ok_or_else(|| {
+                Failure::refused(
+                    format!("'{}' changed before it was sent", path.display()),
+                    "try again",
+                )
+            })?;
         Ok(Arc::new(Opened(contents)))
     }
 }

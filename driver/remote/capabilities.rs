@@ -58,7 +58,9 @@ impl Capabilities {
         let limit = |size: i64| u64::try_from(size).ok().filter(|&it| it > 0).unwrap_or(u64::MAX);
         Ok(Self {
             version,
-            takes_results: cache.action_cache_update_capabilities.is_some_and(|it| it.update_enabled),
+            takes_results: cache
+                .action_cache_update_capabilities
+                .is_some_and(|it| it.update_enabled),
             executes,
             largest_batch: limit(cache.max_batch_total_size_bytes).min(LARGEST_BATCH),
             largest_blob: limit(cache.max_cas_blob_size_bytes),

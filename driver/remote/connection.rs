@@ -39,7 +39,8 @@ impl Connection {
         if settings.is_secure() {
             endpoint = endpoint.tls_config(tls(settings)?).map_err(|error| {
                 let cause = format!("TLS cannot be set up ({})", root_cause(&error));
-                let advice = "FATCC_REMOTE_CA, FATCC_REMOTE_CERT and FATCC_REMOTE_KEY take PEM files";
+                let advice =
+                    "FATCC_REMOTE_CA, FATCC_REMOTE_CERT and FATCC_REMOTE_KEY take PEM files";
                 Failure::refused(cause, advice)
             })?;
         }
@@ -90,9 +91,8 @@ fn tls(settings: &RemoteSettings) -> Result<ClientTlsConfig> {
         })
     };
     let config = match &settings.ca {
-        Some(ca) => {
-            ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(ca, "FATCC_REMOTE_CA")?))
-        }
+        Some(ca) => ClientTlsConfig::new()
+            .ca_certificate(Certificate::from_pem(read(ca, "FATCC_REMOTE_CA")?)),
         None => ClientTlsConfig::new().with_native_roots(),
     };
     let (Some(cert), Some(key)) = (&settings.cert, &settings.key) else { return Ok(config) };

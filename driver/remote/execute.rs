@@ -68,12 +68,19 @@ impl Server {
     }
 
     /// `None` if a part has been evicted.
-    async fn collect(&self, task: &Task, response: api::ExecuteResponse) -> Result<Option<Finished>> {
+    async fn collect(
+        &self,
+        task: &Task,
+        response: api::ExecuteResponse,
+    ) -> Result<Option<Finished>> {
         let result = response.result.ok_or_else(malformed)?;
         let (exit_code, was_cached) = (result.exit_code, response.cached_result);
-        let mut finished = Finished { exit_code, printed: Vec::new(), outputs: Vec::new(), was_cached };
-        let streams =
-            [(&result.stderr_raw, &result.stderr_digest), (&result.stdout_raw, &result.stdout_digest)];
+        let mut finished =
+            Finished { exit_code, printed: Vec::new(), outputs: Vec::new(), was_cached };
+        let streams = [
+            (&result.stderr_raw, &result.stderr_digest),
+            (&result.stdout_raw, &result.stdout_digest),
+        ];
         for (raw, digest) in streams {
             let text = match digest.as_ref().filter(|digest| digest.size_bytes != 0) {
                 Some(digest) => self.content(raw, &Digest::parse(Some(digest))?).await?,
@@ -103,7 +110,8 @@ impl Execution<'_> {
                 Err(failure) => failure,
             };
             // The server has forgotten the operation, or evicted an input since we asked.
-            let is_forgotten = is_resumed && matches!(failure.code, Code::NotFound | Code::Unimplemented);
+            let is_forgotten =
+                is_resumed && matches!(failure.code, Code::NotFound | Code::Unimplemented);
             if is_forgotten || matches!(failure.code, Code::FailedPrecondition | Code::NotFound) {
                 self.operation = None;
                 failure.retry_after.get_or_insert_default();
@@ -174,7 +182,8 @@ impl Execution<'_> {
     }
 
     fn time_left(&self) -> Result<Duration> {
-        let left = |since: Instant, seconds| Duration::from_secs(seconds).checked_sub(since.elapsed());
+        let left =
+            |since: Instant, seconds| Duration::from_secs(seconds).checked_sub(since.elapsed());
         let RemoteSettings { timeout_seconds, queue_seconds, .. } = *self.settings;
         let in_all = left(self.start, timeout_seconds).ok_or_else(|| {
             let cause = format!("a job took more than {timeout_seconds} s");

@@ -39,7 +39,8 @@ impl Server {
         // These are nearly always new, so asking first would only cost a round trip.
         self.upload(action.blobs.iter().chain([&value]).collect()).await?;
         let digest = Some(value.digest.message());
-        let output_files = vec![api::OutputFile { path: OUTPUT.into(), digest, ..Default::default() }];
+        let output_files =
+            vec![api::OutputFile { path: OUTPUT.into(), digest, ..Default::default() }];
         let request = api::UpdateActionResultRequest {
             instance_name: self.connection.instance.clone(),
             action_digest: Some(action.digest.message()),

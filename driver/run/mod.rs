@@ -140,7 +140,7 @@ impl Context {
         let verbose = args.has(Opt::Verbose);
         let mut reporter = Reporter::new(&plan, voice, &self.settings, verbose);
         scheduler::run(&plan, self, &slots, &mut reporter);
-        let code = reporter.finish();
+        let code = reporter.finish(self.cache.as_ref().and_then(Cache::warning));
         // Build tools look for clang's own words, so fatcc's come after them.
         if args.has(Opt::Version) && code == ExitCode::SUCCESS {
             print(&version::describe(&invocation, &toolchain))?;

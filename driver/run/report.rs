@@ -177,7 +177,11 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    pub fn finish(self) -> ExitCode {
+    /// `warning` is about the team's server, and so belongs to no one job.
+    pub fn finish(self, warning: Option<&str>) -> ExitCode {
+        if let Some(warning) = warning {
+            self.voice.say(Level::Warning, warning);
+        }
         if let Some(Err(error)) = self.trace.map(Trace::append) {
             self.voice.say(Level::Warning, &format!("{error:#}"));
         }

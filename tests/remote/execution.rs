@@ -43,8 +43,10 @@ fn real_headers_and_a_preamble_change_nothing() {
     let server = casd();
     let team = Team::new(server.url(), "exec");
     let build = |name: &str| {
-        team.fatcc(&format!("-O2 --offload-arch=gfx90a --cuda-device-only -c b.hip -cuid=1 -o {name}"))
-            .on(15)
+        team.fatcc(&format!(
+            "-O2 --offload-arch=gfx90a --cuda-device-only -c b.hip -cuid=1 -o {name}"
+        ))
+        .on(15)
     };
     let mut explained = String::new();
     for factor in 2..5 {

@@ -20,7 +20,10 @@ use super::team::{Team, blobs, casd, jobs};
 const BATCH_LIMIT: usize = 600;
 
 /// Hides the cache's entries, so that each job reaches a worker.
-pub fn without_entries(server: &Server, rule: impl Fn(Call) -> Reply + Send + Sync + 'static) -> Proxy {
+pub fn without_entries(
+    server: &Server,
+    rule: impl Fn(Call) -> Reply + Send + Sync + 'static,
+) -> Proxy {
     Proxy::new(server, move |call| match &*call.method {
         "GetActionResult" => Reply::error(Code::NotFound, ""),
         _ => rule(call),
@@ -140,7 +143,10 @@ fn a_server_that_is_unfit_is_named_so() {
         (|it| it.high_api_version.as_mut().unwrap().major = 1, "version 2"),
         (|it| it.execution_capabilities = None, "it runs no jobs"),
         (|it| it.cache_capabilities.as_mut().unwrap().max_cas_blob_size_bytes = 9, "9 bytes"),
-        (|it| it.cache_capabilities.as_mut().unwrap().action_cache_update_capabilities = None, "=read"),
+        (
+            |it| it.cache_capabilities.as_mut().unwrap().action_cache_update_capabilities = None,
+            "=read",
+        ),
     ];
     let server = casd();
     let mut team = Team::new(server.url(), "cache");
@@ -210,7 +216,9 @@ fn an_operation_is_seen_through() {
                 *rest.lock().unwrap() = Some(call.forward());
                 waiting(api::execution_stage::Value::Executing).broken()
             }
-            "WaitExecution" if call.request::<api::WaitExecutionRequest>().name == "operations/7" => {
+            "WaitExecution"
+                if call.request::<api::WaitExecutionRequest>().name == "operations/7" =>
+            {
                 rest.lock().unwrap().take().unwrap()
             }
             _ => call.forward(),

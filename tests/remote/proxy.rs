@@ -166,6 +166,7 @@ async fn read_messages(body: &mut RecvStream) -> Option<Vec<Vec<u8>>> {
 }
 
 fn framed(messages: &[Vec<u8>]) -> Bytes {
-    let frame = |message: &Vec<u8>| [&[0][..], &(message.len() as u32).to_be_bytes(), message].concat();
+    let frame =
+        |message: &Vec<u8>| [&[0][..], &(message.len() as u32).to_be_bytes(), message].concat();
     messages.iter().map(frame).collect::<Vec<_>>().concat().into()
 }

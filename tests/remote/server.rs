@@ -105,7 +105,8 @@ pub fn installed(program: &str) -> PathBuf {
 /// containers, a job runs unconfined in the folder of its inputs, as it does on other workers.
 fn sandbox_script(folder: &Path, hook: &str) -> String {
     let bwrap = installed("bwrap");
-    let probe = ["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "true"];
+    let probe =
+        ["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "true"];
     let can_confine = Command::new(&bwrap).args(probe).output().unwrap().status.success();
     let run = if can_confine {
         format!("exec '{}' \"$@\"", bwrap.display())

@@ -36,7 +36,8 @@ fn mapped(server: &Server, header: &str, flags: &str) -> Team {
     let mut team = Team::new(server.url(), "cache");
     for checkout in CHECKOUTS {
         let source = format!("{BARE_SOURCE}#include <h.h>\n");
-        team.write(format!("{checkout}/a.hip"), source).write(format!("{checkout}/inc/h.h"), header);
+        team.write(format!("{checkout}/a.hip"), source)
+            .write(format!("{checkout}/inc/h.h"), header);
     }
     team.line = format!(
         "-O2 --offload-arch=gfx90a -ffile-prefix-map=@=/src -I@/first -I@/inc {flags} -c @/a.hip"

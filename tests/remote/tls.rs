@@ -21,7 +21,8 @@ fn certify(team: &Team, name: &str, issuer: Option<&str>) {
         )
     });
     let key = format!("-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key");
-    team.tool("openssl", &format!("req -x509 {key} -subj /CN={name} {signing} -out {name}.pem")).ok();
+    team.tool("openssl", &format!("req -x509 {key} -subj /CN={name} {signing} -out {name}.pem"))
+        .ok();
 }
 
 /// Lets in only those with a certificate from `ca` and the token.

@@ -82,7 +82,8 @@ impl Checkout {
     /// Like clang, it matches bytes, and not whole names.
     pub fn place(&self, path: impl AsRef<OsStr>) -> Place {
         let path = path.as_ref().as_bytes();
-        let rest = |(index, root): (_, &BString)| Some((index, path.strip_prefix(&root[..])?.into()));
+        let rest =
+            |(index, root): (_, &BString)| Some((index, path.strip_prefix(&root[..])?.into()));
         let rests: Vec<_> = self.0.iter().enumerate().filter_map(rest).collect();
         if rests.is_empty() { Place::Fixed(path.into()) } else { Place::Mapped(rests) }
     }
@@ -131,7 +132,8 @@ impl Checkout {
             return Some("its output names a mapped folder".into());
         }
         // By relative paths alone, the front end never learns a folder's name.
-        let mut mapped = read.iter().filter(|it| matches!(self.place(it), Place::Mapped(_))).peekable();
+        let mut mapped =
+            read.iter().filter(|it| matches!(self.place(it), Place::Mapped(_))).peekable();
         mapped.peek()?;
         if outputs.iter().any(|output| !output.is_empty() && !crate::fatbin::is_elf(output)) {
             return Some("its output cannot be searched for paths".into());
@@ -153,7 +155,8 @@ impl Checkout {
 /// The option, the prefix and what replaces it.
 fn prefix_map(word: &Word) -> Option<(&'static str, &[u8], &[u8])> {
     MAPS.into_iter().find_map(|option| {
-        let (from, to) = word.text().as_bytes().strip_prefix(option.as_bytes())?.split_once_str("=")?;
+        let (from, to) =
+            word.text().as_bytes().strip_prefix(option.as_bytes())?.split_once_str("=")?;
         Some((option, from, to))
     })
 }
@@ -185,7 +188,11 @@ mod tests {
     use crate::testing::words;
 
     fn command(line: &str) -> Command {
-        Command::new(Kind::Compile, "clang".into(), words(line).into_iter().map(Word::Text).collect())
+        Command::new(
+            Kind::Compile,
+            "clang".into(),
+            words(line).into_iter().map(Word::Text).collect(),
+        )
     }
 
     fn key(root: &str, line: &str) -> Key {

@@ -64,12 +64,16 @@ impl Team {
     }
 
     fn check_uploads(&self) -> Result<String> {
-        if self.mode() == RemoteMode::Exec && !self.client.capabilities().map_err(error)?.takes_results {
+        if self.mode() == RemoteMode::Exec
+            && !self.client.capabilities().map_err(error)?.takes_results
+        {
             return Ok("only workers store results".into());
         }
         self.client.put(ENTRY, ENTRY.into()).map_err(error)?;
         match self.client.get(ENTRY).map_err(error)? {
-            Some(value) if value == ENTRY.as_bytes() => Ok("an entry was stored and read back".into()),
+            Some(value) if value == ENTRY.as_bytes() => {
+                Ok("an entry was stored and read back".into())
+            }
             _ => Err(anyhow!("it took an entry and did not keep it; see the server's log")),
         }
     }

@@ -58,7 +58,9 @@ impl<'a> Job<'a> {
     pub(super) fn portable_variables(&self) -> Vec<(OsString, OsString)> {
         let mut variables = self.command.environment.clone().unwrap_or_default();
         variables.retain(|(name, _)| {
-            !LOCAL_VARIABLES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+            !LOCAL_VARIABLES
+                .iter()
+                .any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
         });
         variables
     }
@@ -127,7 +129,7 @@ impl Sharing<'_> {
             return self.miss("its diagnostics are in another style");
         };
         self.job.note(Counter::RemoteHit, "remote hit");
-        Ok(Some(outcome))
+        self.job.verified(outcome).map(Some)
     }
 
     fn miss(&self, why: &str) -> Result<Option<Outcome>> {
@@ -143,7 +145,10 @@ impl Sharing<'_> {
         team.obstacle(&cache.store, Service::Upload).is_none().then_some(())?;
         // Where only workers may store results, that is no fault.
         if team.mode() == RemoteMode::Exec {
-            self.job.ask(Service::Upload, |client| client.capabilities())?.takes_results.then_some(())?;
+            self.job
+                .ask(Service::Upload, |client| client.capabilities())?
+                .takes_results
+                .then_some(())?;
         }
         let read = entry::take_files_read(command, &mut stored);
         let pin = self.checkout.pin(command, &stored, &read);

@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::cache::Store;
 use crate::cache::key::Key;
 use crate::cache::locks::Lock;
 use crate::cache::snapshot::FileState;
 use crate::cache::tools::Tool;
-use crate::cache::Store;
 use crate::fatbin::Contents;
 use crate::remote::{Blob, Digest, Input, Task};
 
@@ -79,6 +79,7 @@ fn start(names: &[&str]) -> Option<Vec<String>> {
     let loader = libraries.iter().find(|name| LOADERS.iter().any(|it| name.starts_with(it)))?;
     // A search path inside a file could lead to a worker's own library. The program's name is "".
     let all = format!(":{}", names.join(":"));
-    let words = [loader, "--inhibit-cache", "--inhibit-rpath", &all, "--library-path", "lib", program];
+    let words =
+        [loader, "--inhibit-cache", "--inhibit-rpath", &all, "--library-path", "lib", program];
     Some(words.map(str::to_owned).into())
 }

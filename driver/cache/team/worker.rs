@@ -19,33 +19,34 @@ impl Job<'_> {
         self.workers().is_some()
     }
 
-    /// The plain run's outcome, with whether it came from a worker.
+    /// The plain run's outcome, from a worker if there is one for it.
     ///
     /// Only a silent success is taken from there. A sandbox's fault looks just like the tool's, and
     /// messages would name the worker's files.
-    pub fn run_anywhere(&self) -> Result<(Outcome, bool)> {
-        let Some((team, finished)) = self.send() else { return Ok((self.run_plainly()?, false)) };
+    pub fn run_anywhere(&self) -> Result<Outcome> {
+        let Some((team, finished)) = self.send() else { return self.run_plainly() };
         if finished.exit_code == 0 && finished.printed.is_empty() {
             match finished.was_cached {
                 true => self.note(Counter::RemoteHit, "remote hit"),
                 false => self.note(Counter::RemoteJob, "ran on a worker"),
             }
             let outputs = finished.outputs.into_iter().map(|bytes| self.launcher.keep(bytes));
-            return Ok((Outcome::success(outputs.collect::<Result<_>>()?), true));
+            return self.verified(Outcome::success(outputs.collect::<Result<_>>()?));
         }
         self.launcher.explain("a worker has a diagnostic, so it ran here too");
         let outcome = self.run_plainly()?;
         if outcome.is_clean() {
             self.report(Service::Execution, &team.blame_worker(&finished));
         }
-        Ok((outcome, false))
+        Ok(outcome)
     }
 
     fn workers(&self) -> Option<&Team> {
         let team = self.cache.team.as_ref().filter(|team| team.mode() == RemoteMode::Exec)?;
         // A worker would not load it.
         let preloads = self.cache.environment.get("LD_PRELOAD").is_some();
-        (!preloads && team.obstacle(&self.cache.store, Service::Execution).is_none()).then_some(team)
+        (!preloads && team.obstacle(&self.cache.store, Service::Execution).is_none())
+            .then_some(team)
     }
 
     fn send(&self) -> Option<(&Team, Finished)> {
@@ -108,7 +109,8 @@ impl Job<'_> {
 
 impl Team {
     pub(super) fn blame_worker(&self, finished: &Finished) -> Failure {
-        let (code, said) = (finished.exit_code, self.client.scrub(&finished.printed.to_str_lossy()));
+        let (code, said) =
+            (finished.exit_code, self.client.scrub(&finished.printed.to_str_lossy()));
         let cause = format!("a worker failed at what works here (exit status {code}: {said})");
         Failure::unable(cause, "check the worker's sandbox and memory, and FATCC_REMOTE_PLATFORM")
     }
