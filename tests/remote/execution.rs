@@ -31,6 +31,8 @@ fn a_bare_worker_makes_the_local_bytes_with_each_clang() {
     assert_eq!(jobs(ran.omits("uploaded the compiler").says("verified"), "ran on a worker"), 2);
 
     // An edit to host code leaves the bitcode as it was, and a teammate has LLVM's work on it.
+    team.line = team.line.replace(" -g", "");
+    team.builds("bob");
     team.write("one/a.hip", team.text("one/a.hip") + "int host() { return 1; }\n");
     team.builds("ann").says("remote hit").omits("ran on a worker");
 
@@ -83,7 +85,7 @@ fn remote_jobs_hold_no_core_and_no_token() {
     for (round, (name, value)) in (1..).zip([("FATCC_JOBS", "1"), ("MAKEFLAGS", &jobserver)]) {
         team.edit(round + 1);
         fs::write(server.path("closed"), "").unwrap();
-        let mut build = team.build("ann").env(name, value).spawn();
+        let mut build = team.build("ann").env("FATCC_JOBS", "").env(name, value).spawn();
         wait_until("three jobs run at once", || started(&server) == 3 * round as usize);
         fs::remove_file(server.path("closed")).unwrap();
         assert!(build.wait().unwrap().success());

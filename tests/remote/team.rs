@@ -81,7 +81,9 @@ impl Team {
 
     fn command(&self) -> Cmd {
         let line = self.line.replace('@', self.path(self.checkout).to_str().unwrap());
-        self.fatcc(&format!("{BARE} {line} -o a.o")).on(self.clang).within(self.checkout)
+        let command = self.fatcc(&format!("{BARE} {line} -o a.o")).within(self.checkout);
+        // Else it would queue for the cores behind the other tests' long compiles.
+        command.on(self.clang).env("FATCC_JOBS", "2")
     }
 
     fn on(&self, machine: &str, command: Cmd) -> Cmd {
