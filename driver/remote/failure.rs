@@ -117,7 +117,8 @@ impl From<Status> for Failure {
         // Only a status that was made on this side has a source.
         let Some(source) = status.source() else {
             let details = rpc::Status::decode(status.details()).unwrap_or_default().details;
-            return Self::of_code(status.code(), status.message(), &details);
+            let (code, message) = of_web_page(&status).unwrap_or((status.code(), status.message()));
+            return Self::of_code(code, message, &details);
         };
         let cause = root_cause(source);
         if cause.to_lowercase().contains("certificate") || cause.contains("fatal alert") {
@@ -130,6 +131,20 @@ impl From<Status> for Failure {
             ..Self::new(Fault::Unreachable, cause, CHECK_SERVER)
         }
     }
+}
+
+/// A proxy refuses with a web page, which tonic takes for a malformed message.
+fn of_web_page(status: &Status) -> Option<(Code, &str)> {
+    let (_, line) = status.message().rsplit_once("while receiving response with status: ")?;
+    let code = match line.get(..3)? {
+        "401" => Code::Unauthenticated,
+        "403" => Code::PermissionDenied,
+        "404" => Code::Unimplemented,
+        "413" | "507" => Code::ResourceExhausted,
+        "429" | "502" | "503" | "504" => Code::Unavailable,
+        _ => return None,
+    };
+    Some((code, line))
 }
 
 /// The outer errors say only "transport error".

@@ -11,7 +11,7 @@ use tonic::Code;
 
 use super::connection::{LARGEST_MESSAGE, uuid};
 use super::retry::{PATIENCE, Retries, deadline_for, retrying, within};
-use super::{Blob, Digest, Failure, Result, Server};
+use super::{Blob, Digest, Failure, Fault, Result, Server};
 
 const CHUNK: u64 = 256 << 10;
 
@@ -54,6 +54,8 @@ impl Server {
                     (name, offset) = (new_name(), 0);
                     continue;
                 }
+                // A full disk may come back as an internal error, after the whole blob is sent.
+                Code::Internal if failure.fault == Fault::Unable => return Err(failure),
                 _ => retries.after(failure).await?,
             }
             let request = QueryWriteStatusRequest { resource_name: name.clone() };

@@ -78,11 +78,13 @@ fn a_full_server_still_serves() {
     let server = Server::casd(&["--quota-high=1M", "--protect-session-blobs"], ":");
     let mut team = Team::new(server.url(), "cache");
     team.builds("ann");
+    let line = team.line.clone();
+    team.add_noise(3 << 20);
+    team.survives(team.build("bob")).says("cannot upload to").says("OutOfSpace");
+    team.line = line;
+    assert_eq!(jobs(&team.builds("cy"), "remote hit"), 3);
     team.edit(2);
-    team.mode = "exec";
-    team.survives(team.build("bob")).says("it is full");
-    team.write("one/a.hip", crate::support::BARE_SOURCE);
-    assert_eq!(jobs(&team.builds("bob"), "remote hit"), 3);
+    team.builds("bob").says("remote miss").omits("uploaded");
 }
 
 #[test]

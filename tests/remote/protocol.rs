@@ -69,7 +69,8 @@ fn each_call_keeps_to_the_instance_the_batch_limit_and_a_deadline() {
             .iter()
             .all(|name| call.headers.contains_key(*name));
         // The instance, or a resource name that starts with it, is the first field of each request.
-        match has_headers && call.request::<ReadRequest>().resource_name.starts_with("gpu") {
+        let first: api::GetCapabilitiesRequest = call.request();
+        match has_headers && first.instance_name.starts_with("gpu") {
             true => with_small_batches(&call),
             false => Reply::error(Code::InvalidArgument, &call.method),
         }

@@ -60,7 +60,7 @@ pub fn a_second_machine_runs_no_tool(server: &Server) {
     let verified = team.finishes(team.build("cy").env("FATCC_VERIFY", "1"));
     assert_eq!(jobs(&verified, "remote hit; verified"), 5, "{verified}");
 
-    team.clang = 15;
+    team.clang = 19;
     team.builds("bob").omits("remote hit");
 }
 
@@ -164,12 +164,9 @@ pub fn diagnostics_and_side_outputs_travel(server: &Server) {
 }
 
 pub fn a_large_result_travels_whole(server: &Server) {
-    // Five megabytes that do not compress, and so pass gRPC's limit on one message.
-    let mut noise = vec![0; 5 << 20];
-    blake3::Hasher::new().finalize_xof().fill(&mut noise);
     let mut team = Team::new(server.url(), "cache");
-    team.write("one/noise", noise);
-    team.line += " -Xclang -fembed-offload-object=noise";
+    // More than gRPC takes in one message.
+    team.add_noise(5 << 20);
     team.builds("ann");
     team.builds("bob").omits("remote miss");
     assert!(team.read("one/a.o").len() > 5 << 20);

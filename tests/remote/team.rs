@@ -1,8 +1,10 @@
 //! A project, and the machines that build it. Each machine is a local cache of its own.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fs;
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::server::Server;
 use crate::support::{BARE, BARE_KERNEL, BARE_SOURCE, Cmd, Ran, Sandbox, holds};
@@ -17,6 +19,8 @@ pub struct Team {
     /// The checkout that commands run in. In `line`, `@` stands for its absolute path.
     pub checkout: &'static str,
     pub line: String,
+    /// Spares a second local build of the same command and files.
+    verified: RefCell<HashSet<blake3::Hash>>,
 }
 
 impl Team {
@@ -24,7 +28,7 @@ impl Team {
         let sandbox = Sandbox::new();
         sandbox.write("one/a.hip", BARE_SOURCE);
         let line = "-O2 --offload-arch=gfx90a -c a.hip".into();
-        Self { sandbox, url, mode, clang: 19, checkout: "one", line }
+        Self { sandbox, url, mode, clang: 15, checkout: "one", line, verified: RefCell::default() }
     }
 
     /// Builds `a.o`, and explains its jobs.
@@ -56,7 +60,12 @@ impl Team {
     pub fn finishes(&self, build: Cmd) -> Ran {
         let _ = fs::remove_file(self.object());
         let ran = build.ok();
-        self.assert_as_local();
+        let mut state = blake3::Hasher::new();
+        state.update(format!("{} {} {}", self.clang, self.checkout, self.line).as_bytes());
+        add_files(&self.path(self.checkout), &mut state);
+        if self.verified.borrow_mut().insert(state.finalize()) {
+            self.assert_as_local();
+        }
         ran
     }
 
@@ -77,6 +86,14 @@ impl Team {
     pub fn edit(&self, factor: u32) {
         let source = BARE_SOURCE.replace("*= by", &format!("*= by * {factor}"));
         self.write(format!("{}/a.hip", self.checkout), source);
+    }
+
+    /// Adds to the host's object this many bytes that do not compress.
+    pub fn add_noise(&mut self, size: usize) {
+        let mut noise = vec![0; size];
+        blake3::Hasher::new().finalize_xof().fill(&mut noise);
+        self.write(format!("{}/noise", self.checkout), noise);
+        self.line += " -Xarch_host -Wp,-fembed-offload-object=noise";
     }
 
     fn command(&self) -> Cmd {
@@ -104,6 +121,16 @@ impl Deref for Team {
 
     fn deref(&self) -> &Sandbox {
         &self.sandbox
+    }
+}
+
+fn add_files(folder: &Path, state: &mut blake3::Hasher) {
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        state.update(path.as_os_str().as_encoded_bytes());
+        match path.is_dir() {
+            true => add_files(&path, state),
+            false => _ = state.update(&fs::read(path).unwrap()),
+        }
     }
 }
 
