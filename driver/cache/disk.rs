@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::ops::Deref;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bstr::BString;
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -34,10 +36,8 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn new(meta: &Metadata) -> Self {
-        let time =
-            |seconds: i64, nanoseconds| seconds.saturating_mul(SECOND).saturating_add(nanoseconds);
-        let (modified, changed) =
-            (time(meta.mtime(), meta.mtime_nsec()), time(meta.ctime(), meta.ctime_nsec()));
+        let modified = nanoseconds(meta.mtime(), meta.mtime_nsec());
+        let changed = nanoseconds(meta.ctime(), meta.ctime_nsec());
         Self { size: meta.len(), inode: meta.ino(), modified, changed }
     }
 
@@ -49,6 +49,36 @@ impl Stamp {
     pub fn of_file(path: &Path) -> Option<Self> {
         path.metadata().ok().filter(Metadata::is_file).map(|meta| Self::new(&meta))
     }
+}
+
+/// Stamps many files. Clang's paths are long and full of `..`, so each folder is walked to once.
+#[derive(Default)]
+pub struct Stamper<'a>(Option<(&'a [u8], OwnedFd)>);
+
+impl<'a> Stamper<'a> {
+    /// The same as [`Stamp::of_file`].
+    pub fn of_file(&mut self, path: &'a Path) -> Option<Stamp> {
+        let bytes = path.as_os_str().as_bytes();
+        let Some(slash) = memchr::memrchr(b'/', bytes) else { return Stamp::of_file(path) };
+        let (folder, name) = bytes.split_at(slash + 1);
+        if self.0.as_ref().is_none_or(|(open, _)| *open != folder) {
+            self.0 = Some((
+                folder,
+                rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?,
+            ));
+        }
+        let stat = rustix::fs::statat(&self.0.as_ref()?.1, name, AtFlags::empty()).ok()?;
+        FileType::from_raw_mode(stat.st_mode).is_file().then(|| Stamp {
+            size: stat.st_size as u64,
+            inode: stat.st_ino,
+            modified: nanoseconds(stat.st_mtime, stat.st_mtime_nsec as i64),
+            changed: nanoseconds(stat.st_ctime, stat.st_ctime_nsec as i64),
+        })
+    }
+}
+
+fn nanoseconds(seconds: i64, fraction: i64) -> i64 {
+    seconds.saturating_mul(SECOND).saturating_add(fraction)
 }
 
 pub struct Disk {
@@ -111,7 +141,7 @@ impl Disk {
 
 fn now(clock: ClockId) -> i64 {
     let time = clock_gettime(clock);
-    time.tv_sec * SECOND + time.tv_nsec
+    nanoseconds(time.tv_sec, time.tv_nsec)
 }
 
 /// A path that can be stored whatever its bytes, and compares by them.

@@ -14,7 +14,7 @@ use bstr::{BString, ByteSlice};
 use super::Reason;
 use super::disk::{Disk, Name, Stamp};
 use super::scan::Scan;
-use super::snapshot::{FolderState, Snapshot};
+use super::snapshot::{FolderState, Snapshot, settled_stamp};
 use crate::toolchain::frontend::SearchPath;
 
 /// The names that may have been looked up.
@@ -71,13 +71,9 @@ impl Lookups {
             let path = as_path(bytes);
             match prober.find(bytes) {
                 Found::Absent => {}
-                Found::File(stamp) => {
-                    // It may have come too late for the compile, as a file or as a link to one.
-                    disk.require_settled(path, stamp)?;
-                    disk.require_settled(
-                        path,
-                        path.symlink_metadata().map_or(stamp, |it| Stamp::new(&it)),
-                    )?;
+                Found::File => {
+                    // It may have come too late for the compile.
+                    settled_stamp(path, disk)?;
                     unread.push(path.into());
                 }
                 Found::Folder(_) | Found::Odd => snapshot.non_files.push(path.into()),
@@ -100,7 +96,7 @@ pub fn names_of<'a>(file: &'a Path, search: &'a SearchPath) -> impl Iterator<Ite
 
 #[derive(Clone, Copy)]
 enum Found {
-    File(Stamp),
+    File,
     Folder(Stamp),
     /// It is recorded as missing, or a folder above it is.
     Absent,
@@ -132,7 +128,7 @@ impl<'a> Prober<'a> {
             .symlink_metadata()
             .map(|meta| if meta.is_symlink() { path.metadata() } else { Ok(meta) })
         {
-            Ok(Ok(meta)) if meta.is_file() => Found::File(Stamp::new(&meta)),
+            Ok(Ok(meta)) if meta.is_file() => Found::File,
             Ok(Ok(meta)) if meta.is_dir() => Found::Folder(Stamp::new(&meta)),
             Err(error) if error.kind() == NotFound => {
                 self.absent.entry(folder).or_insert((stamp, Vec::new())).1.push(name);

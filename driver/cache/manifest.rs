@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::disk::{Name, Stamp};
+use super::disk::Name;
 use super::key::Key;
 use super::lookups::{Lookups, names_of};
 use super::scan::Scan;
@@ -30,6 +30,8 @@ struct Latest {
     snapshot: Key,
     /// Files that were there and were not read, and so are not recorded as absent.
     unread: Vec<Name>,
+    /// Whether they make further lookups, which depend on the other files of a pass.
+    is_entangled: bool,
 }
 
 impl Manifest {
@@ -72,17 +74,17 @@ impl Manifest {
             recorder.require_trackable(file, &scan)?;
             lookups.add_named(file, &scan);
         }
-        let mut own = recorder.scan(source.as_slice())?;
+        let own = recorder.scan(source.as_slice())?;
         let mut manifest = Self::default();
-        let is_entangled = own.iter().any(|(_, scan)| scan.is_entangled());
-        let parts =
-            [&project, &system].into_iter().filter(|part| !part.is_empty() && !is_entangled);
-        match parts.map(|part| recorder.share(part)).collect::<Result<Option<_>, _>>()? {
-            Some(headers) if !is_entangled => manifest.headers = headers,
-            _ => {
-                own.extend(recorder.scan(&[project, system].concat())?);
-                recorder.untangle(&own, &mut lookups)?;
-            }
+        let mut is_entangled = own.iter().any(|(_, scan)| scan.is_entangled());
+        for part in [&project, &system].into_iter().filter(|part| !part.is_empty()) {
+            let shared = recorder.share(part)?;
+            manifest.headers.push(shared.snapshot);
+            is_entangled |= shared.is_entangled;
+        }
+        if is_entangled {
+            let all = [source.as_slice(), &project, &system].concat();
+            recorder.untangle(&recorder.scan(&all)?, &mut lookups)?;
         }
         manifest.own = recorder.snapshot(own, lookups)?.0;
         for path in frontend::values(&command.args, Trait::Reads) {
@@ -146,31 +148,27 @@ impl Recorder<'_> {
         Ok((snapshot, unread))
     }
 
-    /// Stores the snapshot of some headers. `None` if their lookups depend on other files.
-    fn share(&self, files: &[&Path]) -> Result<Option<Key>, Reason> {
+    /// Stores the snapshot of some headers.
+    fn share(&self, files: &[&Path]) -> Result<Latest, Reason> {
         let Cache { store, disk, .. } = self.cache;
         let list = Key::of("headers").list(files).list(self.search.all());
         let list = list.bytes(&[self.has_fixed_clock.into()]).finish();
         if let Some(latest) = store.get::<Latest>(list)
             && let Ok(snapshot) = self.cache.checked(latest.snapshot)
-            && latest.unread.iter().all(|path| {
-                Stamp::of_file(path).is_some_and(|it| disk.require_settled(path, it).is_ok())
-            })
+            && latest.unread.iter().all(|path| settled_stamp(path, disk).is_ok())
         {
             for file in snapshot.files.iter().filter(|file| file.stamp.is_none()) {
                 settled_stamp(&file.path, disk)?;
             }
-            return Ok(Some(latest.snapshot));
+            return Ok(latest);
         }
         let files = self.scan(files)?;
-        if files.iter().any(|(_, scan)| scan.is_entangled()) {
-            return Ok(None);
-        }
+        let is_entangled = files.iter().any(|(_, scan)| scan.is_entangled());
         let (snapshot, unread) = self.snapshot(files, Lookups::default())?;
-        let key = snapshot.digest();
-        store.put(key, &snapshot);
-        store.put(list, &Latest { snapshot: key, unread });
-        Ok(Some(key))
+        let latest = Latest { snapshot: snapshot.digest(), unread, is_entangled };
+        store.put(latest.snapshot, &snapshot);
+        store.put(list, &latest);
+        Ok(latest)
     }
 
     /// Adds the lookups that one file makes with what another defines.
@@ -192,8 +190,10 @@ impl Recorder<'_> {
         let found: BTreeSet<_> =
             files.iter().flat_map(|(file, _)| names_of(&file.path, self.search)).collect();
         let mut crossed = BTreeSet::new();
-        for ((file, _), scan) in files.iter().zip(&scans) {
-            lookups.add(&file.path, scan, self.search);
+        for ((file, alone), scan) in files.iter().zip(&scans) {
+            if scan.lookups.len() != alone.lookups.len() {
+                lookups.add_named(&file.path, scan);
+            }
             roaming.iter().for_each(|name| lookups.add_beside(&file.path, name));
             if scan.computes_includes && crossed.insert(file.path.parent()) {
                 found.iter().for_each(|name| lookups.add_beside(&file.path, name));

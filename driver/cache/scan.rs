@@ -60,7 +60,7 @@ impl Scan {
         match line.identifier() {
             b"include" | b"include_next" | b"import" | b"embed" => match line.header_name() {
                 Some(lookup) => self.lookups.push(lookup),
-                None => self.computes_includes = true,
+                None => self.computes_includes |= !line.identifier().is_empty(),
             },
             b"if" | b"elif" => self.probes(line, None, wrappers),
             b"define" => {

@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::Reason;
-use super::disk::{Disk, Name, Stamp};
+use super::disk::{Disk, Name, Stamp, Stamper};
 use super::key::Key;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -48,7 +48,10 @@ impl FileState {
 /// The stamp of a regular file that has not changed since the process started.
 pub fn settled_stamp(path: &Path, disk: &Disk) -> Result<Stamp, Reason> {
     let stamp = Stamp::of_file(path).ok_or_else(|| unreadable(path))?;
-    disk.require_settled(path, stamp).map(|()| stamp)
+    disk.require_settled(path, stamp)?;
+    // A link may have been pointed at an old file.
+    let link = path.symlink_metadata().map_or(stamp, |meta| Stamp::new(&meta));
+    disk.require_settled(path, link).map(|()| stamp)
 }
 
 pub fn unreadable(path: &Path) -> Reason {
@@ -84,8 +87,10 @@ impl Snapshot {
             *old = new.and_then(|stamp| disk.trusted(stamp));
             is_renewed |= old.is_some();
         };
+        let mut stamper = Stamper::default();
         for file in &mut self.files {
-            let stamp = Stamp::of_file(&file.path)
+            let stamp = stamper
+                .of_file(&file.path)
                 .ok_or_else(|| format!("'{}' is gone", file.path.display()))?;
             if file.stamp != Some(stamp) {
                 if disk.digest(&file.path, stamp) != Some(file.digest) {

@@ -16,6 +16,10 @@ use crate::options::response;
 /// Longer command lines go through a response file. Linux allows 128 KiB for one word.
 const LONGEST_LINE: usize = 120 << 10;
 
+/// Clang frees little, so a heap that grows in huge pages saves it a tenth of its time.
+const MALLOC: &str =
+    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:glibc.malloc.mmap_threshold=0x2000000";
+
 /// The call of a tool, with its temporary files in the scratch folder.
 pub fn tool(
     program: &Path,
@@ -23,6 +27,7 @@ pub fn tool(
     environment: Option<&[(OsString, OsString)]>,
     scratch: &Scratch,
 ) -> Result<duct::Expression> {
+    let is_front_end = args.first().is_some_and(|word| word == "-cc1");
     if args.iter().map(|arg| arg.len() + 9).sum::<usize>() > LONGEST_LINE {
         // Clang and lld look at their first words before they read response files.
         let kept = match args[0].to_str() {
@@ -35,6 +40,9 @@ pub fn tool(
     }
     let call = duct::cmd(program.as_os_str(), args).env("TMPDIR", scratch.folder()?).unchecked();
     Ok(match environment {
+        Some(variables) if is_front_end => {
+            call.env("GLIBC_TUNABLES", MALLOC).full_env(variables.iter().cloned())
+        }
         Some(variables) => call.full_env(variables.iter().cloned()),
         // Clang needs one to find the linker.
         None if std::env::var_os("PATH").is_none() => {

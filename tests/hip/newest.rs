@@ -3,17 +3,36 @@
 use std::path::PathBuf;
 
 use super::same_code::VARIED;
-use crate::support::{BARE_KERNEL, Sandbox};
+use crate::support::{BARE, BARE_KERNEL, Sandbox};
 
 /// conda's clang is set up for conda's own sysroot.
 const SYSTEM: &str =
     "--no-default-config --target=x86_64-linux-gnu --sysroot=/ --gcc-toolchain=/usr";
 
+fn newest() -> PathBuf {
+    std::env::var_os("NEWEST_CLANG").expect("NEWEST_CLANG names clang 23").into()
+}
+
+#[test]
+#[ignore = "needs clang 23; run `make test-newest`"]
+fn a_gpu_that_the_table_lacks_still_builds() {
+    const GPU: &str = "gfx1310";
+    assert!(
+        !include_str!("../../toolchains/gpus.toml").contains(GPU),
+        "choose a newer GPU for this test"
+    );
+    let sandbox = super::bare();
+    sandbox
+        .fatcc(&format!("{SYSTEM} {BARE} --offload-arch={GPU} -c a.hip"))
+        .env("FATCC_CLANG", newest())
+        .silent();
+    sandbox.fatctl("inspect --kernels a.o").silent().prints(GPU).prints("scale(float*, float)");
+}
+
 #[test]
 #[ignore = "needs clang 23; run `make test-newest`"]
 fn fatcc_runs_its_own_graph_and_makes_the_same_code() {
-    let clang =
-        PathBuf::from(std::env::var_os("NEWEST_CLANG").expect("NEWEST_CLANG names clang 23"));
+    let clang = newest();
     let path = format!("{}:/usr/lib/llvm-22/bin:/usr/bin", clang.parent().unwrap().display());
     let sandbox = Sandbox::new();
     let line = format!("{SYSTEM} -O3 --offload-arch=gfx90a,gfx1030 -cuid=1 -c a.hip");

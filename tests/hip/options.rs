@@ -142,24 +142,6 @@ fn a_misspelt_gpu_gets_a_suggestion_and_clang_judges_unknown_options() {
 }
 
 #[test]
-fn every_gpu_that_clang_knows_builds_whether_or_not_the_table_has_it() {
-    let sandbox = bare();
-    let listed = sandbox
-        .clang(22, "--target=amdgcn-amd-amdhsa -nogpulib --print-supported-cpus")
-        .ok()
-        .stderr;
-    let table = include_str!("../../toolchains/gpus.toml");
-    let gpus = listed
-        .split_whitespace()
-        .filter(|name| name.starts_with("gfx1") || name.starts_with("gfx9"));
-    let gpus: Vec<_> =
-        gpus.filter(|name| !table.contains(&format!("\"{name}\"")) || *name == "gfx1250").collect();
-    sandbox.fatcc(&format!("{BARE} --offload-arch={} -c a.hip", gpus.join(","))).on(22).silent();
-    let objects = sandbox.code_objects("a.o");
-    assert!(objects.len() == gpus.len() && objects.values().all(|code| holds(code, BARE_KERNEL)));
-}
-
-#[test]
 fn response_and_config_files_give_the_same_object_as_the_line() {
     let sandbox = bare();
     let line = format!("{BARE} -O2 --offload-arch=gfx908 -DNAME='a b' -cuid=1 -c");
