@@ -85,9 +85,9 @@ impl Planner<'_> {
             && !invocation.has(Language::Foreign("cuda"))
             && !args.has(Opt::Openmp);
         if invocation.stop == Stop::Link && (is_hip || has_rdc_objects || args.has(Opt::HipLink)) {
-            words.extend(
-                has_rdc_objects.then(|| quietly(vec!["--hip-link".into()])).unwrap_or_default(),
-            );
+            if has_rdc_objects {
+                words.extend(quietly(vec!["--hip-link".into()]));
+            }
             words.extend(quietly(self.runtime_words(true, true)?));
         }
         words.retain(|word| !names_own_warning(word));

@@ -12,7 +12,7 @@ pub const GPU: &str = "gfx90a";
 
 /// A folder's name with every awkward character that `fatctl setup` accepts, and a word that
 /// CMake refuses in a compiler's path.
-pub const AWKWARD: &str = "hipcc it's #1 (é) & 5%";
+pub const AWKWARD: &str = "hipcc it's #1 (é) & 5% *?!{b}~^@+ ";
 
 const MAIN: &str = r#"
 extern "C" int puts(const char*);
