@@ -3,11 +3,13 @@
 #[path = "../tests/remote/server.rs"]
 mod server;
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::harness::{Bench, FATCC, median, time};
-use server::Server;
+use server::{Server, installed};
 
 const SMALL_ROUNDS: usize = 15;
 const HEAVY_GPUS: &str = "gfx906,gfx908,gfx90a";
@@ -25,10 +27,40 @@ template hipError_t sort(void*, size_t&, int*, float*, unsigned*, size_t);
 template hipError_t sort(void*, size_t&, double*, int*, unsigned*, size_t);
 "#;
 
+/// casd links a job's inputs only for a runner that cannot change them. Else it copies them.
+const RUNNER: &str = r#"#!/bin/sh
+for word; do
+    case $word in --action=*) word=${word#--action=}; chown -R nobody "${word%/*}";; esac
+done
+PATH=/usr/bin:/bin exec setpriv --reuid=nobody --regid=nogroup --clear-groups "$0-real" "$@"
+"#;
+
 pub fn run(bench: &Bench) {
     let server = Server::casd(&[], ":");
-    overhead(bench, &server.url());
+    overhead(bench, &server.url(), "copies");
+    let probe = "--reuid=nobody --regid=nogroup --clear-groups bwrap --unshare-all --bind / / true";
+    if bench.command("setpriv", probe).output().is_ok_and(|output| output.status.success()) {
+        overhead(bench, &linking_server().url(), "links");
+    } else {
+        println!("| A worker that links the compiler needs root and user namespaces | | | | | |");
+    }
     heavy(bench, &server.url());
+}
+
+fn linking_server() -> Server {
+    Server::start(|folder, port| {
+        let runner = folder.join("runner");
+        fs::write(&runner, RUNNER).unwrap();
+        fs::copy(installed("buildbox-run"), folder.join("runner-real")).unwrap();
+        for path in [folder, &runner] {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        let mut command = Command::new(installed("buildbox-casd"));
+        command.arg(format!("--bind=127.0.0.1:{port}"));
+        command.arg(format!("--buildbox-run={}", runner.display()));
+        command.arg("--runner-arg=--staging-mode=copy-or-link").arg(folder.join("store"));
+        command
+    })
 }
 
 /// `machine` names the local cache.
@@ -66,27 +98,20 @@ fn cpu_of_children() -> Duration {
 }
 
 /// With so little for LLVM to do, the difference is the cut, all calls and the worker's set-up.
-fn overhead(bench: &Bench, url: &str) {
+fn overhead(bench: &Bench, url: &str, staging: &str) {
     let line = "-O2 -nogpuinc -nogpulib --offload-arch=gfx90a --cuda-device-only -c small.hip";
     let (mut local, mut remote) = (Vec::new(), Vec::new());
     for round in 0..=SMALL_ROUNDS {
-        bench.write(
-            "small.hip",
-            format!("__attribute__((global)) void set(int* p) {{ *p = {round}; }}"),
-        );
+        let source = format!("__attribute__((global)) void {staging}(int* p) {{ *p = {round}; }}");
+        bench.write("small.hip", source);
         local.push(time(&mut fatcc(bench, "alone", "off", line)));
         remote.push(measure(&mut fatcc(bench, "first", url, line), "ran on a worker").0);
     }
     let first = remote.remove(0);
     let (local, remote) = (median(local.split_off(1)), median(remote));
-    let overhead = remote.saturating_sub(local);
-    row(
-        "A tiny kernel on a worker",
-        local,
-        remote,
-        &format!("100 ms more at most: {overhead:.0?}"),
-    );
-    row("The same, with the compiler's upload", local, first, "");
+    let target = format!("100 ms more at most: {:.0?}", remote.saturating_sub(local));
+    row(&format!("A tiny kernel, on a worker that {staging} the compiler"), local, remote, &target);
+    row("The first such job, with the compiler's upload", local, first, "");
 }
 
 fn heavy(bench: &Bench, url: &str) {
@@ -100,7 +125,7 @@ fn heavy(bench: &Bench, url: &str) {
         );
         let times =
             measure(fatcc(bench, machine, url, &line).current_dir(bench.path(checkout)), note);
-        (times, std::fs::read(bench.path(checkout).join("sort.o")).unwrap())
+        (times, fs::read(bench.path(checkout).join("sort.o")).unwrap())
     };
     let ((local_wall, local_cpu), expected) = build("a", "alone", "off", "missed");
     let ((_, cpu), remote) = build("b", "first", url, "ran on a worker");

@@ -15,8 +15,11 @@ fn a_named_instance_without_workers_still_caches() {
     let server = buildgrid("gpu/main");
     let team = Team::new(server.url(), "exec");
     let build = |machine| team.build(machine).env("FATCC_REMOTE_INSTANCE", "gpu/main");
-    team.survives(build("ann")).says("it runs no jobs").says("FATCC_REMOTE_MODE=cache");
-    assert_eq!(jobs(&team.finishes(build("bob")), "remote hit"), 3);
+    let ran = team.survives(build("ann"));
+    ran.says("it runs no jobs").says("FATCC_REMOTE_MODE=cache");
+    assert_eq!(jobs(&ran, "uploaded"), 3, "{ran}");
+    let ran = team.finishes(build("bob"));
+    assert_eq!(jobs(&ran, "remote hit"), 3, "{ran}");
     team.survives(team.build("cy")).says("FATCC_REMOTE_INSTANCE");
 }
 

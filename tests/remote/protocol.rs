@@ -271,6 +271,18 @@ fn an_operation_is_seen_through() {
     );
     team.survives(team.build("ann")).says("damaged data").omits("ran on a worker");
 
+    // The server goes silent in mid-job, which must not cost the job's whole timeout.
+    let _proxy = through(
+        &mut team,
+        Box::new(|call| {
+            if call.method == "Execute" || (call.method == "GetCapabilities" && call.turn > 0) {
+                std::thread::sleep(Duration::from_secs(60));
+            }
+            call.forward()
+        }),
+    );
+    team.survives(team.build("ann")).says("no answer in 10 s");
+
     // No worker has these properties, so the job stays in the queue until fatcc takes it back.
     let sent = Arc::new(Mutex::new(Vec::new()));
     let seen = Arc::clone(&sent);
