@@ -1,3 +1,4 @@
+SHELL := /bin/bash
 PREFIX ?= /usr/local
 CARGO ?= cargo
 
@@ -6,7 +7,7 @@ release := $(target)/release
 share := $(DESTDIR)$(PREFIX)/share
 suite := $(CARGO) test --locked --test suite --
 
-.PHONY: build demo lint test test-newest test-load bench manual install
+.PHONY: build demo lint test test-newest test-nvidia test-load bench manual install
 
 build:
 	$(CARGO) build --locked --release
@@ -20,17 +21,21 @@ demo:
 
 lint:
 	@scripts/install test
-	$(CARGO) fmt --check
-	$(CARGO) clippy --locked --all-targets -- -D warnings
-	shellcheck .ci/run scripts/* fuzz/run.sh
+	scripts/lint
 
 test: lint
+	@scripts/install-conda cmake 'cmake>=4'
 	$(CARGO) test --locked
 
 test-newest:
 	@scripts/install test
 	@scripts/install-conda clang23 clangxx=23
 	NEWEST_CLANG=$(abspath target/tools/clang23/bin/clang) $(suite) --ignored hip::newest
+
+test-nvidia:
+	@scripts/install test
+	@scripts/install-conda cuda cuda-{nvcc-impl,cudart-dev,profiler-api,driver-dev,cuobjdump}=12.4
+	CUDA_PATH=$(abspath target/tools/cuda) $(suite) --ignored hipcc::nvidia
 
 test-load:
 	@scripts/install test

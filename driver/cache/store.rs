@@ -2,6 +2,7 @@
 //!
 //! An entry may have companions, plain files for a tool to read. They are evicted with it.
 
+use std::cell::RefCell;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
@@ -12,6 +13,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use zstd::bulk::Decompressor;
 
 use super::key::Key;
 use super::locks::Lock;
@@ -81,7 +83,7 @@ impl Store {
         }
         match unseal(&key.to_string(), &sealed)?.split_first()? {
             (0, plain) => postcard::from_bytes(plain).ok(),
-            (_, packed) => postcard::from_bytes(&zstd::decode_all(packed).ok()?).ok(),
+            (_, packed) => postcard::from_bytes(&unpack(packed)?).ok(),
         }
     }
 
@@ -165,6 +167,15 @@ impl Store {
         file.write_all_at(bytes, 0)?;
         file.set_len(bytes.len() as u64)
     }
+}
+
+fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
+    thread_local! {
+        /// Making one costs more than unpacking a small entry.
+        static UNPACKER: RefCell<Decompressor<'static>> = RefCell::default();
+    }
+    let size = zstd::zstd_safe::get_frame_content_size(packed).ok()??;
+    UNPACKER.with_borrow_mut(|unpacker| unpacker.decompress(packed, size.try_into().ok()?).ok())
 }
 
 pub(super) fn on_disk(size: u64) -> u64 {

@@ -18,7 +18,7 @@ pub use condition::{Condition, Version};
 #[cfg(fuzzing)]
 pub use config::split as split_config;
 pub use parse::parse;
-pub use table::{FileRole, GROUPS, Group, Kind, Opt, Role, SPECS, Side, Spec};
+pub use table::{FileRole, GROUPS, Kind, Opt, Role, SPECS, Side, Spec};
 
 /// Reads a whole command line, with its response files and config files.
 ///

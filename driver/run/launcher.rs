@@ -17,6 +17,8 @@ pub struct JobLauncher<'a> {
     pub slots: &'a Slots,
     pub plan: &'a Plan,
     pub index: usize,
+    /// Lets other jobs go on while this one waits.
+    pub before_wait: &'a (dyn Fn() + Sync),
     pub progress: Mutex<Progress<'a>>,
 }
 
@@ -132,6 +134,7 @@ impl Launcher for JobLauncher<'_> {
     }
 
     fn claim_core(&self) {
+        (self.before_wait)();
         let (job, queued) = (&self.plan.jobs[self.index], Instant::now());
         // The short jobs that finish a pass go ahead of the compiles, and so run beside them.
         let is_long = matches!(&job.action, Action::Run(command) if command.kind == Kind::Compile);
@@ -143,6 +146,7 @@ impl Launcher for JobLauncher<'_> {
     }
 
     fn yield_core(&self) {
+        (self.before_wait)();
         self.progress().slot = None;
     }
 

@@ -1,6 +1,7 @@
 //! Runs a [`Plan`]: the scheduler, the jobserver, signals, temporary files and outputs.
 
 mod builtin;
+mod crew;
 mod diagnostics;
 mod hipcc;
 mod hipconfig;
@@ -139,7 +140,7 @@ impl Context {
         let slots = Slots::new(invocation.job_limit()?.or(self.settings.jobs), &self.environment);
         let verbose = args.has(Opt::Verbose);
         let mut reporter = Reporter::new(&plan, voice, &self.settings, verbose);
-        scheduler::run(&plan, self, &slots, &mut reporter);
+        crew::run(&plan, self, &slots, &mut reporter);
         let code = reporter.finish(self.cache.as_ref().and_then(Cache::warning));
         // Build tools look for clang's own words, so fatcc's come after them.
         if args.has(Opt::Version) && code == ExitCode::SUCCESS {

@@ -1,18 +1,13 @@
-//! Starts each job once its inputs exist, and reports the units in the order of the command line.
+//! Tells which job can run next, and reports the units in the order of the command line.
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc;
-use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 
 use super::Context;
-use super::launcher::{JobLauncher, Progress};
 use super::report::Reporter;
-use super::slots::Slots;
 use crate::plan::{Action, Artifact, File, FileId, Job, Kind, Outcome, Plan};
 
 /// Each job under way has a thread, though most only wait for a core or for a server.
@@ -41,8 +36,17 @@ enum State {
     Skipped,
 }
 
-struct Scheduler<'a> {
+impl State {
+    fn finished(&self) -> Option<&Finished> {
+        if let Self::Finished(finished) = self { Some(finished) } else { None }
+    }
+}
+
+pub struct Scheduler<'a, 'r> {
     plan: &'a Plan,
+    context: &'a Context,
+    reporter: &'a mut Reporter<'r>,
+    under_way: usize,
     states: Vec<State>,
     /// For each file, the job that makes it and its place among that job's outputs.
     makers: Vec<Option<(usize, usize)>>,
@@ -53,47 +57,16 @@ struct Scheduler<'a> {
     stdin: Option<Artifact>,
 }
 
-pub fn run(plan: &Plan, context: &Context, slots: &Slots, reporter: &mut Reporter) {
-    let mut scheduler = Scheduler::new(plan, context.cache.is_none());
-    let (sender, receiver) = mpsc::channel();
-    let perform = |index, inputs: Result<Vec<Artifact>>, plainly| {
-        let (start, clock) = (SystemTime::now(), Instant::now());
-        let launcher = JobLauncher { context, slots, plan, index, progress: Default::default() };
-        let result = catch_unwind(AssertUnwindSafe(|| launcher.run(&inputs?, plainly)));
-        let result = result.unwrap_or_else(|_| Err(anyhow!("fatcc has a fault; please report it")));
-        let Progress { notes, waited, .. } = std::mem::take(&mut *launcher.progress());
-        let (start, took) = (start + waited, clock.elapsed().saturating_sub(waited));
-        let _ = sender.send((index, Finished { result, start, took, notes }));
-    };
-    thread::scope(|scope| {
-        let mut under_way = 0;
-        while scheduler.report_settled(reporter) {
-            let ready = scheduler.take_ready(MOST_UNDER_WAY - under_way);
-            let is_alone = under_way == 0 && ready.len() == 1;
-            under_way += ready.len();
-            for index in ready {
-                let inputs = scheduler.inputs(index, context);
-                let plainly = scheduler.is_plain[plan.jobs[index].unit];
-                if is_alone {
-                    perform(index, inputs, plainly);
-                } else if let Err(error) = thread::Builder::new()
-                    .spawn_scoped(scope, move || perform(index, inputs, plainly))
-                {
-                    perform(index, Err(error).context("cannot start a thread"), plainly);
-                }
-            }
-            if under_way > 0
-                && let Ok((index, finished)) = receiver.recv()
-            {
-                scheduler.states[index] = State::Finished(finished);
-                under_way -= 1;
-            }
-        }
-    });
+/// A job whose inputs exist.
+pub struct Ready {
+    pub index: usize,
+    pub inputs: Result<Vec<Artifact>>,
+    /// Whether it must do without speed-ups.
+    pub plainly: bool,
 }
 
-impl<'a> Scheduler<'a> {
-    fn new(plan: &'a Plan, plainly: bool) -> Self {
+impl<'a, 'r> Scheduler<'a, 'r> {
+    pub fn new(plan: &'a Plan, context: &'a Context, reporter: &'a mut Reporter<'r>) -> Self {
         let mut makers = vec![None; plan.files.len()];
         for (index, job) in plan.jobs.iter().enumerate() {
             for (place, file) in job.outputs.iter().enumerate() {
@@ -101,15 +74,48 @@ impl<'a> Scheduler<'a> {
             }
         }
         let states = plan.jobs.iter().map(|_| State::Waiting).collect();
-        let is_plain = vec![plainly; plan.units.len()];
-        Self { plan, states, makers, reported: 0, is_plain, stdin: None }
+        let is_plain = vec![context.cache.is_none(); plan.units.len()];
+        Self {
+            plan,
+            context,
+            reporter,
+            under_way: 0,
+            states,
+            makers,
+            reported: 0,
+            is_plain,
+            stdin: None,
+        }
     }
 
-    /// Marks up to `most` jobs as running, and skips those that can no longer run.
-    fn take_ready(&mut self, most: usize) -> Vec<usize> {
-        let mut ready = Vec::new();
+    /// The first job that can run, which counts as running from now on.
+    pub fn next_ready(&mut self) -> Option<Ready> {
+        if self.under_way == MOST_UNDER_WAY {
+            return None;
+        }
+        let index = loop {
+            let ready = self.first_ready();
+            // A report settles a unit's fate, on which other jobs may be waiting.
+            if !self.report_settled() {
+                break ready?;
+            }
+        };
+        self.states[index] = State::Running;
+        self.under_way += 1;
+        let job = &self.plan.jobs[index];
+        let inputs = job.inputs.iter().map(|&file| self.artifact(file)).collect();
+        Some(Ready { index, inputs, plainly: self.is_plain[job.unit] })
+    }
+
+    pub fn finish(&mut self, index: usize, finished: Finished) {
+        self.states[index] = State::Finished(finished);
+        self.under_way -= 1;
+    }
+
+    /// Skips, on its way, the jobs that can no longer run.
+    fn first_ready(&mut self) -> Option<usize> {
         for (index, job) in self.plan.jobs.iter().enumerate().skip(self.reported) {
-            if ready.len() == most || !matches!(self.states[index], State::Waiting) {
+            if !matches!(self.states[index], State::Waiting) {
                 continue;
             }
             let makers = job.inputs.iter().filter_map(|file| Some(self.makers[file.0]?.0));
@@ -126,19 +132,13 @@ impl<'a> Scheduler<'a> {
             if is_hopeless {
                 self.states[index] = State::Skipped;
             } else if is_ready {
-                self.states[index] = State::Running;
-                ready.push(index);
+                return Some(index);
             }
         }
-        ready
+        None
     }
 
-    fn inputs(&mut self, index: usize, context: &Context) -> Result<Vec<Artifact>> {
-        let plan = self.plan;
-        plan.jobs[index].inputs.iter().map(|&file| self.artifact(file, context)).collect()
-    }
-
-    fn artifact(&mut self, file: FileId, context: &Context) -> Result<Artifact> {
+    fn artifact(&mut self, file: FileId) -> Result<Artifact> {
         Ok(match (self.plan.file(file), &self.stdin) {
             (File::Existing(path), _) => Artifact::Disk(path.clone()),
             (File::Constant(_, bytes), _) => Artifact::Memory(bytes.clone()),
@@ -146,11 +146,11 @@ impl<'a> Scheduler<'a> {
             (File::Stdin, None) => {
                 let mut bytes = Vec::new();
                 io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
-                self.stdin.insert(context.scratch.keep(bytes)?).clone()
+                self.stdin.insert(self.context.scratch.keep(bytes)?).clone()
             }
             (File::Temporary(_) | File::Output(_), _) => {
                 let made = |(job, place): (usize, usize)| {
-                    self.finished(job)?.succeeded()?.outputs.get(place)
+                    self.states[job].finished()?.succeeded()?.outputs.get(place)
                 };
                 let made = self.makers[file.0].and_then(made);
                 made.context("no job makes a file that another needs; please report this")?.clone()
@@ -158,42 +158,35 @@ impl<'a> Scheduler<'a> {
         })
     }
 
-    fn finished(&self, index: usize) -> Option<&Finished> {
-        match &self.states[index] {
-            State::Finished(finished) => Some(finished),
-            _ => None,
+    /// If the first unit that is not yet reported is over, reports it or starts it again.
+    fn report_settled(&mut self) -> bool {
+        let rest = &self.plan.jobs[self.reported..];
+        let Some(&Job { unit, .. }) = rest.first() else { return false };
+        let jobs =
+            self.reported..self.reported + rest.iter().take_while(|job| job.unit == unit).count();
+        if self.states[jobs.clone()].iter().any(|it| matches!(it, State::Waiting | State::Running))
+        {
+            return false;
         }
-    }
-
-    /// Reports each unit whose turn has come. Returns whether any are left.
-    fn report_settled(&mut self, reporter: &mut Reporter) -> bool {
-        while let Some(&Job { unit, .. }) = self.plan.jobs.get(self.reported) {
-            let count =
-                self.plan.jobs[self.reported..].iter().take_while(|job| job.unit == unit).count();
-            let jobs = self.reported..self.reported + count;
-            if self.states[jobs.clone()]
-                .iter()
-                .any(|it| matches!(it, State::Waiting | State::Running))
-            {
-                return true;
-            }
-            if !self.is_plain[unit] && self.may_hide_an_error(jobs.clone()) {
-                self.is_plain[unit] = true;
-                self.states[jobs].fill_with(|| State::Waiting);
-                return true;
-            }
-            self.reported = jobs.end;
-            let ran =
-                jobs.filter_map(|index| Some((&self.plan.jobs[index], self.finished(index)?)));
-            reporter.report(&ran.collect::<Vec<_>>());
+        if !self.is_plain[unit] && self.may_hide_an_error(jobs.clone()) {
+            self.is_plain[unit] = true;
+            self.states[jobs].fill_with(|| State::Waiting);
+            return true;
         }
-        false
+        self.reported = jobs.end;
+        let ran = rest
+            .iter()
+            .zip(&self.states[jobs])
+            .filter_map(|(job, state)| Some((job, state.finished()?)));
+        self.reporter.report(&ran.collect::<Vec<_>>());
+        true
     }
 
     /// A preamble can lose an error of the front end's, which lld then meets as a missing symbol.
     fn may_hide_an_error(&self, mut jobs: Range<usize>) -> bool {
         let is_a = |index: usize, kind| matches!(&self.plan.jobs[index].action, Action::Run(it) if it.kind == kind);
-        let has_failed = |index| self.finished(index).is_some_and(|it| it.succeeded().is_none());
+        let has_failed =
+            |index: usize| self.states[index].finished().is_some_and(|it| it.succeeded().is_none());
         jobs.clone().any(|index| is_a(index, Kind::Compile))
             && jobs.any(|index| is_a(index, Kind::DeviceLink) && has_failed(index))
     }

@@ -1,0 +1,67 @@
+//! The threads that run a plan's jobs.
+//!
+//! One thread starts. When its job is about to wait, for a core or a server, it starts another. So
+//! the jobs that can run at once do, and a full cache hit pays for no thread at all.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::thread::{self, Scope};
+use std::time::{Instant, SystemTime};
+
+use anyhow::anyhow;
+
+use super::Context;
+use super::launcher::{JobLauncher, Progress};
+use super::report::Reporter;
+use super::scheduler::{Finished, Ready, Scheduler};
+use super::slots::Slots;
+use crate::plan::Plan;
+
+struct Crew<'a, 'r> {
+    plan: &'a Plan,
+    context: &'a Context,
+    slots: &'a Slots,
+    scheduler: Mutex<Scheduler<'a, 'r>>,
+}
+
+pub fn run<'a>(plan: &'a Plan, context: &'a Context, slots: &'a Slots, reporter: &'a mut Reporter) {
+    let crew =
+        Crew { plan, context, slots, scheduler: Scheduler::new(plan, context, reporter).into() };
+    thread::scope(|scope| crew.work(scope));
+}
+
+impl<'a, 'r> Crew<'a, 'r> {
+    /// Ends when no job is ready. Whoever makes one ready takes it.
+    fn work<'s>(&'s self, scope: &'s Scope<'s, '_>) {
+        let next = || self.scheduler().next_ready();
+        while let Some(Ready { index, inputs, plainly }) = next() {
+            let relief = Once::new();
+            // Without a new thread the jobs take turns, which is only slower.
+            let before_wait = &|| {
+                relief.call_once(|| {
+                    drop(thread::Builder::new().spawn_scoped(scope, || self.work(scope)))
+                })
+            };
+            let Self { plan, context, slots, .. } = *self;
+            let launcher = JobLauncher {
+                context,
+                slots,
+                plan,
+                index,
+                before_wait,
+                progress: Default::default(),
+            };
+            let (start, clock) = (SystemTime::now(), Instant::now());
+            let result = catch_unwind(AssertUnwindSafe(|| launcher.run(&inputs?, plainly)));
+            let result =
+                result.unwrap_or_else(|_| Err(anyhow!("fatcc has a fault; please report it")));
+            let Progress { notes, waited, .. } = std::mem::take(&mut *launcher.progress());
+            let (start, took) = (start + waited, clock.elapsed().saturating_sub(waited));
+            self.scheduler().finish(index, Finished { result, start, took, notes });
+        }
+    }
+
+    fn scheduler(&self) -> MutexGuard<'_, Scheduler<'a, 'r>> {
+        self.scheduler.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
