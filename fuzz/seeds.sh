@@ -76,5 +76,5 @@ printf 'hip || !(opencl >= 2.0 && c)' >condition
 seed condition condition
 hip clang-19 -### 2>transcript
 seed transcript transcript
-printf 'x: a\\ b $$c \\#d \\\n  e\n' >depfile
+printf '%s\n' "x: a\\ b \$\$c \\#d \\" '  e' >depfile
 seed depfile depfile

@@ -181,7 +181,15 @@ pub fn frontend(table: &Table) -> Result<String, String> {
             *patterns.entry(stem_and_form).or_default() |= 1 << bit;
         }
     }
-    let traits: String = lists.keys().map(|name| camel_case(name) + ",").collect();
+    // Nothing asks for `plain`: it only makes a word known.
+    let variant = |name: &String| {
+        format!(
+            "{}{},",
+            if name == "plain" { "#[expect(dead_code)] " } else { "" },
+            camel_case(name)
+        )
+    };
+    let traits: String = lists.keys().map(variant).collect();
     let rows =
         patterns.iter().map(|((stem, form), bits)| format!("({stem:?}, Form::{form}, {bits})"));
     Ok(format!("#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Trait {{ {traits} }}\n")

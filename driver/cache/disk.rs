@@ -81,11 +81,14 @@ fn nanoseconds(seconds: i64, fraction: i64) -> i64 {
     seconds.saturating_mul(SECOND).saturating_add(fraction)
 }
 
+/// What each state of each file gave when it was read.
+type Readings<T> = Memo<(PathBuf, Stamp), Option<T>>;
+
 pub struct Disk {
     /// When the process started. A file that changed later may not be what a tool has read.
     fence: i64,
-    digests: Memo<(PathBuf, Stamp), Option<Key>>,
-    scans: Memo<(PathBuf, Stamp), Option<(Key, Arc<Scan>)>>,
+    digests: Readings<Key>,
+    scans: Readings<(Key, Arc<Scan>)>,
 }
 
 impl Disk {

@@ -6,7 +6,6 @@
 
 mod arg_info;
 mod bitcode;
-mod bitstream;
 mod module;
 mod ptx;
 mod spirv;

@@ -5,6 +5,7 @@
 
 mod archive;
 mod bitcode;
+mod bitstream;
 mod code_object;
 mod compressed;
 mod contents;

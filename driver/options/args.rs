@@ -25,6 +25,7 @@ impl Arg {
     }
 
     /// The option that this stands for, whatever alias was typed.
+    #[expect(clippy::misnamed_getters, reason = "an alias's own id is not the one that counts")]
     pub fn id(&self) -> Opt {
         self.spec.target
     }

@@ -43,7 +43,7 @@ impl Expander {
     fn expand(&mut self, words: Vec<OsString>) -> Result<Vec<OsString>> {
         let mut expanded = Vec::with_capacity(words.len());
         for word in words {
-            let path = word.as_bytes().strip_prefix(b"@").map(|name| OsStr::from_bytes(name));
+            let path = word.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes);
             match path.map(Path::new).filter(|path| path.exists()) {
                 Some(path) => expanded.extend(self.words_of(path)?),
                 None => expanded.push(word),

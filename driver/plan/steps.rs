@@ -1,40 +1,23 @@
 //! Turns the steps that clang would run one after another into a graph of jobs.
 
+mod bundle;
+mod placeholder;
+
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use anyhow::anyhow;
 
 use super::depfile::{self, DepfileAction};
-use super::{Action, BundleFormat, Command, File, FileId, Halt, Job, Kind, Planner, Word, opencl};
-use crate::fatbin::{Compression, HeaderVersion};
+use super::{Action, Command, File, FileId, Halt, Job, Kind, Planner, Word, opencl};
 use crate::invocation::{Input, Language, Stop};
 use crate::options::Opt;
 use crate::toolchain::frontend::{self, SearchPath, Trait};
-use crate::toolchain::{BundleStep, Lowering, SCRATCH, Step, Tool};
-
-/// The fat binary that the host compiles against, so that it need not wait for the real one.
-pub const PLACEHOLDER: &[u8] = b"\x7ffatcc\x01placeholder\x02a41c07e95b3d62f8\xfe";
-
-/// The hosts whose objects depend on the fat binary only in its own section.
-const PLACEHOLDER_HOSTS: &[&str] = &["x86_64-", "aarch64-", "powerpc64le-"];
+use crate::toolchain::{Lowering, SCRATCH, Step, Tool};
+pub use placeholder::PLACEHOLDER;
 
 /// The variables that reach a compiler or lld, by how their names start. The rest cannot matter.
 const TOOL_VARIABLES: &[&str] =
     &["AMD_", "CC_", "CLANG_", "LD_", "LLD_", "LLVM_", "PWD", "SOURCE_DATE_EPOCH", "TZ"];
-
-/// The bundler's types of text files, each with how its comments start.
-const TEXT_TYPES: &[(&str, &str)] = &[
-    ("cui", "//"),
-    ("hipi", "//"),
-    ("ii", "//"),
-    ("i", "//"),
-    ("ll", ";"),
-    ("s", "#"),
-    ("d", "#"),
-];
 
 /// Where a source's result goes.
 pub struct Destination {
@@ -174,7 +157,7 @@ impl Planner<'_> {
             command.add_options(["-fcolor-diagnostics".into()]);
         }
         if let [bundle] = inputs[..]
-            && can_use_placeholder(&command)
+            && placeholder::is_safe(&command)
         {
             self.plan_host_and_embed(command, bundle, outputs, &name);
         } else {
@@ -218,27 +201,11 @@ impl Planner<'_> {
         command.add_options(["-MT", depfile::TARGET, "-sys-header-deps"].map(Word::from));
         outputs.push(list);
         unit.header_lists.push(list);
-        if self
-            .invocation
-            .depfile(unit.input)
-            .is_ok_and(|request| request.is_some_and(|it| !it.system_headers))
+        if let Ok(Some(request)) = self.invocation.depfile(unit.input)
+            && !request.system_headers
         {
             unit.search = SearchPath::of(&command.args);
         }
-    }
-
-    fn plan_host_and_embed(
-        &mut self,
-        host: Command,
-        bundle: FileId,
-        mut outputs: Vec<FileId>,
-        name: &str,
-    ) {
-        let placeholder = self.add_file(File::Constant("placeholder".into(), PLACEHOLDER.into()));
-        let hollow = self.add_file(File::Temporary(format!("{name}.o")));
-        let object = std::mem::replace(&mut outputs[0], hollow);
-        self.add_command(host.clone(), vec![placeholder], outputs, Some("host".into()));
-        self.add_job(Action::Embed { host }, vec![hollow, bundle], vec![object]);
     }
 
     /// Passes that write the same side output take turns, in clang's order.
@@ -253,73 +220,14 @@ impl Planner<'_> {
             frontend::values(&command.args, Trait::Writes).map(OsStr::to_owned).collect()
         };
         let own = side_outputs(&command);
-        let shares = |action: &Action| matches!(action, Action::Run(other) if side_outputs(other).iter().any(|path| own.contains(path)));
+        let shares = |action: &Action| match action {
+            Action::Run(other) => side_outputs(other).iter().any(|path| own.contains(path)),
+            _ => false,
+        };
         let earlier = self.plan.jobs.iter().rposition(|job| !own.is_empty() && shares(&job.action));
         let job = self.add_job(Action::Run(command), inputs, outputs);
         job.after.extend(earlier);
         job.pass = pass;
-    }
-
-    fn plan_bundle(&mut self, unit: &mut Unit, step: BundleStep) -> Result<(), Halt> {
-        let text_type = TEXT_TYPES.iter().find(|(name, _)| *name == step.file_type);
-        let format = match (text_type, &*step.file_type, step.alignment) {
-            (Some((_, comment)), ..) => BundleFormat::Text { comment },
-            (_, "o", Some(alignment)) => {
-                BundleFormat::Binary { alignment, compression: self.compression(step.compress)? }
-            }
-            (_, "o", None) => BundleFormat::Sections,
-            (_, "bc", _) => BundleFormat::Binary { alignment: 1, compression: None },
-            (_, other, _) => {
-                return Err(Halt::Unplannable(format!("clang bundles files of type {other}")));
-            }
-        };
-        let mut inputs = Vec::new();
-        for path in &step.inputs {
-            inputs.push(match unit.written.get(path) {
-                Some((file, _)) => *file,
-                None if path == "/dev/null" => {
-                    self.add_file(File::Constant("empty".into(), Arc::default()))
-                }
-                None => {
-                    return Err(Halt::Unplannable(
-                        "clang bundles a file that no step writes".into(),
-                    ));
-                }
-            });
-        }
-        if let BundleFormat::Sections = format
-            && let Some(name) = super::unit_id::mapped(self.invocation, &unit.input.path)
-        {
-            for (file, _) in inputs.iter_mut().zip(&step.ids).filter(|it| it.1.starts_with("hip")) {
-                *file = self.plan_source_name(*file, name.clone());
-            }
-        }
-        let bundle = self.add_written(unit, &step.output, &stem(unit.input), None);
-        self.add_job(Action::Bundle { format, ids: step.ids }, inputs, vec![bundle]);
-        Ok(())
-    }
-
-    /// How to compress a fat binary, by the options and by the variables that the bundler reads.
-    pub(super) fn compression(&self, clang_would: bool) -> anyhow::Result<Option<Compression>> {
-        let (args, environment) = (&self.invocation.args, &self.invocation.environment);
-        let by_variable =
-            environment.get("OFFLOAD_BUNDLER_COMPRESS").is_some_and(|value| value == "1");
-        if !(clang_would || by_variable || args.has(Opt::OffloadCompress)) {
-            return Ok(None);
-        }
-        let level = args
-            .value(Opt::OffloadCompressionLevel)
-            .or(environment.get("OFFLOAD_BUNDLER_COMPRESSION_LEVEL"));
-        let level = level.map(|level| {
-            let number = level.to_str().and_then(|level| level.parse().ok());
-            number.ok_or(anyhow!("the compression level '{}' is not a number", level.display()))
-        });
-        let version = match environment.get("COMPRESSED_BUNDLE_FORMAT_VERSION").map(OsStr::to_str) {
-            None | Some(Some("2")) => HeaderVersion::V2,
-            Some(Some("3")) => HeaderVersion::V3,
-            _ => anyhow::bail!("COMPRESSED_BUNDLE_FORMAT_VERSION must be 2 or 3"),
-        };
-        Ok(Some(Compression { version, level: level.transpose()?, ..Compression::default() }))
     }
 
     /// The file for a path that a step writes. A temporary one gets a name that people can read.
@@ -372,14 +280,4 @@ fn pass_of(command: &Command) -> String {
         id.extend(signs.map(|sign| format!(":{feature}{sign}")));
     }
     id
-}
-
-fn can_use_placeholder(host: &Command) -> bool {
-    let triple = host.value("-triple").and_then(|word| word.text().to_str()).unwrap_or_default();
-    host.value("-fcuda-include-gpubinary") == Some(&Word::Input(0))
-        && host.has("-emit-obj")
-        && host.output_of("-o").is_some()
-        && triple.contains("-linux")
-        && PLACEHOLDER_HOSTS.iter().any(|start| triple.starts_with(start))
-        && frontend::first_with(&host.args, Trait::Waits).is_none()
 }

@@ -22,7 +22,7 @@ static char *read_file(const char *path, size_t *size) {
   FILE *file = fopen(path, "rb");
   REQUIRE(file && fseek(file, 0, SEEK_END) == 0);
   *size = ftell(file);
-  rewind(file);
+  REQUIRE(fseek(file, 0, SEEK_SET) == 0);
   char *bytes = malloc(*size);
   REQUIRE(bytes && fread(bytes, 1, *size, file) == *size);
   fclose(file);

@@ -4,6 +4,9 @@
 //! record moves, so the module loses its index of function offsets, which readers can do without.
 
 use super::{MAGIC, STRINGS_BLOCK, SYMBOLS_BLOCK, blob, blocks, range, word};
+use crate::fatbin::bitstream::{
+    Bits, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Operand, UNABBREVIATED,
+};
 
 const MODULE_BLOCK: usize = 8;
 const OFFSETS_BLOCK: u64 = 14;
@@ -12,12 +15,8 @@ const OFFSETS_BLOCK: u64 = 14;
 const OFFSETS_RECORD: u64 = 13;
 const NAME_RECORD: u64 = 16;
 
-/// The width of the id that starts each item of these blocks, and the four fixed ids.
-const ID_WIDTH: u32 = 3;
-const END: u64 = 0;
-const BLOCK: u64 = 1;
-const ABBREVIATION: u64 = 2;
-const RECORD: u64 = 3;
+/// The width of the id that starts each item of these blocks.
+const ID_WIDTH: u64 = 3;
 
 /// The one version of the table for linkers whose fields are listed here.
 const TABLE_VERSION: usize = 3;
@@ -87,36 +86,36 @@ fn with_blob(body: &[u8], bytes: &[u8]) -> Option<Vec<u8>> {
     out.fixed(word(body, 0)? as u64, 24);
     out.variable(bytes.len() as u64, 6);
     out.words(bytes);
-    out.words(&[END as u8]);
+    out.words(&[END_BLOCK as u8]);
     Some(out.bytes)
 }
 
 fn renamed_module(body: &[u8], name: &[u8]) -> Option<Vec<u8>> {
-    let (mut reader, mut out) = (Reader { bytes: body, at: 0 }, Writer::default());
+    let (mut reader, mut out) = (Bits::new(body), Writer::default());
     let mut abbreviations = Vec::new();
     loop {
         let start = reader.at;
-        match reader.fixed(ID_WIDTH)? {
-            END => {
-                out.fixed(END, ID_WIDTH);
+        match reader.fixed(ID_WIDTH).ok()? {
+            END_BLOCK => {
+                out.fixed(END_BLOCK, ID_WIDTH);
                 out.words(&[]);
                 return Some(out.bytes);
             }
-            BLOCK => {
-                let (id, _width) = (reader.variable(8)?, reader.variable(4)?);
-                let (header, at) = (start..reader.at, reader.at.next_multiple_of(32) / 8);
+            ENTER_BLOCK => {
+                let (id, _width) = (reader.variable(8).ok()?, reader.variable(4).ok()?);
+                let (header, at) = (start..reader.at, reader.at.div_ceil(32) as usize * 4);
                 let rest = body.get(at..)?.get(..4 + 4 * word(body, at)?)?;
-                reader.at = 8 * (at + rest.len());
+                reader.at = 8 * (at + rest.len()) as u64;
                 if id != OFFSETS_BLOCK {
                     out.copy(body, header)?;
                     out.words(rest);
                 }
             }
-            ABBREVIATION => {
-                let operands = reader.abbreviation()?;
+            DEFINE_ABBREVIATION => {
+                let operands = reader.abbreviation().ok()?;
                 // The name's own depends on its characters, yet must hold its place in the list.
                 if operands.first() == Some(&Operand::Literal(NAME_RECORD)) {
-                    out.fixed(ABBREVIATION, ID_WIDTH);
+                    out.fixed(DEFINE_ABBREVIATION, ID_WIDTH);
                     out.variable(1, 5);
                     out.fixed(1, 1);
                     out.variable(NAME_RECORD, 8);
@@ -125,99 +124,16 @@ fn renamed_module(body: &[u8], name: &[u8]) -> Option<Vec<u8>> {
                 }
                 abbreviations.push(operands);
             }
-            id => match reader.skip_record(id, &abbreviations)? {
+            id => match reader.record(id, |index| abbreviations.get(index)).ok()?.code {
                 OFFSETS_RECORD => {}
                 NAME_RECORD => {
-                    out.fixed(RECORD, ID_WIDTH);
+                    out.fixed(UNABBREVIATED, ID_WIDTH);
                     let values = [NAME_RECORD, name.len() as u64].into_iter();
                     let values = values.chain(name.iter().map(|&byte| byte.into()));
                     values.for_each(|value| out.variable(value, 6));
                 }
                 _ => out.copy(body, start..reader.at)?,
             },
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Operand {
-    Literal(u64),
-    Fixed(u32),
-    Variable(u32),
-    Array,
-}
-
-struct Reader<'a> {
-    bytes: &'a [u8],
-    /// In bits.
-    at: usize,
-}
-
-impl Reader<'_> {
-    fn fixed(&mut self, width: u32) -> Option<u64> {
-        (0..width).try_fold(0, |value, place| {
-            let bit = self.bytes.get(self.at / 8)? >> (self.at % 8) & 1;
-            self.at += 1;
-            Some(value | u64::from(bit) << place)
-        })
-    }
-
-    /// The top bit of each chunk says whether another follows.
-    fn variable(&mut self, width: u32) -> Option<u64> {
-        let (more, mut value) = (1 << (width - 1), 0);
-        for place in (0..64).step_by(width as usize - 1) {
-            let chunk = self.fixed(width)?;
-            value |= (chunk & !more) << place;
-            if chunk & more == 0 {
-                return Some(value);
-            }
-        }
-        None
-    }
-
-    fn abbreviation(&mut self) -> Option<Vec<Operand>> {
-        let width = |reader: &mut Self, least| {
-            u32::try_from(reader.variable(5)?).ok().filter(|width| (least..=32).contains(width))
-        };
-        let operands = (0..self.variable(5)?).map(|_| {
-            if self.fixed(1)? == 1 {
-                return self.variable(8).map(Operand::Literal);
-            }
-            match self.fixed(3)? {
-                1 => width(self, 0).map(Operand::Fixed),
-                2 => width(self, 2).map(Operand::Variable),
-                3 => Some(Operand::Array),
-                4 => Some(Operand::Fixed(6)),
-                _ => None,
-            }
-        });
-        operands.collect()
-    }
-
-    /// Returns the record's code.
-    fn skip_record(&mut self, id: u64, abbreviations: &[Vec<Operand>]) -> Option<u64> {
-        const PLAIN: &[Operand] = &[Operand::Variable(6), Operand::Array, Operand::Variable(6)];
-        let own = || Some(&abbreviations.get(usize::try_from(id - RECORD - 1).ok()?)?[..]);
-        let mut operands = if id == RECORD { PLAIN } else { own()? }.iter().copied();
-        let code = self.scalar(operands.next()?)?;
-        while let Some(operand) = operands.next() {
-            let (count, operand) = match operand {
-                Operand::Array => (self.variable(6)?, operands.next()?),
-                _ => (1, operand),
-            };
-            if !matches!(operand, Operand::Literal(_) | Operand::Fixed(0)) {
-                (0..count).try_for_each(|_| self.scalar(operand).map(drop))?;
-            }
-        }
-        Some(code)
-    }
-
-    fn scalar(&mut self, operand: Operand) -> Option<u64> {
-        match operand {
-            Operand::Literal(value) => Some(value),
-            Operand::Fixed(width) => self.fixed(width),
-            Operand::Variable(width) => self.variable(width),
-            Operand::Array => None,
         }
     }
 }
@@ -230,7 +146,7 @@ struct Writer {
 }
 
 impl Writer {
-    fn fixed(&mut self, value: u64, width: u32) {
+    fn fixed(&mut self, value: u64, width: u64) {
         for place in 0..width {
             self.bytes.resize(self.length / 8 + 1, 0);
             self.bytes[self.length / 8] |= (value >> place & 1) as u8 * (1 << (self.length % 8));
@@ -238,7 +154,7 @@ impl Writer {
         }
     }
 
-    fn variable(&mut self, mut value: u64, width: u32) {
+    fn variable(&mut self, mut value: u64, width: u64) {
         let more = 1 << (width - 1);
         while value >= more {
             self.fixed(value | more, width);
@@ -247,9 +163,10 @@ impl Writer {
         self.fixed(value, width);
     }
 
-    fn copy(&mut self, bytes: &[u8], bits: std::ops::Range<usize>) -> Option<()> {
-        let mut reader = Reader { bytes, at: bits.start };
-        bits.into_iter().try_for_each(|_| reader.fixed(1).map(|bit| self.fixed(bit, 1)))
+    fn copy(&mut self, bytes: &[u8], bits: std::ops::Range<u64>) -> Option<()> {
+        let mut reader = Bits::new(bytes);
+        reader.at = bits.start;
+        bits.into_iter().try_for_each(|_| reader.fixed(1).ok().map(|bit| self.fixed(bit, 1)))
     }
 
     /// Writes `bytes` from the next boundary of 32 bits, and pads them to another.

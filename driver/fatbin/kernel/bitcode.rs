@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::bitstream::{Bits, Block, Item, MALFORMED, Record, Stream, text};
 use super::module::{Allowance, Module, ModuleKind};
 use super::{Argument, Fact, Kernel};
+use crate::fatbin::bitstream::{Bits, Block, Item, MALFORMED, Record, Stream, text};
 use crate::fatbin::cursor::slice;
 use crate::fatbin::{Error, Result};
 

@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::fatbin::cursor::slice;
-use crate::fatbin::{Error, Result};
+use super::cursor::slice;
+use super::{Error, Result};
 
 const CUT_SHORT: Error = Error::CutShort("the bitcode");
 pub const MALFORMED: Error = Error::Malformed("the bitcode breaks the rules of its format");
 
-const END_BLOCK: u64 = 0;
-const ENTER_BLOCK: u64 = 1;
-const DEFINE_ABBREVIATION: u64 = 2;
-const UNABBREVIATED: u64 = 3;
+pub const END_BLOCK: u64 = 0;
+pub const ENTER_BLOCK: u64 = 1;
+pub const DEFINE_ABBREVIATION: u64 = 2;
+pub const UNABBREVIATED: u64 = 3;
 
 /// The block that gives other blocks their abbreviations.
 const INFO_BLOCK: u64 = 0;
@@ -22,8 +22,8 @@ const MOST_OPERANDS: u64 = 128;
 
 const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
 
-#[derive(Clone, Copy)]
-enum Operand {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operand {
     Literal(u64),
     Fixed(u64),
     Variable(u64),
@@ -32,11 +32,12 @@ enum Operand {
     Blob,
 }
 
-type Abbreviation = Rc<[Operand]>;
+pub type Abbreviation = Rc<[Operand]>;
 
 pub struct Bits<'a> {
     bytes: &'a [u8],
-    at: u64,
+    /// In bits.
+    pub at: u64,
 }
 
 impl<'a> Bits<'a> {
@@ -49,7 +50,7 @@ impl<'a> Bits<'a> {
     }
 
     /// `width` is at most 32.
-    fn fixed(&mut self, width: u64) -> Result<u64> {
+    pub fn fixed(&mut self, width: u64) -> Result<u64> {
         let shift = self.at % 8;
         let bytes = slice(self.bytes, self.at / 8, (shift + width).div_ceil(8)).ok_or(CUT_SHORT)?;
         let word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
@@ -105,7 +106,7 @@ impl<'a> Bits<'a> {
         Ok(blob)
     }
 
-    fn abbreviation(&mut self) -> Result<Abbreviation> {
+    pub fn abbreviation(&mut self) -> Result<Abbreviation> {
         let count = Some(self.variable(5)?).filter(|&count| count <= MOST_OPERANDS);
         (0..count.ok_or(MALFORMED)?).map(|_| self.operand()).collect()
     }
@@ -127,6 +128,31 @@ impl<'a> Bits<'a> {
             _ => return Err(MALFORMED),
         })
     }
+
+    /// `find` gives the abbreviation with an index.
+    pub fn record<'f>(
+        &mut self,
+        id: u64,
+        find: impl FnOnce(usize) -> Option<&'f Abbreviation>,
+    ) -> Result<Record<'a>> {
+        let (mut values, mut blob) = (Vec::new(), &[][..]);
+        if id == UNABBREVIATED {
+            let code = self.variable(6)?;
+            self.array(Operand::Variable(6), &mut values)?;
+            return Ok(Record { code, values, blob });
+        }
+        let index = id.checked_sub(UNABBREVIATED + 1).ok_or(MALFORMED)? as usize;
+        let mut operands = find(index).ok_or(MALFORMED)?.iter().copied();
+        let code = self.scalar(operands.next().ok_or(MALFORMED)?)?;
+        while let Some(operand) = operands.next() {
+            match operand {
+                Operand::Array => self.array(operands.next().ok_or(MALFORMED)?, &mut values)?,
+                Operand::Blob => blob = self.blob()?,
+                scalar => values.push(self.scalar(scalar)?),
+            }
+        }
+        Ok(Record { code, values, blob })
+    }
 }
 
 pub struct Block {
@@ -135,6 +161,14 @@ pub struct Block {
     end: u64,
     shared: Rc<Vec<Abbreviation>>,
     own: Vec<Abbreviation>,
+}
+
+impl Block {
+    fn record<'a>(&self, bits: &mut Bits<'a>, id: u64) -> Result<Record<'a>> {
+        bits.record(id, |index| {
+            self.shared.get(index).or_else(|| self.own.get(index - self.shared.len()))
+        })
+    }
 }
 
 pub struct Record<'a> {
@@ -187,7 +221,11 @@ impl<'a> Stream<'a> {
                     inner => return Ok(Some(Item::Block(inner))),
                 },
                 DEFINE_ABBREVIATION => block.own.push(self.bits.abbreviation()?),
-                id => return self.record(block, id).map(|record| Some(Item::Record(record))),
+                id => {
+                    return block
+                        .record(&mut self.bits, id)
+                        .map(|record| Some(Item::Record(record)));
+                }
             }
         }
     }
@@ -230,7 +268,7 @@ impl<'a> Stream<'a> {
                     shared.entry(subject.ok_or(MALFORMED)?).or_default().push(abbreviation);
                 }
                 id => {
-                    if let Record { code: 1, values, .. } = self.record(block, id)? {
+                    if let Record { code: 1, values, .. } = block.record(&mut self.bits, id)? {
                         subject = values.first().copied();
                     }
                 }
@@ -239,28 +277,5 @@ impl<'a> Stream<'a> {
         self.bits.align();
         self.shared = shared.into_iter().map(|(id, list)| (id, Rc::new(list))).collect();
         Ok(())
-    }
-
-    fn record(&mut self, block: &Block, id: u64) -> Result<Record<'a>> {
-        let (mut values, mut blob) = (Vec::new(), &[][..]);
-        if id == UNABBREVIATED {
-            let code = self.bits.variable(6)?;
-            self.bits.array(Operand::Variable(6), &mut values)?;
-            return Ok(Record { code, values, blob });
-        }
-        let index = id.checked_sub(UNABBREVIATED + 1).ok_or(MALFORMED)? as usize;
-        let own = || block.own.get(index - block.shared.len());
-        let mut operands = block.shared.get(index).or_else(own).ok_or(MALFORMED)?.iter().copied();
-        let code = self.bits.scalar(operands.next().ok_or(MALFORMED)?)?;
-        while let Some(operand) = operands.next() {
-            match operand {
-                Operand::Array => {
-                    self.bits.array(operands.next().ok_or(MALFORMED)?, &mut values)?
-                }
-                Operand::Blob => blob = self.bits.blob()?,
-                scalar => values.push(self.bits.scalar(scalar)?),
-            }
-        }
-        Ok(Record { code, values, blob })
     }
 }
