@@ -61,6 +61,10 @@ fn real_headers_and_a_preamble_change_nothing() {
     assert!(explained.contains("used a preamble"), "{explained}");
     build("local").env("FATCC_CACHE", "off").ok();
     team.assert_same("remote", "local", "_Z4wavePf");
+
+    let other = build("shared").env("FATCC_CACHE_DIR", "other").env("FATCC_REMOTE", &team.url);
+    assert_eq!(jobs(&other.env("FATCC_EXPLAIN", "1").ok(), "remote hit"), 2);
+    team.assert_same("shared", "local", "_Z4wavePf");
 }
 
 #[test]
