@@ -5,9 +5,10 @@ CARGO ?= cargo
 target := $(or $(CARGO_TARGET_DIR),target)
 release := $(target)/release
 share := $(DESTDIR)$(PREFIX)/share
+export PATH := $(PATH):/usr/sbin:$(abspath target/tools/buildbox)
 suite := $(CARGO) test --locked --test suite --
 
-.PHONY: build demo lint test test-newest test-nvidia test-load bench manual install
+.PHONY: build demo lint test test-newest test-nvidia test-buildgrid test-load bench manual install
 
 build:
 	$(CARGO) build --locked --release
@@ -36,6 +37,12 @@ test-nvidia:
 	@scripts/install test
 	@scripts/install-conda cuda cuda-{nvcc-impl,cudart-dev,profiler-api,driver-dev,cuobjdump}=12.4
 	CUDA_PATH=$(abspath target/tools/cuda) $(suite) --ignored hipcc::nvidia
+
+test-buildgrid:
+	@scripts/install test
+	@scripts/install-conda buildgrid python=3.13 pip
+	target/tools/buildgrid/bin/python -m pip install --quiet buildgrid==0.9.1
+	PATH="$$PATH:$(abspath target/tools/buildgrid/bin)" $(suite) --ignored remote::buildgrid
 
 test-load:
 	@scripts/install test

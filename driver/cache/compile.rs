@@ -144,7 +144,7 @@ impl Job<'_> {
         let (_, scan) = scanned.ok_or("its source is not a regular file")?;
         let macros =
             || frontend::values(&self.command.args, Trait::Macro).map(|it| it.as_encoded_bytes());
-        if macros().any(|it| it.contains_str("__has_include") || it.contains_str(".incbin")) {
+        if macros().any(|it| it.contains_str("__has_include") || scan::untrackable(it).is_some()) {
             return Err("a macro option may name a file".into());
         }
         if self.watches_clock() && (scan.names_clock || macros().any(scan::names_clock)) {

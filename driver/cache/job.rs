@@ -126,7 +126,7 @@ impl<'a> Job<'a> {
             [..self.command.args.len() - usize::from(self.command.source.is_some())];
         for item in frontend::items(options).filter(|item| item.is_unknown()) {
             let word = item.words[0].text().as_encoded_bytes();
-            let values = word.split_once_str("=").map(|(_, value)| value).into_iter();
+            let values = word.find_iter("=").map(|at| &word[at + 1..]);
             let names = values.flat_map(|value| value.split_str(",").chain([value]));
             if names
                 .chain((!word.starts_with(b"-")).then_some(word))
@@ -204,6 +204,8 @@ impl<'a> Job<'a> {
 
     fn presentation(&self) -> Key {
         let items = frontend::items(&self.command.args).filter(|item| item.is(Trait::Presentation));
-        Key::of("presentation").list(items.flat_map(|item| item.words)).finish()
+        let names_folder = self.command.has("-fdiagnostics-absolute-paths");
+        let folder = names_folder.then_some(&self.cache.environment.folder);
+        Key::of("presentation").list(items.flat_map(|item| item.words)).list(folder).finish()
     }
 }

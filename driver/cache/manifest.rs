@@ -12,6 +12,7 @@ use super::key::Key;
 use super::lookups::{Lookups, names_of};
 use super::scan::Scan;
 use super::snapshot::{FileState, Snapshot, settled_stamp, unreadable};
+use super::twins::Twins;
 use super::{Cache, Reason};
 use crate::plan::Command;
 use crate::toolchain::frontend::{self, SearchPath, Trait};
@@ -22,6 +23,7 @@ pub struct Manifest {
     pub own: Snapshot,
     /// The project's headers and the system's: entries of their own, which many manifests share.
     pub headers: Vec<Key>,
+    twins: Twins,
 }
 
 /// The latest state of one list of headers, which spares the next miss their hashing.
@@ -36,7 +38,11 @@ struct Latest {
 
 impl Manifest {
     pub fn digest(&self) -> Key {
-        Key::of("manifest").key(self.own.digest()).keys(&self.headers).finish()
+        Key::of("manifest")
+            .key(self.own.digest())
+            .keys(&self.headers)
+            .key(self.twins.digest())
+            .finish()
     }
 
     /// Says what has changed, or else whether stamps were renewed and are worth storing.
@@ -45,6 +51,7 @@ impl Manifest {
         for &key in &self.headers {
             cache.verdicts.get(key, || cache.checked(key).map(drop))?;
         }
+        self.twins.check()?;
         Ok(is_renewed)
     }
 
@@ -76,12 +83,15 @@ impl Manifest {
         }
         let own = recorder.scan(source.as_slice())?;
         let mut manifest = Self::default();
+        let mut files: Vec<_> = own.iter().map(|(file, _)| file.clone()).collect();
         let mut is_entangled = own.iter().any(|(_, scan)| scan.is_entangled());
         for part in [&project, &system].into_iter().filter(|part| !part.is_empty()) {
-            let shared = recorder.share(part)?;
+            let (shared, snapshot) = recorder.share(part)?;
+            files.extend(snapshot.files);
             manifest.headers.push(shared.snapshot);
             is_entangled |= shared.is_entangled;
         }
+        manifest.twins = Twins::among(files);
         if is_entangled {
             let all = [source.as_slice(), &project, &system].concat();
             recorder.untangle(&recorder.scan(&all)?, &mut lookups)?;
@@ -149,7 +159,7 @@ impl Recorder<'_> {
     }
 
     /// Stores the snapshot of some headers.
-    fn share(&self, files: &[&Path]) -> Result<Latest, Reason> {
+    fn share(&self, files: &[&Path]) -> Result<(Latest, Snapshot), Reason> {
         let Cache { store, disk, .. } = self.cache;
         let list = Key::of("headers").list(files).list(self.search.all());
         let list = list.bytes(&[self.has_fixed_clock.into()]).finish();
@@ -160,7 +170,7 @@ impl Recorder<'_> {
             for file in snapshot.files.iter().filter(|file| file.stamp.is_none()) {
                 settled_stamp(&file.path, disk)?;
             }
-            return Ok(latest);
+            return Ok((latest, snapshot));
         }
         let files = self.scan(files)?;
         let is_entangled = files.iter().any(|(_, scan)| scan.is_entangled());
@@ -168,7 +178,7 @@ impl Recorder<'_> {
         let latest = Latest { snapshot: snapshot.digest(), unread, is_entangled };
         store.put(latest.snapshot, &snapshot);
         store.put(list, &latest);
-        Ok(latest)
+        Ok((latest, snapshot))
     }
 
     /// Adds the lookups that one file makes with what another defines.

@@ -21,6 +21,7 @@ mod source;
 mod store;
 mod team;
 mod tools;
+mod twins;
 mod upkeep;
 mod verify;
 

@@ -118,17 +118,23 @@ pub fn names_clock(text: &[u8]) -> bool {
     CLOCK_MACROS.iter().any(|name| memmem::find(text, name.as_bytes()).is_some())
 }
 
-fn untrackable(text: &[u8]) -> Option<&'static str> {
-    let is_assembly_include = |at: usize| {
+pub fn untrackable(text: &[u8]) -> Option<&'static str> {
+    // The assembler takes its directives in either case.
+    let reads_a_file = |at: usize| {
+        let after = |word: &str| {
+            text[at..]
+                .split_at_checked(word.len())
+                .filter(|(head, _)| head.eq_ignore_ascii_case(word.as_bytes()))
+        };
         let starts_a_word = matches!(
             text[..at],
             [.., b'"' | b'(' | b';' | b' ' | b'\t' | b'\n'] | [.., b'\\', _] | []
         );
-        starts_a_word && matches!(text[at + ".include".len()..], [b' ' | b'\t' | b'\\' | b'"', ..])
+        after(".incbin").is_some()
+            || starts_a_word
+                && matches!(after(".include"), Some((_, [b' ' | b'\t' | b'\\' | b'"', ..])))
     };
-    if memmem::find(text, b".incbin").is_some()
-        || memmem::find_iter(text, b".include").any(is_assembly_include)
-    {
+    if memchr::memchr_iter(b'.', text).any(reads_a_file) {
         return Some("has assembly that reads a file");
     }
     memmem::find(text, b"GCC dependency").map(|_| "compares the times of files")
@@ -196,6 +202,12 @@ impl<'a> Line<'a> {
         while !self.is_at_end() {
             match self.identifier() {
                 [] => self.0 = &self.0[literal_len(self.0).unwrap_or(1)..],
+                // In a number, an apostrophe parts digits and starts no literal.
+                [b'0'..=b'9', ..] => {
+                    while self.0.starts_with(b"'") && self.eat(b'\'') {
+                        self.identifier();
+                    }
+                }
                 word => return Some(word),
             }
         }
@@ -244,7 +256,7 @@ mod tests {
     #[test]
     fn names_are_found_however_they_are_written() {
         let text = "\u{feff}#include <a//b>\r\n /**/ # /* x\n*/ inc\\\r\nlude \"c\"\nx #include <no>\n\
-                    #if defined(__has_include) && __has_include ( <d> ) // __has_include(<no>)\n\
+                    #if defined(__has_include) && 1'0 && __has_include ( <d> ) && 0xA'B'C // __has_include(<no>)\n\
                     #define S \"/*\" __has_include_next(\"e\")\n%:import <f>";
         assert_eq!(names(text, &[]), "a//b q:c d q:e f ");
         let scan = Scan::of(text.as_bytes(), &[]);
@@ -273,7 +285,7 @@ mod tests {
 
     #[test]
     fn assembly_that_reads_a_file_is_told_from_a_method() {
-        assert!(untrackable(br#"asm("nop\n.include \"x\"");"#).is_some());
+        assert!(untrackable(br#"asm("nop\n.INCLUDE \"x\"");"#).is_some());
         assert!(untrackable(b"set.include (x); // see a.include or .includes").is_none());
     }
 }

@@ -210,6 +210,7 @@ impl Values {
                 );
             }
             let value = match value {
+                toml::Value::String(text) if text.is_empty() => continue,
                 toml::Value::String(text) => text,
                 toml::Value::Integer(_) | toml::Value::Boolean(_) => value.to_string(),
                 _ => bail!("'{typed}' must be a string, a whole number, true or false"),

@@ -13,6 +13,9 @@ mod steps;
 mod unit_id;
 mod whole;
 
+use std::collections::HashMap;
+use std::path::Path;
+
 use anyhow::Result;
 
 use crate::invocation::{Diagnostic, Invocation, Level, Stop};
@@ -64,6 +67,20 @@ impl Plan {
         self.rejected || self.diagnostics.iter().any(|found| found.level == Level::Error)
     }
 
+    /// Where two sources have one output, as `a/x.c` and `b/x.c` do, the later one must win.
+    fn order_rival_outputs(&mut self) {
+        let mut writers = HashMap::new();
+        for (index, job) in self.jobs.iter_mut().enumerate() {
+            for file in &job.outputs {
+                if let File::Output(path) = &self.files[file.0]
+                    && path != Path::new("-")
+                {
+                    job.after.extend(writers.insert(path, index));
+                }
+            }
+        }
+    }
+
     pub fn file(&self, id: FileId) -> &File {
         &self.files[id.0]
     }
@@ -110,6 +127,7 @@ impl Planner<'_> {
         if invocation.stop == Stop::Link && objects.len() == invocation.sources().count() {
             self.plan_link(&objects)?;
         }
+        self.plan.order_rival_outputs();
         Ok(self.plan)
     }
 

@@ -205,6 +205,9 @@ impl Planner<'_> {
             && !request.system_headers
         {
             unit.search = SearchPath::of(&command.args);
+            // A forced include that is found as it is named is the user's, wherever it lies.
+            let forced = frontend::values(&command.args, Trait::ForcedInclude).map(PathBuf::from);
+            unit.search.quoted.extend(forced.filter(|path| path.is_file()));
         }
     }
 

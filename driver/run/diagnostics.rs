@@ -49,7 +49,7 @@ pub fn merge(said: &[(&str, &[u8])], note: impl Fn(&str) -> String) -> Vec<u8> {
             );
         }
     }
-    if is_counted {
+    if is_counted && merged.iter().any(|block| block.severity != Severity::Other) {
         text.extend(tally(&merged).bytes());
     }
     text
@@ -105,10 +105,11 @@ fn severity(line: &[u8]) -> Option<Severity> {
 
 fn is_tally(line: &[u8]) -> bool {
     let counts = line.split_once_str(" generated").map_or(&b"?"[..], |(counts, _)| counts);
-    counts.split_str(" ").all(|word| {
-        word.iter().all(u8::is_ascii_digit)
-            || matches!(word, b"and" | b"warning" | b"warnings" | b"error" | b"errors")
-    })
+    counts.first().is_some_and(u8::is_ascii_digit)
+        && counts.split_str(" ").all(|word| {
+            word.iter().all(u8::is_ascii_digit)
+                || matches!(word, b"and" | b"warning" | b"warnings" | b"error" | b"errors")
+        })
 }
 
 fn tally(blocks: &[Block]) -> String {
@@ -134,8 +135,10 @@ mod tests {
 
     #[test]
     fn shared_diagnostics_show_once_and_others_name_their_passes() {
-        let (first, last) =
-            ("a:1:1: warning: w\n  x: error: y\na:9:1: note: n\n", "a:3:1: warning: z\n");
+        let (first, last) = (
+            "a:1:1: warning: w\n  generated = x: error: y\na:9:1: note: n\n",
+            "a:3:1: warning: z\n",
+        );
         let device = format!("{first}{last}2 warnings generated when compiling for gfx906.\n");
         let host = format!("{first}a:2:1: error: e\n{last}2 warnings and 1 error generated.\n");
         let expected = format!(

@@ -92,3 +92,16 @@ fn a_dangling_link_or_a_folder_that_becomes_a_header_misses() {
     project.write("inc/folder", "int was_a_folder;");
     project.build().missed("'inc/folder' appeared");
 }
+
+#[test]
+fn a_link_to_a_header_that_is_read_once_differs_from_a_copy() {
+    let project = Project::new("");
+    project
+        .source("int sum = 0\n#include <a.h>\n#include <b.h>\n;", "")
+        .write("sys/a.h", "#pragma once\n+1\n")
+        .write("inc/c.h", "");
+    symlink("../sys/a.h", project.path("inc/b.h")).unwrap();
+    let linked = project.warm().object;
+    project.tool("cp", "--remove-destination sys/a.h inc/b.h").silent();
+    assert!(project.build().missed("was linked or copied").object != linked);
+}

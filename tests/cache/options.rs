@@ -136,3 +136,26 @@ fn diagnostics_are_replayed_in_the_style_asked_for_and_failures_are_not_stored()
         project.build().counts("hits", 0).says("error: mind");
     }
 }
+
+#[test]
+fn a_list_behind_a_second_equals_sign_is_an_input() {
+    let project = Project::new("-Xarch_host -fbasic-block-sections=list=list");
+    project.write("list", "!other\n");
+    project.warm();
+    project.write("list", "!_Z4editv\n!!0\n");
+    project.build().says("'list' changed");
+}
+
+#[test]
+fn absolute_paths_in_diagnostics_name_todays_folder() {
+    let project = Project::new("");
+    for folder in ["one", "two"] {
+        let line = "-ffile-compilation-dir=. -fdiagnostics-absolute-paths -c b.c";
+        project
+            .write(format!("{folder}/b.c"), "int f() {}")
+            .fatcc(line)
+            .within(folder)
+            .ok()
+            .says(&format!("/{folder}/b.c"));
+    }
+}

@@ -276,3 +276,11 @@ fn many_processes_build_one_preamble_once() {
     }
     project.build().counts("preambles_built", 2).counts("preamble_uses", 12);
 }
+
+#[test]
+fn a_warning_about_a_leading_comment_is_not_skipped() {
+    let project = Project::new("-Wall -Werror");
+    project.write("sys/h.h", "");
+    project.second("#include <h.h>", "").counts("preamble_uses", 2);
+    project.source("/* reads data/*.bin */\n#include <h.h>", "").build().says("-Wcomment");
+}

@@ -36,12 +36,15 @@ static amd_comgr_data_t make_data(amd_comgr_data_kind_t kind, const char *bytes,
   return data;
 }
 
+/* The text lasts until the next call. */
 static char *string_at(amd_comgr_metadata_node_t map, const char *key) {
   amd_comgr_metadata_node_t node;
   size_t size;
   CALL(metadata_lookup(map, key, &node));
   CALL(get_metadata_string(node, &size, NULL));
-  char *text = calloc(size + 1, 1);
+  static char text[4096];
+  REQUIRE(size < sizeof text);
+  text[size] = 0;
   CALL(get_metadata_string(node, &size, text));
   return text;
 }
@@ -74,7 +77,8 @@ static void print_kernels(amd_comgr_data_t code, amd_comgr_metadata_node_t metad
 int main(int argc, char **argv) {
   REQUIRE(argc == 3);
   size_t size;
-  char *bundle = read_file(argv[1], &size);
+  static char *bundle;
+  bundle = read_file(argv[1], &size);
   char isa[256];
   snprintf(isa, sizeof isa, "amdgcn-amd-amdhsa--%s", argv[2]);
 

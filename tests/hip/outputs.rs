@@ -78,3 +78,13 @@ fn a_bad_place_is_named_with_the_next_step() {
     sandbox.fatcc(&line("a.hip -O1")).env("TMPDIR", "/nowhere").fails().says("set TMPDIR");
     assert_eq!(sandbox.text("a.hip"), BARE_SOURCE);
 }
+
+#[test]
+fn of_two_sources_with_one_output_the_later_wins() {
+    let sandbox = bare();
+    sandbox
+        .write("slow/x.cpp", "#include <vector>\nint earlier;")
+        .write("quick/x.cpp", "int later;");
+    sandbox.fatcc("-c slow/x.cpp quick/x.cpp").env("FATCC_JOBS", "2").silent();
+    assert!(holds(&sandbox.read("x.o"), "later"));
+}

@@ -177,3 +177,10 @@ fn what_fatcc_does_not_plan_goes_to_clang_as_one_visible_job() {
     sandbox.fatcc("--version").silent().prints("clang version").prints("\nfatcc 0.");
     sandbox.fatcc("").fails().says("no input files");
 }
+
+#[test]
+fn a_forced_include_is_the_users_even_in_a_system_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("src/a.c", "").write("inc/forced.h", "");
+    sandbox.fatcc("-isystem . -include inc/forced.h -MM src/a.c").silent().prints("inc/forced.h");
+}

@@ -14,6 +14,7 @@ struct record {
 void *__hipRegisterFatBinary(struct record *record) { return record; }
 
 void __hipRegisterFunction(struct record *record, void *stub, void *device, const char *name) {
+  (void)stub, (void)device;
   char descriptor[256];
   int length = snprintf(descriptor, sizeof descriptor, "%s.kd", name);
   const char *next = record->bundle + 32;

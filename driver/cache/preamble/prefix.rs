@@ -139,13 +139,23 @@ fn directives(text: &[u8]) -> impl Iterator<Item = (Directive<'_>, usize)> {
         };
         line.eat(b'\r');
         line.eat(b'\n').then_some(())?;
-        // A continued line, a trigraph or a raw string may end elsewhere than it seems to.
-        let read = &text[before..position(&line)];
-        let is_continued = read.lines().any(|it| it.trim_ascii_end().ends_with(b"\\"));
-        let is_plain = !is_continued && !read.contains_str("??/") && !read.contains_str("R\"");
-        is_plain.then(|| (directive, position(&line)))
+        is_plain(&text[before..position(&line)]).then(|| (directive, position(&line)))
     };
     std::iter::from_fn(next).fuse().take(LONGEST)
+}
+
+/// Whether clang may skip `lines` unread: they end where they seem to, and earn no warning.
+fn is_plain(lines: &[u8]) -> bool {
+    let is_continued = lines.lines().any(|it| it.trim_ascii_end().ends_with(b"\\"));
+    let opens_twice = |start: usize| {
+        let comment = &lines[start + 2..];
+        comment.find("/*").is_some_and(|inner| comment.find("*/").is_some_and(|end| inner < end))
+    };
+    !is_continued
+        && !lines.contains_str("??")
+        && !lines.contains_str("R\"")
+        && lines.is_utf8()
+        && !lines.find_iter("/*").any(opens_twice)
 }
 
 #[cfg(test)]
@@ -189,6 +199,7 @@ mod tests {
             "#define A \\\n#include <a>\n",
             "#include <a> x\n",
             "#if 0\n#include <a>\n",
+            "/* a/*.bin */\n#include <a>\n",
             "#include <a>",
         ] {
             assert_eq!(longest(source, false), Prefix::default(), "{source}");
