@@ -43,10 +43,14 @@ impl Pool {
         self.seats.len() - 1
     }
 
+    pub fn is_all_ours(&self) -> bool {
+        self.seats[..self.size()].iter().all(|seat| seat.is_ours)
+    }
+
     /// A free seat. The spare goes only to a process that has all the others.
     pub fn take(&mut self, wants_spare: bool) -> Option<usize> {
         let size = self.size();
-        let gets_spare = wants_spare && self.seats[..size].iter().all(|seat| seat.is_ours);
+        let gets_spare = wants_spare && self.is_all_ours();
         let seats = &mut self.seats[..size + usize::from(gets_spare)];
         let index = seats.iter().position(|seat| !seat.is_ours && seat.file.try_lock().is_ok())?;
         seats[index].is_ours = true;

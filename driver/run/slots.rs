@@ -64,14 +64,17 @@ impl Slots {
         loop {
             let mut pause = PATIENCE;
             if state.queue.first() == Some(&place) {
-                if let Some(seat) = self.admit(&mut state, start.elapsed()) {
+                let waited = start.elapsed();
+                if let Some(seat) = self.admit(&mut state, waited) {
                     state.queue.remove(&place);
                     state.running += 1;
                     self.shared.1.notify_all();
                     return Slot { slots: self, seat };
                 }
                 // Other processes cannot wake us. The more cores, the more of us are looking.
-                if let Some(Some(pool)) = &state.pool {
+                if let Some(Some(pool)) = &state.pool
+                    && (!pool.is_all_ours() || waited < SETTLING)
+                {
                     pause = Duration::from_millis(pool.size().clamp(3, 50) as u64);
                 }
             }
