@@ -7,6 +7,7 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -89,6 +90,9 @@ impl Store {
 
     /// Returns whether it is stored.
     pub(super) fn put(&self, key: Key, value: &impl Serialize) -> bool {
+        // Packing copies the value, and the copies of all GPUs' objects at once would add up.
+        static PACKING: Mutex<()> = Mutex::new(());
+        let _one_at_a_time = PACKING.lock();
         let write = || -> Result<()> {
             let mut body = postcard::to_extend(value, vec![0])?;
             if body.len() >= PACK_FROM {

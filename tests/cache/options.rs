@@ -65,7 +65,7 @@ fn a_file_that_an_option_names_is_an_input_or_stops_the_cache() {
     project
         .build()
         .says("-internalize-public-api-file=list names a file")
-        .stepped_aside("does not know its use");
+        .counts("stepped_aside", 3);
     for (flag, why) in [
         ("-fuse-cuid=random", "-cuid=random"),
         ("-ftime-trace", "-ftime-trace"),
