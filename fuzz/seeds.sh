@@ -49,6 +49,12 @@ hip clang-15 -mcode-object-version=2 --cuda-device-only --no-gpu-bundle-output -
 hip clang-15 -mcode-object-version=4 --cuda-device-only --no-gpu-bundle-output -o v4.co
 seed code_object v2.co v4.co
 
+echo 'kernel void k(global const float* p, uint n) {}' >k.cl
+clang-15 --target=spir64 -cl-kernel-arg-info -Xclang -no-opaque-pointers -emit-llvm -c k.cl
+llvm-spirv-15 k.bc -o k.spv
+clang-19 --target=nvptx64-nvidia-nvcl -march=sm_70 -S k.cl -o k.ptx
+seed module k.bc k.spv k.ptx
+
 # The metadata follows the note's header and its padded name.
 llvm-objcopy-19 --dump-section .note=note v4.co
 tail -c +21 note >metadata

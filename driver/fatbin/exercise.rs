@@ -5,6 +5,7 @@
 use std::io;
 use std::path::Path;
 
+use super::bitcode::{bitcode_release, is_bitcode, split_bitcode, with_source_name};
 use super::{
     Bundle, Entry, Error, Kernel, Payload, Result, add_rdc_entries, archive_members, embed,
     for_each_bundle, global_symbols, is_archive, is_elf, kernel, stub_object, thin,
@@ -58,6 +59,10 @@ fn host_object(bytes: &[u8]) {
 
 /// Reads the payload of an entry.
 pub fn payload(bytes: &[u8]) {
+    if is_bitcode(bytes) {
+        let _ = (global_symbols(bytes), bitcode_release(bytes), with_source_name(bytes, b"name"));
+        assert_eq!(split_bitcode(bytes).concat(), bytes);
+    }
     let Ok(payload) = Payload::identify(bytes) else { return };
     if let Payload::CodeObject(code) = &payload {
         assert!(code.features().count() <= 2);
