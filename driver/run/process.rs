@@ -7,7 +7,7 @@ use std::process::Output;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, set_parent_process_death_signal};
+use rustix::process::{Pid, Signal, getpid, getppid, set_parent_process_death_signal};
 
 use super::interrupt;
 use super::scratch::Scratch;
@@ -54,8 +54,9 @@ pub fn tool(
 
 pub fn wait_for(call: &duct::Expression, program: &Path) -> Result<Output> {
     let call = call.before_spawn(|command| {
-        // SAFETY: the hook makes one system call. It ends the child even if we get SIGKILL.
-        unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+        let parent = getpid();
+        // SAFETY: the hook only makes system calls.
+        unsafe { command.pre_exec(move || die_with(parent)) };
         Ok(())
     });
     let started = {
@@ -65,6 +66,12 @@ pub fn wait_for(call: &duct::Expression, program: &Path) -> Result<Output> {
     let output = started.and_then(duct::Handle::into_output);
     interrupt::yield_to_signal();
     output.with_context(|| format!("cannot run '{}'", program.display()))
+}
+
+/// Ends a new child even if its parent gets SIGKILL, which may have happened already.
+fn die_with(parent: Pid) -> io::Result<()> {
+    set_parent_process_death_signal(Some(Signal::KILL))?;
+    if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
 }
 
 /// What `/proc` says of a process.
