@@ -127,7 +127,7 @@ impl Job<'_> {
         let Some(outcome) = sharing.map_or(Ok(None), Sharing::find_compile)? else {
             return Ok(None);
         };
-        let list = self.command.output_of("-dependency-file").unwrap_or_default();
+        let list = self.command.header_list().unwrap_or_default();
         let read = depfile::parse(&outcome.outputs[list].read()?);
         Ok(Some((outcome, Manifest::record(self.cache, self.command, &read, None))))
     }
@@ -139,7 +139,7 @@ impl Job<'_> {
     /// Spares a job that can never be stored the try with a speed-up.
     fn require_trackable(&self) -> Result<(), Reason> {
         let source = self.source();
-        self.command.output_of("-dependency-file").ok_or("it writes its own list of headers")?;
+        self.command.header_list().ok_or("it writes its own list of headers")?;
         let scanned = Stamp::of_file(source).and_then(|stamp| self.cache.disk.scan(source, stamp));
         let (_, scan) = scanned.ok_or("its source is not a regular file")?;
         let macros =
@@ -203,7 +203,7 @@ impl Job<'_> {
                 Ok((outcome, Err(Reason::new())))
             });
         }
-        let list = self.command.output_of("-dependency-file").unwrap_or_default();
+        let list = self.command.header_list().unwrap_or_default();
         let mut read = depfile::parse(&outcome.outputs[list].read()?);
         if let Some(preamble) = &way.preamble {
             if preamble.shows_in(&outcome.stderr) {

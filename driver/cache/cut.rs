@@ -43,7 +43,7 @@ pub fn stop_at_bitcode(command: &mut Command) {
 impl Job<'_> {
     /// The object for `bitcode`. `None` if LLVM has anything to say: from bitcode it says it worse.
     pub fn generate(&self, bitcode: Artifact) -> Result<Option<Artifact>> {
-        let options = &self.command.args[..self.command.args.len() - 3];
+        let options = self.command.options();
         let mut args = frontend::without(options, FRONT_END_ONLY);
         args.extend(["-x".into(), "ir".into(), Word::Input(0)]);
         let command = Command { kind: Kind::Generate, args, source: None, ..self.command.clone() };

@@ -38,7 +38,7 @@ impl Job<'_> {
         let headers = |list: &[u8]| depfile::parse(list).into_iter().collect::<BTreeSet<_>>();
         for (index, (plain, fast)) in plain.iter().zip(fast).enumerate() {
             let (plain, fast) = (plain.read()?, fast.read()?);
-            match self.command.output_of("-dependency-file") == Some(index) {
+            match self.command.header_list() == Some(index) {
                 true if headers(&plain) != headers(&fast) => return Ok(Some("list of headers")),
                 false if *plain != *fast => return Ok(Some("output")),
                 _ => {}

@@ -126,13 +126,22 @@ impl Command {
         }
     }
 
+    /// The index of the output in which a front end lists the files that it read.
+    pub fn header_list(&self) -> Option<usize> {
+        self.output_of("-dependency-file")
+    }
+
     pub fn output_count(&self) -> usize {
         self.args.iter().filter(|word| matches!(word, Word::Output(_))).count()
     }
 
-    /// Adds options ahead of `-x LANGUAGE INPUT`, with which a front-end command ends.
+    /// The words ahead of `-x LANGUAGE INPUT`, with which a front-end command ends.
+    pub fn options(&self) -> &[Word] {
+        &self.args[..self.args.len().saturating_sub(3)]
+    }
+
     pub fn add_options(&mut self, words: impl IntoIterator<Item = Word>) {
-        let end = self.args.len().saturating_sub(3);
+        let end = self.options().len();
         self.args.splice(end..end, words);
     }
 

@@ -135,7 +135,7 @@ impl Job<'_> {
 
     /// The command without anything that is particular to its source.
     fn general_command(&self) -> Command {
-        let options = &self.command.args[..self.command.args.len() - 3];
+        let options = self.command.options();
         let args = frontend::without(
             options,
             &[Trait::PerFile, Trait::Listing, Trait::Folder, Trait::Presentation],

@@ -35,7 +35,7 @@ pub struct Entry {
 
 /// Takes the list of headers out of a result.
 pub fn take_files_read(command: &Command, stored: &mut Stored) -> Vec<PathBuf> {
-    let list = command.output_of("-dependency-file").and_then(|list| stored.outputs.get_mut(list));
+    let list = command.header_list().and_then(|list| stored.outputs.get_mut(list));
     list.map(|list| depfile::parse(&std::mem::take(list))).unwrap_or_default()
 }
 
@@ -54,7 +54,7 @@ impl Entry {
     pub fn stored(self, command: &Command, checkout: &Checkout) -> Option<Stored> {
         let Self { stdout, stderr, presentation, mut outputs, read, side_outputs, .. } = self;
         (outputs.len() == command.output_count()).then_some(())?;
-        if let Some(list) = command.output_of("-dependency-file") {
+        if let Some(list) = command.header_list() {
             let read: Vec<_> = read.iter().map(|it| checkout.path(it)).collect::<Option<_>>()?;
             let read = read.iter().map(PathBuf::as_path);
             *outputs.get_mut(list)? = depfile::rule(depfile::TARGET.as_bytes(), read).into();
