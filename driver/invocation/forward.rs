@@ -26,9 +26,14 @@ impl Invocation {
     /// The words that clang needs in order to compile an input, without names or a stop.
     pub fn compile_words(&self, language: Language) -> Vec<OsString> {
         let options = self.options_for(language);
-        let words =
-            options.iter().flat_map(|arg| self.words(arg, Stage::Compile(language), &options));
-        words.collect()
+        let stage = Stage::Compile(language);
+        let mut words: Vec<_> =
+            options.iter().flat_map(|arg| self.words(arg, stage, &options)).collect();
+        // The link takes one file for each source, whatever the number of GPUs.
+        if language == Language::Hip && self.links_device_code_alone() {
+            words.push("--gpu-bundle-output".into());
+        }
+        words
     }
 
     /// The words in which clang gets one of `options`; none if it is not for this stage.

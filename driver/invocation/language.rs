@@ -66,6 +66,11 @@ impl Language {
         LANGUAGES.iter().find(|row| row.2.contains(&extension)).map_or(LinkerInput, |row| row.0)
     }
 
+    /// Whether it is HIP, preprocessed or not.
+    pub fn is_hip(self) -> bool {
+        matches!(self, Hip | Foreign("hip-cpp-output"))
+    }
+
     pub fn is_opencl(self) -> bool {
         matches!(self, OpenCl | OpenClCxx)
     }

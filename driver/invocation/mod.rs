@@ -29,7 +29,7 @@ pub use program::{Personality, Program};
 pub use settings::{
     KEYS as SETTING_KEYS, PreambleScope, RemoteMode, RemoteSettings, Settings, parse_size,
 };
-pub use warnings::{Diagnostic, Level};
+pub use warnings::{Diagnostic, Level, UNUSED};
 
 /// Where the work ends. The earliest stop named wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,9 +96,11 @@ impl Invocation {
         let stop = Stop::of(&args);
         let inputs = language::classify(&args, program.is_cxx(&args), stop)?;
         let mut invocation = Self { program, args, environment, inputs, stop };
-        let links_nothing = invocation.sides() == Opt::DeviceOnly
-            || invocation.inputs.iter().all(|input| input.is_header);
-        if links_nothing && invocation.has(Language::Hip) {
+        // Device code that is not relocatable is complete once it is compiled.
+        let is_complete =
+            invocation.sides() == Opt::DeviceOnly && !invocation.args.has(Opt::GpuRdc);
+        let links_nothing = is_complete || invocation.inputs.iter().all(|input| input.is_header);
+        if links_nothing && invocation.compiles_hip() {
             invocation.stop = stop.min(Stop::Object);
         }
         Ok(invocation)
@@ -140,6 +142,24 @@ impl Invocation {
         self.inputs.iter().any(|input| input.language == language)
     }
 
+    /// Whether a source is HIP, preprocessed or not.
+    pub fn compiles_hip(&self) -> bool {
+        self.inputs.iter().any(|input| input.language.is_hip())
+    }
+
+    /// Whether the result is the linked device code, without the host's. To sources that are all
+    /// in other languages, the option that asks for this means nothing.
+    pub fn links_device_code_alone(&self) -> bool {
+        let may_hold_code = |input: &Input| {
+            input.language.is_hip()
+                || matches!(input.language, Language::LinkerInput | Language::Foreign("ir"))
+        };
+        self.stop == Stop::Link
+            && self.sides() == Opt::DeviceOnly
+            && !self.has(Language::Foreign("cuda"))
+            && (self.inputs.iter().any(may_hold_code) || names_linker_input(&self.args))
+    }
+
     pub fn output(&self) -> Option<&Path> {
         self.args.value(Opt::Output).map(Path::new)
     }
@@ -176,7 +196,7 @@ impl Invocation {
         if let Some(option) = option {
             return Some(format!("fatcc does not plan {option}"));
         }
-        if self.inputs.is_empty() {
+        if self.inputs.is_empty() && !(self.stop == Stop::Link && names_linker_input(&self.args)) {
             return Some("there is no input".into());
         }
         if self.offloads_openmp() {
@@ -209,6 +229,14 @@ impl Invocation {
             _ => auto,
         }
     }
+}
+
+/// Whether an option may give the linker a file, so that a link needs no other input.
+fn names_linker_input(args: &Args) -> bool {
+    args.iter().any(|arg| {
+        matches!(arg.id(), Opt::Library | Opt::LinkerWords | Opt::LinkerWord)
+            || arg.starts_with_any(&["--for-linker"])
+    })
 }
 
 /// One word made of several parts.

@@ -4,7 +4,8 @@ use super::forward::for_pass;
 use super::{Invocation, Language, Stop};
 use crate::options::{Arg, Opt};
 
-const UNUSED: &str = "unused-command-line-argument";
+/// Clang's name for the warning about an option or an input that has no effect.
+pub const UNUSED: &str = "unused-command-line-argument";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {

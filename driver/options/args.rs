@@ -40,6 +40,13 @@ impl Arg {
         self.typed.join(OsStr::new(" ")).to_string_lossy().into_owned()
     }
 
+    /// Whether it is an option that was typed with one of `starts`. This tells apart the options
+    /// that share one entry of the table.
+    pub fn starts_with_any(&self, starts: &[&str]) -> bool {
+        let word = self.typed.first().map(|word| word.as_encoded_bytes()).unwrap_or_default();
+        self.id() != Opt::Input && starts.iter().any(|start| word.starts_with(start.as_bytes()))
+    }
+
     /// The words for clang: those typed, unless they are an alias, which clang may not know.
     pub fn render(&self) -> Vec<OsString> {
         if self.spec.id == self.id() { self.typed.clone() } else { self.spell(self.id().spec()) }

@@ -1,6 +1,9 @@
 //! The host link. It goes through clang, which knows the C runtime, with plain host inputs only.
 
+mod folders;
 pub(super) mod inputs;
+mod line;
+mod script;
 pub(super) mod survey;
 
 use std::collections::HashMap;
@@ -13,7 +16,8 @@ use anyhow::Result;
 use super::{Action, Command, FileId, Halt, Kind, Planner, Word};
 use crate::invocation::{Input, Language, Stage, word};
 use crate::options::{Opt, Side};
-use inputs::{LinkInputs, has_word};
+use inputs::LinkInputs;
+use line::has_word;
 use survey::{Need, Survey};
 
 /// What a C or C++ source must define in order to include the HIP runtime's headers.
@@ -35,29 +39,43 @@ impl Planner<'_> {
     pub(super) fn plan_link(&mut self, objects: &[(&Input, FileId)]) -> Result<(), Halt> {
         let (invocation, args) = (self.invocation, &self.invocation.args);
         self.check_rdc_is_plannable()?;
-        let inputs = LinkInputs::find(invocation);
-        let mut link = Link {
-            survey: Survey::of(&inputs, args.has(Opt::GpuRdc)),
-            is_partial: args.has(Opt::EmitStaticLib) || inputs.is_relocatable,
-            inputs,
-            objects: objects.iter().map(|(input, object)| (input.position, *object)).collect(),
-            stub: None,
-        };
+        let mut link = self.find_link(objects)?;
+        // Such a command is a question to the linker, as `-Wl,--version` is.
+        if invocation.inputs.is_empty() && link.inputs.files.is_empty() {
+            return Err(Halt::Unplannable("there is no input".into()));
+        }
         if args.has(Opt::OffloadArch) && self.has_openmp() && link.survey.has_new_driver_code {
             return Err(Halt::Unplannable("fatcc does not plan OpenMP's device link".into()));
         }
         let after = (0..self.plan.jobs.len()).collect();
         self.plan.units.push(self.program().display().to_string());
-        self.plan_device_link(&mut link)?;
-        if args.has(Opt::EmitStaticLib) {
+        if invocation.links_device_code_alone() {
+            self.plan_device_only_link(&mut link)?;
+        } else if args.has(Opt::EmitStaticLib) {
+            self.plan_device_link(&mut link)?;
             self.plan_static_library(&link)?;
         } else {
+            self.plan_device_link(&mut link)?;
             self.plan_host_link(&link)?;
         }
         if let Some(last) = self.plan.jobs.last_mut() {
             last.after = after;
         }
         Ok(())
+    }
+
+    /// Finds the link's files and takes a first look at them. `objects` are those of the sources.
+    pub(super) fn find_link(&self, objects: &[(&Input, FileId)]) -> Result<Link> {
+        let (invocation, args) = (self.invocation, &self.invocation.args);
+        let inputs = LinkInputs::find(invocation, self.toolchain)?;
+        let is_device_only = invocation.links_device_code_alone();
+        Ok(Link {
+            survey: Survey::of(&inputs, args.has(Opt::GpuRdc) || is_device_only),
+            is_partial: (args.has(Opt::EmitStaticLib) || inputs.is_relocatable) && !is_device_only,
+            inputs,
+            objects: objects.iter().map(|(input, object)| (input.position, *object)).collect(),
+            stub: None,
+        })
     }
 
     /// The file that the link makes.

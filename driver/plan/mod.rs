@@ -18,7 +18,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::invocation::{Diagnostic, Invocation, Level, Stop};
+use crate::invocation::{Diagnostic, Invocation, Language, Level, Stop, UNUSED};
 use crate::toolchain::Toolchain;
 pub use job::{Action, BundleFormat, Command, File, FileId, Job, Kind, Word};
 pub use launch::{Artifact, Launcher, Outcome};
@@ -114,9 +114,16 @@ impl Planner<'_> {
         let invocation = self.invocation;
         invocation.check()?;
         self.check_rdc_is_plannable()?;
+        self.check_device_only_is_plannable()?;
         self.plan.diagnostics = invocation.unused();
         let mut objects = Vec::new();
+        let is_device_only = invocation.links_device_code_alone();
         for input in invocation.sources() {
+            if is_device_only && input.language != Language::Hip {
+                let message = format!("{}: input unused: it is not HIP", input.path.display());
+                self.plan.diagnostics.extend(invocation.warning(UNUSED, &message));
+                continue;
+            }
             self.plan.units.push(input.path.display().to_string());
             let object = match input.language.is_opencl() {
                 true => self.plan_opencl(input)?,
@@ -124,7 +131,8 @@ impl Planner<'_> {
             };
             objects.extend(object.map(|object| (input, object)));
         }
-        if invocation.stop == Stop::Link && objects.len() == invocation.sources().count() {
+        let has_all_objects = objects.len() == invocation.sources().count();
+        if is_device_only || (invocation.stop == Stop::Link && has_all_objects) {
             self.plan_link(&objects)?;
         }
         self.plan.order_rival_outputs();

@@ -6,7 +6,9 @@
 //!                      +- lld gfx1030 -+
 //! ```
 
+mod alone;
 mod choice;
+mod handover;
 mod objects;
 mod recipe;
 mod step;
@@ -26,6 +28,8 @@ use crate::fatbin::{self, Contents, Entry};
 use crate::invocation::{Diagnostic, Language, Level};
 use crate::options::Opt;
 use crate::toolchain::{TargetId, chosen_gpus};
+use choice::Unit;
+pub(super) use handover::DeviceLinker;
 use objects::{Object, Stored};
 use recipe::{GpuLink, Recipe};
 pub use step::Step;
@@ -48,12 +52,26 @@ struct Existing {
     unreadable: BTreeSet<usize>,
 }
 
+impl Existing {
+    /// For a link that takes `gpus`, of inputs that have code for `present`.
+    fn of_gpus<'a>(gpus: Vec<TargetId>, present: impl Iterator<Item = &'a TargetId>) -> Self {
+        let is_dropped = |gpu: &&TargetId| gpus.iter().all(|kept| kept.processor != gpu.processor);
+        Self { other_gpus: present.filter(is_dropped).cloned().collect(), gpus, ..Self::default() }
+    }
+}
+
 impl Planner<'_> {
+    /// Whether clang would take its new offload driver for relocatable code.
+    fn uses_new_driver(&self) -> bool {
+        match self.invocation.args.last_of(&[Opt::NewDriver]) {
+            Some(arg) => !arg.negated,
+            None => self.toolchain.clang.version.0 >= NEW_DRIVER_SINCE,
+        }
+    }
+
     /// Objects must pass between fatcc and clang, so fatcc writes none of the older form unasked.
     pub(super) fn check_rdc_is_plannable(&self) -> Result<(), Halt> {
-        let args = &self.invocation.args;
-        let is_new = self.toolchain.clang.version.0 >= NEW_DRIVER_SINCE;
-        if args.has(Opt::GpuRdc) && is_new && args.last_of(&[Opt::NewDriver]).is_none() {
+        if self.invocation.args.has(Opt::GpuRdc) && self.uses_new_driver() {
             let reason = "this clang uses its new offload driver for -fgpu-rdc";
             return Err(Halt::Unplannable(reason.into()));
         }
@@ -70,17 +88,12 @@ impl Planner<'_> {
 
     /// Links the device code that needs it, and leaves the host's inputs in `link`.
     pub(super) fn plan_device_link(&mut self, link: &mut Link) -> Result<(), Halt> {
-        let (invocation, args) = (self.invocation, &self.invocation.args);
+        let args = &self.invocation.args;
         let compiled = self.compiled_gpus();
         let has_code = !compiled.is_empty() || !link.survey.with_device_code.is_empty();
         // Unless told otherwise, a partial link leaves the device code for the final one.
         if !has_code || (link.is_partial && !args.has(Opt::GpuRdc)) {
             return Ok(());
-        }
-        if invocation.sides() == Opt::DeviceOnly {
-            return Err(Halt::Unplannable(
-                "fatcc does not plan a link of device code alone".into(),
-            ));
         }
         let existing = self.read_existing(link)?;
         if existing.needs_link || !compiled.is_empty() {
@@ -101,6 +114,7 @@ impl Planner<'_> {
     fn compiled_gpus(&self) -> Vec<TargetId> {
         let ids = self.plan.jobs.iter().find_map(|job| match &job.action {
             Action::Bundle { format: BundleFormat::Sections, ids } => Some(ids),
+            Action::Bundle { ids, .. } if self.invocation.links_device_code_alone() => Some(ids),
             _ => None,
         });
         let gpu = |id: &String| Entry { id, payload: b"" }.target()?.parse().ok();
@@ -115,7 +129,7 @@ impl Planner<'_> {
         let contents = files.iter().map(open).collect::<Result<Vec<_>>>()?;
         let stored = Stored::all(files, &contents)?;
         let objects = Object::all(&stored)?;
-        let units = choice::units(&objects, &link.inputs.roots)?;
+        let units = self.units(link, &objects)?;
 
         // What a source will take from an archive is not known yet.
         let is_asked = self.invocation.args.has(Opt::GpuRdc);
@@ -126,15 +140,20 @@ impl Planner<'_> {
         });
         let gpus = choice::common_gpus(&units);
         let taken = units.iter().filter(|unit| unit.is_taken).flat_map(|unit| unit.object.gpus());
-        let is_dropped = |gpu: &&TargetId| gpus.iter().all(|kept| kept.processor != gpu.processor);
         let bundles = stored.iter().filter(|object| fatbin::is_plain(&object.bytes));
         let index = |object: &Stored| files.iter().position(|it| std::ptr::eq(it, object.file));
         Ok(Existing {
             needs_link,
-            other_gpus: taken.filter(is_dropped).cloned().collect(),
-            gpus,
             unreadable: bundles.filter_map(index).collect(),
+            ..Existing::of_gpus(gpus, taken)
         })
+    }
+
+    fn units<'o>(&self, link: &Link, objects: &'o [Object]) -> Result<Vec<Unit<'o>>> {
+        if self.invocation.links_device_code_alone() {
+            return Ok(choice::all_units(objects));
+        }
+        choice::units(objects, &link.inputs.roots)
     }
 
     /// The objects' own GPUs, with a word on any that the program will lack.
@@ -153,54 +172,68 @@ impl Planner<'_> {
 
     /// Returns the object that holds the fat binary.
     fn plan_stub(&mut self, link: &Link, recipe: Recipe) -> Result<FileId> {
-        let takes_all = recipe.takes_all();
         let hollow = self.add_file(File::Temporary("hollow.o".into()));
-        let mut unbundled = vec![hollow];
-        let kinds: &[&str] = if takes_all { &[""] } else { &["", "-members"] };
-        for GpuLink { gpu, .. } in &recipe.links {
-            let files = kinds.iter().map(|kind| File::Temporary(format!("{gpu}{kind}.a")));
-            unbundled.extend(files.map(|file| self.add_file(file)));
-        }
-        let step = Unbundle {
-            inputs: link.inputs.clone(),
-            gpus: recipe.links.iter().map(|link| link.gpu.clone()).collect(),
-            takes_all,
-            host_triple: recipe.host_triple,
-            release: self.toolchain.clang.version.0,
-        };
-        let files = link.inputs.files.iter().map(|file| self.file_of(link, file)).collect();
-        self.add_job(Action::Rdc(Step::Unbundle(step)), files, unbundled.clone());
-
-        let mut entries = vec![self.add_file(File::Constant("empty".into(), Arc::default()))];
-        for (gpu_link, archives) in recipe.links.into_iter().zip(unbundled[1..].chunks(kinds.len()))
-        {
-            entries.push(self.plan_lld(gpu_link, archives));
-        }
-        let format = BundleFormat::Binary {
-            alignment: recipe.bundle.alignment.unwrap_or(fatbin::FATBIN_ALIGNMENT),
-            compression: self.compression(recipe.bundle.compress)?,
-        };
         let bundle = self.add_intermediate(".hipfb");
-        self.add_job(Action::Bundle { format, ids: recipe.bundle.ids }, entries, vec![bundle]);
+        self.plan_fat_binary(link, recipe, Some(hollow), bundle)?;
         let stub = self.add_file(File::Temporary("fatbin.o".into()));
         self.add_job(Action::Rdc(Step::Stub), vec![hollow, bundle], vec![stub]);
         Ok(stub)
     }
 
-    /// Returns the code object.
-    fn plan_lld(&mut self, link: GpuLink, archives: &[FileId]) -> FileId {
+    /// Writes the fat binary to `bundle` and, for a host's link, the stub without it to `hollow`.
+    fn plan_fat_binary(
+        &mut self,
+        link: &Link,
+        recipe: Recipe,
+        hollow: Option<FileId>,
+        bundle: FileId,
+    ) -> Result<()> {
+        let lld_takes_all = recipe.takes_all();
+        let takes_all = lld_takes_all || hollow.is_none();
+        let mut archives = Vec::new();
+        let kinds: &[&str] = if takes_all { &[""] } else { &["", "-members"] };
+        for GpuLink { gpu, .. } in &recipe.links {
+            let files = kinds.iter().map(|kind| File::Temporary(format!("{gpu}{kind}.a")));
+            archives.extend(files.map(|file| self.add_file(file)));
+        }
+        let step = Unbundle {
+            inputs: link.inputs.clone(),
+            gpus: recipe.links.iter().map(|link| link.gpu.clone()).collect(),
+            takes_all,
+            has_later_sources: self
+                .invocation
+                .sources()
+                .any(|source| !link.objects.contains_key(&source.position)),
+            host_triple: hollow.map(|_| recipe.host_triple),
+            release: self.toolchain.clang.version.0,
+        };
+        let files = link.inputs.files.iter().map(|file| self.file_of(link, file)).collect();
+        let unbundled = hollow.iter().chain(&archives).copied().collect();
+        self.add_job(Action::Rdc(Step::Unbundle(step)), files, unbundled);
+
+        let mut entries = vec![self.add_file(File::Constant("empty".into(), Arc::default()))];
+        for (gpu_link, archives) in recipe.links.into_iter().zip(archives.chunks(kinds.len())) {
+            entries.push(self.plan_lld(gpu_link, archives, lld_takes_all));
+        }
+        let format = BundleFormat::Binary {
+            alignment: recipe.bundle.alignment.unwrap_or(fatbin::FATBIN_ALIGNMENT),
+            compression: self.compression(recipe.bundle.compress)?,
+        };
+        self.add_job(Action::Bundle { format, ids: recipe.bundle.ids }, entries, vec![bundle]);
+        Ok(())
+    }
+
+    /// Returns the code object. `takes_all` says that lld's words ask for whole archives already.
+    fn plan_lld(&mut self, link: GpuLink, archives: &[FileId], takes_all: bool) -> FileId {
         let mut inputs = archives.to_vec();
         let mut words: Vec<_> =
             link.before.into_iter().map(|word| self.lld_word(word, &mut inputs)).collect();
         words.extend(["-o".into(), Word::Output(0)]);
-        match archives {
-            [_] => words.push(Word::Input(0)),
-            _ => words.extend([
-                "--whole-archive".into(),
-                Word::Input(0),
-                "--no-whole-archive".into(),
-                Word::Input(1),
-            ]),
+        if takes_all {
+            words.push(Word::Input(0));
+        } else {
+            words.extend(["--whole-archive".into(), Word::Input(0), "--no-whole-archive".into()]);
+            words.extend((1..archives.len()).map(Word::Input));
         }
         words.extend(link.after.into_iter().map(Word::Text));
         let command = self.command(Kind::DeviceLink, link.lld, words);
@@ -292,6 +325,8 @@ impl Planner<'_> {
     fn file_of(&mut self, link: &Link, file: &LinkFile) -> FileId {
         match file.positions.first().and_then(|position| link.objects.get(position)) {
             Some(object) => *object,
+            // Clang compiles this source later, and it may be a pipe.
+            None if file.is_source => self.add_file(File::Constant("empty".into(), Arc::default())),
             None => self.add_file(File::Existing(file.path.clone())),
         }
     }

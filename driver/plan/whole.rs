@@ -4,8 +4,10 @@ use std::ffi::OsString;
 
 use anyhow::Result;
 
+use super::link::Link;
+use super::rdc::DeviceLinker;
 use super::steps::names_own_warning;
-use super::{Action, Command, Kind, Plan, Planner, Word};
+use super::{Action, Command, FileId, Kind, Plan, Planner, Word};
 use crate::invocation::{Invocation, Language, Stop, quietly};
 use crate::options::{Arg, Opt, Side};
 use crate::toolchain::{Toolchain, chosen_gpus};
@@ -23,13 +25,38 @@ const SPENT: &[Opt] = &[
     Opt::RuntimeLinkage,
 ];
 
+/// Clang's arguments, with the files that fatcc makes for it.
+#[derive(Default)]
+struct ClangLine {
+    words: Vec<Word>,
+    files: Vec<FileId>,
+}
+
+impl ClangLine {
+    fn add_words(&mut self, words: impl IntoIterator<Item = OsString>) {
+        let words = words.into_iter().filter(|word| !names_own_warning(word));
+        self.words.extend(words.map(Word::Text));
+    }
+
+    fn add_file(&mut self, file: FileId) {
+        self.words.push(Word::Input(self.files.len()));
+        self.files.push(file);
+    }
+
+    /// The words, for a line without files of fatcc's.
+    fn texts(&self) -> Vec<OsString> {
+        self.words.iter().map(|word| word.text().to_owned()).collect()
+    }
+}
+
 impl Plan {
     /// The arguments with which clang alone would do the command.
     pub fn words_for_clang(
         invocation: &Invocation,
         toolchain: &Toolchain,
     ) -> Result<Vec<OsString>> {
-        Planner { invocation, toolchain, color: false, plan: Self::default() }.clang_words()
+        let planner = Planner { invocation, toolchain, color: false, plan: Self::default() };
+        Ok(planner.clang_line(None, &DeviceLinker::Nobody)?.texts())
     }
 }
 
@@ -38,64 +65,123 @@ impl Planner<'_> {
         self.check_whole_opencl(&reason)?;
         let first = self.invocation.inputs.first();
         self.plan.units.push(first.map_or("command".into(), |it| it.path.display().to_string()));
-        let words = self.clang_words()?;
+        let mut line = self.clang_line(None, &DeviceLinker::Nobody)?;
+        let words = line.texts();
         if self.invocation.has(Language::Hip)
             && self.takes_default_gpu()
             && let Some(gpu) = self.clangs_gpu(&words)
         {
             self.note_default_gpu(&gpu);
         }
-        let words = words.into_iter().map(Word::Text).collect();
-        let command = Command::new(Kind::Whole, self.toolchain.clang.path.clone(), words);
-        self.add_job(Action::Run(command), Vec::new(), Vec::new());
+        if self.clang_links() {
+            let mut link = self.find_link(&[])?;
+            let linker = self.hand_over_device_link(&mut link, &reason, &words)?;
+            line = self.clang_line(Some(&link), &linker)?;
+            if self.invocation.links_device_code_alone() {
+                self.check_clang_links_device_code(&reason, &line.texts())?;
+            }
+        }
+        let command = Command::new(Kind::Whole, self.toolchain.clang.path.clone(), line.words);
+        self.add_job(Action::Run(command), line.files, Vec::new());
         self.plan.left_whole = Some(reason);
         Ok(self.plan)
     }
 
-    fn clang_words(&self) -> Result<Vec<OsString>> {
-        let invocation = self.invocation;
-        let args = &invocation.args;
+    /// `link` is what fatcc has learned of the link's files, and made of them.
+    fn clang_line(&self, link: Option<&Link>, linker: &DeviceLinker) -> Result<ClangLine> {
+        let (invocation, args) = (self.invocation, &self.invocation.args);
+        let mut line = ClangLine::default();
         // Clang knows -cc1 only as its first word.
         if let Some(tool) = args.last_of(&[Opt::ToolMode]) {
-            return Ok(tool.typed.clone());
+            line.words.extend(tool.typed.iter().map(Word::from));
+            return Ok(line);
         }
+        line.add_words(self.leading_words()?);
+        // It comes first, so that no archive's own fat binary is taken in its place.
+        if let Some(stub) = link.and_then(|link| link.stub) {
+            line.add_file(stub);
+        }
+        let is_hip = invocation.compiles_hip();
+        // With the option, clang would link the same device code again.
+        let drops_rdc =
+            matches!(linker, DeviceLinker::Fatcc) && !invocation.has(Language::Foreign("cuda"));
+        let is_spent =
+            |arg: &Arg| SPENT.contains(&arg.id()) || (drops_rdc && arg.id() == Opt::GpuRdc);
+        for (position, arg) in args.iter().enumerate().filter(|(_, arg)| !is_spent(arg)) {
+            let made = link.and_then(|link| link.objects.get(&position));
+            match (made, invocation.input_at(position)) {
+                (Some(file), _) => line.add_file(*file),
+                (_, Some(input)) => line.add_words([input.path.clone().into()]),
+                _ => line.add_words(self.whole_words(arg, is_hip)),
+            }
+        }
+        if invocation.stop == Stop::Link {
+            line.add_words(quietly(self.linking_words(link, linker)?));
+        }
+        Ok(line)
+    }
+
+    /// What clang needs after the user's words in order to link device code and the runtimes.
+    fn linking_words(&self, link: Option<&Link>, linker: &DeviceLinker) -> Result<Vec<OsString>> {
+        let (invocation, args) = (self.invocation, &self.invocation.args);
+        let has_files =
+            !invocation.inputs.is_empty() || link.is_some_and(|link| !link.inputs.files.is_empty());
+        // Without --hip-link, clang would link such objects and drop their device code.
+        let has_rdc_objects = args.has(Opt::GpuRdc)
+            && has_files
+            && !invocation.has(Language::Foreign("cuda"))
+            && !args.has(Opt::Openmp);
+        let mut words: Vec<OsString> = Vec::new();
+        match linker {
+            DeviceLinker::Clang(gpus) => {
+                words.extend(["-fgpu-rdc".into(), "--hip-link".into()]);
+                words.extend(gpus.iter().map(|gpu| format!("--offload-arch={gpu}").into()));
+            }
+            _ if has_rdc_objects => words.push("--hip-link".into()),
+            _ => {}
+        }
+        // Any word for the host's linker would make clang 15 run it.
+        if invocation.links_device_code_alone() {
+            return Ok(words);
+        }
+        let is_hip = invocation.compiles_hip() || args.has(Opt::HipLink) || has_rdc_objects;
+        if is_hip || !matches!(linker, DeviceLinker::Nobody) {
+            words.extend(self.runtime_words(true, true)?);
+        }
+        // The device link may have used what the rest does not.
+        if matches!(linker, DeviceLinker::Fatcc) {
+            words.push("-Qunused-arguments".into());
+        }
+        if link.is_some_and(|link| link.survey.has_new_driver_code && !link.is_partial) {
+            words.push("--offload-link".into());
+        }
+        Ok(words)
+    }
+
+    /// What clang needs ahead of the user's words.
+    fn leading_words(&self) -> Result<Vec<OsString>> {
+        let (invocation, args) = (self.invocation, &self.invocation.args);
         let mut words = match args.last_of(&[Opt::DriverMode]) {
             Some(mode) => mode.render(),
             None if invocation.program.is_cxx(args) => vec!["--driver-mode=g++".into()],
             None => Vec::new(),
         };
         words.extend(self.whole_opencl_words()?);
-        let is_hip =
-            invocation.has(Language::Hip) || invocation.has(Language::Foreign("hip-cpp-output"));
-        words.extend(match is_hip {
-            true => self.toolchain.rocm_flags(invocation, Language::Hip, &chosen_gpus(args)?)?,
+        if invocation.compiles_hip() {
+            words.extend(self.toolchain.rocm_flags(
+                invocation,
+                Language::Hip,
+                &chosen_gpus(args)?,
+            )?);
+        } else {
             // With `-v` clang then names the ROCm in use, which is how CMake finds it.
-            false => self.toolchain.rocm_location(invocation),
-        });
-        for (position, arg) in args.iter().enumerate().filter(|(_, arg)| !SPENT.contains(&arg.id()))
-        {
-            words.extend(match invocation.input_at(position) {
-                Some(input) => vec![input.path.clone().into()],
-                None => self.whole_words(arg, is_hip),
-            });
+            words.extend(self.toolchain.rocm_location(invocation));
         }
-        // Without --hip-link, clang would link such objects and drop their device code.
-        let has_rdc_objects = args.has(Opt::GpuRdc)
-            && !invocation.inputs.is_empty()
-            && !invocation.has(Language::Foreign("cuda"))
-            && !args.has(Opt::Openmp);
-        if invocation.stop == Stop::Link && (is_hip || has_rdc_objects || args.has(Opt::HipLink)) {
-            if has_rdc_objects {
-                words.extend(quietly(vec!["--hip-link".into()]));
-            }
-            words.extend(quietly(self.runtime_words(true, true)?));
-        }
-        words.retain(|word| !names_own_warning(word));
         Ok(words)
     }
 
     /// The GPU that clang would take for a HIP source if none is named.
-    fn clangs_gpu(&self, words: &[OsString]) -> Option<String> {
+    pub(super) fn clangs_gpu(&self, words: &[OsString]) -> Option<String> {
         let transcript = self.toolchain.ask(self.invocation, words.to_vec()).ok()?.ok()?;
         let pairs = transcript.commands.iter().flat_map(|command| command.windows(2));
         let mut cpus =

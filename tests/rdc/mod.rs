@@ -1,8 +1,11 @@
 //! `-fgpu-rdc` and the device link.
 
 mod archives;
+mod device_only;
 mod faults;
+mod linker_inputs;
 mod outputs;
 mod peers;
 mod project;
 mod runtimes;
+mod whole;

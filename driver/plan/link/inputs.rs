@@ -2,29 +2,23 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::invocation::{Invocation, Language, word};
-use crate::options::{Opt, Side, response};
+use anyhow::Result;
 
-/// The linker's options whose value may name a file that is not linked.
-const NOT_INPUTS: &[&str] = &[
-    "exclude-libs",
-    "soname",
-    "h",
-    "o",
-    "R",
-    "just-symbols",
-    "out-implib",
-    "plugin",
-    "f",
-    "F",
-    "auxiliary",
-    "filter",
-    "dynamic-linker",
-];
+use super::folders::DefaultFolders;
+use super::line::{Folder, LinkerLine, Origin};
+use super::script::{self, Mention};
+use crate::fatbin;
+use crate::invocation::{Invocation, word};
+use crate::toolchain::Toolchain;
+
+/// Every object, bundle and bitcode file has a zero among this many bytes at its start.
+const SNIFFED_BYTES: u64 = 64;
 
 #[derive(Clone, Debug, Default)]
 pub struct LinkFile {
@@ -39,6 +33,8 @@ pub struct LinkFile {
     /// Whether the host's linker takes the shared library beside it instead.
     pub is_shadowed: bool,
     pub is_source: bool,
+    /// Whether clang's driver would find it too, and not only the linker.
+    pub clang_finds: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -47,48 +43,32 @@ pub struct LinkInputs {
     pub files: Vec<LinkFile>,
     /// The names given to `-l`, found or not.
     pub libraries: Vec<OsString>,
+    pub missing_libraries: Vec<OsString>,
     /// Whatever in the linker's options may name a symbol to keep, as after `-u`.
     pub roots: Vec<Vec<u8>>,
     /// Whether the linker gets `-r`.
     pub is_relocatable: bool,
+    /// Where relative paths start; empty for fatcc's own working directory.
+    pub working_folder: PathBuf,
 }
 
 impl LinkInputs {
-    pub fn find(invocation: &Invocation) -> Self {
+    pub fn find(invocation: &Invocation, toolchain: &Toolchain) -> Result<Self> {
         let mut line = LinkerLine::read(invocation);
-        let listed = invocation.environment.get("LIBRARY_PATH");
-        line.folders.extend(listed.into_iter().flat_map(std::env::split_paths));
-        let mut inputs =
-            Self { roots: line.roots, is_relocatable: line.is_relocatable, ..Self::default() };
-        let mut seen = HashMap::new();
-        for (file, is_static) in line.named {
-            let found = match file.is_searched {
-                true => {
-                    inputs.libraries.push(file.path.clone().into());
-                    search(&file, is_static, &line.folders)
-                }
-                false => vec![file],
-            };
-            found.into_iter().for_each(|file| inputs.add(file, &mut seen));
+        let named = std::mem::take(&mut line.named);
+        let mut search = Search {
+            invocation,
+            toolchain,
+            line,
+            has_default_folders: false,
+            inputs: Self::default(),
+            seen: HashMap::new(),
+        };
+        for (file, is_static) in named {
+            search.add_named(file, is_static)?;
         }
-        inputs
-    }
-
-    /// What is missing or odd is left for the linker to judge.
-    fn add(&mut self, file: LinkFile, seen: &mut HashMap<(u64, u64), usize>) {
-        if file.is_source {
-            return self.files.push(file);
-        }
-        let Some(found) = file.path.metadata().ok().filter(|found| found.is_file()) else { return };
-        let index = *seen.entry((found.dev(), found.ino())).or_insert(self.files.len());
-        match self.files.get_mut(index) {
-            Some(earlier) => {
-                earlier.positions.extend(file.positions);
-                earlier.is_whole |= file.is_whole;
-                earlier.is_shadowed &= file.is_shadowed;
-            }
-            None => self.files.push(file),
-        }
+        let LinkerLine { roots, is_relocatable, working_folder, .. } = search.line;
+        Ok(Self { roots, is_relocatable, working_folder, ..search.inputs })
     }
 
     /// Whether the command names the library `name`, by `-l` or by path.
@@ -100,140 +80,152 @@ impl LinkInputs {
     }
 }
 
+/// The search for a link's files.
+struct Search<'a> {
+    invocation: &'a Invocation,
+    toolchain: &'a Toolchain<'a>,
+    line: LinkerLine,
+    /// Whether the line's folders include the default ones, which take a question to clang.
+    has_default_folders: bool,
+    inputs: LinkInputs,
+    /// The index of each file so far, by its device and inode.
+    seen: HashMap<(u64, u64), usize>,
+}
+
+impl Search<'_> {
+    fn add_named(&mut self, file: LinkFile, is_static: bool) -> Result<()> {
+        if !file.is_searched {
+            return self.add(file, is_static);
+        }
+        self.add_default_folders()?;
+        let found = search(&file, is_static, &self.line.folders);
+        if found.is_empty() {
+            self.inputs.missing_libraries.push(file.path.clone().into());
+        }
+        self.inputs.libraries.push(file.path.into());
+        found.into_iter().try_for_each(|file| self.add(file, is_static))
+    }
+
+    /// What is missing or odd is left for the linker to judge.
+    fn add(&mut self, file: LinkFile, is_static: bool) -> Result<()> {
+        let files = &mut self.inputs.files;
+        if file.is_source {
+            files.push(file);
+            return Ok(());
+        }
+        let Some(found) = file.path.metadata().ok().filter(|found| found.is_file()) else {
+            return Ok(());
+        };
+        let index = *self.seen.entry((found.dev(), found.ino())).or_insert(files.len());
+        if let Some(earlier) = files.get_mut(index) {
+            earlier.positions.extend(file.positions);
+            earlier.is_whole |= file.is_whole;
+            earlier.is_shadowed &= file.is_shadowed;
+            earlier.clang_finds |= file.clang_finds;
+            return Ok(());
+        }
+        files.push(file.clone());
+        match script_text(&file.path) {
+            Some(text) if !file.is_shadowed => self.add_from_script(&file, &text, is_static),
+            _ => Ok(()),
+        }
+    }
+
+    fn add_from_script(&mut self, script: &LinkFile, text: &[u8], is_static: bool) -> Result<()> {
+        for mention in script::mentions(text) {
+            match mention {
+                Mention::Folder(folder) => self.line.add_folder(&folder, Origin::Linker),
+                Mention::Symbol(name) => self.line.roots.push(name),
+                Mention::Input(name) => {
+                    let file = self.scripted_file(script, &name);
+                    self.add_named(file, is_static)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A name in a script is sought beside the script, as it is, and then like a library.
+    fn scripted_file(&self, script: &LinkFile, name: &OsStr) -> LinkFile {
+        let file = LinkFile { is_whole: script.is_whole, ..LinkFile::default() };
+        if let Some(library) = name.as_bytes().strip_prefix(b"-l") {
+            return LinkFile { path: OsStr::from_bytes(library).into(), is_searched: true, ..file };
+        }
+        let sysroot = &self.line.sysroot;
+        let mut paths = Vec::new();
+        if Path::new(name).is_absolute() && is_inside(&script.path, sysroot.as_ref()) {
+            paths.push(word([sysroot, &name]).into());
+        }
+        paths.extend(script.path.parent().map(|folder| folder.join(name)));
+        paths.push(self.line.working_folder.join(self.line.rooted(name)));
+        match paths.into_iter().find(|path| path.is_file()) {
+            Some(path) => LinkFile { path, ..file },
+            None => LinkFile { path: word([&":", &name]).into(), is_searched: true, ..file },
+        }
+    }
+
+    fn add_default_folders(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.has_default_folders, true) {
+            return Ok(());
+        }
+        let DefaultFolders { early, late } = DefaultFolders::find(self.invocation, self.toolchain)?;
+        let listed = self.invocation.environment.get("LIBRARY_PATH");
+        let listed = listed.into_iter().flat_map(std::env::split_paths);
+        let default = |path| Folder { path, origin: Origin::Default };
+        let folders = &mut self.line.folders;
+        let at = folders.iter().take_while(|folder| folder.origin == Origin::Driver).count();
+        folders.splice(at..at, early.into_iter().map(default));
+        folders.extend(listed.map(|path| Folder { path, origin: Origin::Driver }));
+        folders.extend(late.into_iter().map(default));
+        Ok(())
+    }
+}
+
 /// The library that the host takes for a `-l`, and the archive that it hides, whose device code
-/// clang links all the same.
-fn search(library: &LinkFile, is_static: bool, folders: &[PathBuf]) -> Vec<LinkFile> {
+/// clang links all the same unless it lies in a default folder.
+fn search(library: &LinkFile, is_static: bool, folders: &[Folder]) -> Vec<LinkFile> {
     let name = library.path.as_os_str();
-    let first = |name: &OsStr| {
-        let paths = folders.iter().map(|folder| folder.join(name));
-        paths.enumerate().find(|(_, path)| path.is_file())
+    let (shared_name, archive_name) = match name.as_bytes().strip_prefix(b":") {
+        Some(exact) => (None, OsStr::from_bytes(exact).to_owned()),
+        None => (Some(word([&"lib", &name, &".so"])), word([&"lib", &name, &".a"])),
     };
-    let (shared, archive) = match name.as_bytes().strip_prefix(b":") {
-        Some(exact) => (None, first(OsStr::from_bytes(exact))),
-        None => (first(&word([&"lib", &name, &".so"])), first(&word([&"lib", &name, &".a"]))),
+    let shared_name = shared_name.filter(|_| !is_static);
+    let file_in = |folder: &Folder, name: &OsStr| {
+        let path = folder.path.join(name);
+        let clang_finds = library.clang_finds && folder.origin == Origin::Driver;
+        path.is_file().then(|| LinkFile { path, clang_finds, ..library.clone() })
     };
-    let is_earlier = |at: usize| archive.as_ref().is_none_or(|(other, _)| at <= *other);
-    let shared = shared.filter(|(at, _)| !is_static && is_earlier(*at));
-    let is_shadowed = shared.is_some();
-    let found = [(shared, false), (archive, is_shadowed)].into_iter();
-    let found = found.filter_map(|(found, is_shadowed)| {
-        let positions = if is_shadowed { Vec::new() } else { library.positions.clone() };
-        Some(LinkFile { path: found?.1, positions, is_shadowed, ..library.clone() })
-    });
-    found.collect()
-}
-
-/// The switches that hold from where they stand on the linker's line.
-#[derive(Clone, Copy, Default)]
-struct State {
-    is_whole: bool,
-    is_static: bool,
-}
-
-/// The linker's line as far as it is read.
-#[derive(Default)]
-struct LinkerLine {
-    /// Each file or `-l` name, with whether only an archive will do.
-    named: Vec<(LinkFile, bool)>,
-    folders: Vec<PathBuf>,
-    roots: Vec<Vec<u8>>,
-    is_relocatable: bool,
-    state: State,
-    pushed: Vec<State>,
-    /// The option that waits for its value, without dashes.
-    pending: Option<String>,
-    sysroot: OsString,
-}
-
-impl LinkerLine {
-    fn read(invocation: &Invocation) -> Self {
-        let args = &invocation.args;
-        let mut line = Self { roots: vec![b"main".into()], ..Self::default() };
-        line.sysroot = args.value(Opt::Sysroot).unwrap_or_default().into();
-        line.state.is_static =
-            ["-static", "--static", "-static-pie", "-r"].iter().any(|it| has_word(invocation, it));
-        line.is_relocatable = has_word(invocation, "-r");
-        // Clang puts its own -L words first, wherever they were typed.
-        args.all(Opt::LibraryFolder).for_each(|arg| line.add_folder(arg.value()));
-        let mut inputs = invocation.inputs.iter().peekable();
-        for (position, arg) in args.iter().enumerate() {
-            if let Some(input) = inputs.next_if(|input| input.position == position) {
-                line.add(input.path.as_os_str(), Some(position), false);
-                if let Some((file, _)) = line.named.last_mut() {
-                    file.is_source = input.language != Language::LinkerInput;
-                }
-                continue;
-            }
-            match arg.id() {
-                Opt::Library => line.add(arg.value(), Some(position), true),
-                Opt::LinkerWords | Opt::LinkerWord => {
-                    let words = response::expand(arg.values.clone()).unwrap_or_default();
-                    words.iter().for_each(|word| line.take(word));
-                }
-                _ if arg.spec.side == Side::Link => {
-                    line.roots.push(arg.value().as_bytes().into());
-                }
-                _ => {}
-            }
+    for (index, folder) in folders.iter().enumerate() {
+        if let Some(shared) = shared_name.as_ref().and_then(|name| file_in(folder, name)) {
+            let mut named = folders[index..].iter().filter(|later| later.origin != Origin::Default);
+            let hidden = named.find_map(|later| file_in(later, &archive_name));
+            let hidden = hidden.map(|archive| LinkFile {
+                positions: Vec::new(),
+                is_shadowed: true,
+                ..archive
+            });
+            return [shared].into_iter().chain(hidden).collect();
         }
-        line
-    }
-
-    /// Takes one word that goes straight to the linker.
-    fn take(&mut self, word: &OsStr) {
-        let bytes = word.as_bytes();
-        let last_part = bytes.rsplit(|&byte| byte == b'=').next();
-        self.roots.extend(last_part.into_iter().chain(bytes.strip_prefix(b"-u")).map(Vec::from));
-        match self.pending.take().as_deref() {
-            Some("l" | "library") => return self.add(word, None, true),
-            Some("L" | "library-path") => return self.add_folder(word),
-            Some(_) => return,
-            None => {}
-        }
-        let after = |starts: [&str; 2]| {
-            let rest = starts.iter().find_map(|start| bytes.strip_prefix(start.as_bytes()));
-            rest.map(OsStr::from_bytes)
-        };
-        let Some(option) = after(["--", "-"]) else { return self.add(word, None, false) };
-        match option.to_str().unwrap_or_default() {
-            "whole-archive" => self.state.is_whole = true,
-            "no-whole-archive" => self.state.is_whole = false,
-            "Bstatic" | "static" | "dn" | "non_shared" => self.state.is_static = true,
-            "Bdynamic" | "dy" | "call_shared" => self.state.is_static = false,
-            "r" | "i" | "Ur" | "relocatable" => self.is_relocatable = true,
-            "push-state" => self.pushed.push(self.state),
-            "pop-state" => self.state = self.pushed.pop().unwrap_or(self.state),
-            name @ ("l" | "library" | "L" | "library-path") => self.pending = Some(name.into()),
-            name if NOT_INPUTS.contains(&name) => self.pending = Some(name.into()),
-            _ => match (after(["--library=", "-l"]), after(["--library-path=", "-L"])) {
-                (Some(name), _) => self.add(name, None, true),
-                (_, Some(folder)) => self.add_folder(folder),
-                _ => {}
-            },
+        if let Some(archive) = file_in(folder, &archive_name) {
+            return vec![archive];
         }
     }
-
-    fn add(&mut self, name: &OsStr, position: Option<usize>, is_searched: bool) {
-        let file = LinkFile {
-            path: name.into(),
-            positions: position.into_iter().collect(),
-            is_searched,
-            is_whole: self.state.is_whole,
-            ..LinkFile::default()
-        };
-        self.named.push((file, self.state.is_static));
-        self.pending = None;
-    }
-
-    fn add_folder(&mut self, folder: &OsStr) {
-        self.folders.push(match folder.as_bytes().strip_prefix(b"=") {
-            Some(inside) => word([&self.sysroot, &OsStr::from_bytes(inside)]).into(),
-            None => Path::new(folder).into(),
-        });
-    }
+    Vec::new()
 }
 
-/// Whether `flag` was typed, for flags that have no entry of their own in the option table.
-pub fn has_word(invocation: &Invocation, flag: &str) -> bool {
-    invocation.args.iter().any(|arg| arg.typed == [flag] && arg.id() != Opt::Input)
+/// The file's content if it is text, which a linker takes for a script.
+fn script_text(path: &Path) -> Option<Vec<u8>> {
+    let mut head = Vec::new();
+    File::open(path).ok()?.take(SNIFFED_BYTES).read_to_end(&mut head).ok()?;
+    if head.contains(&0) || fatbin::is_archive(&head) {
+        return None;
+    }
+    std::fs::read(path).ok()
+}
+
+fn is_inside(path: &Path, folder: &Path) -> bool {
+    match (path.canonicalize(), folder.canonicalize()) {
+        (Ok(path), Ok(folder)) => path.starts_with(folder),
+        _ => false,
+    }
 }

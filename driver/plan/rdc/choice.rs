@@ -56,8 +56,17 @@ pub fn units<'a>(objects: &'a [Object<'a>], roots: &[Vec<u8>]) -> Result<Vec<Uni
         false => vec![true; objects.len()],
     };
     let units = objects.iter().zip(taken).map(|(object, is_taken)| Unit { object, is_taken });
-    let mut units: Vec<_> =
-        units.filter(|unit| !unit.object.code.is_empty() && !is_linked(unit.object)).collect();
+    Ok(in_order(units.filter(|unit| !is_linked(unit.object))))
+}
+
+/// The units of a link of device code alone. With no host code to go by, it takes them all.
+pub fn all_units<'a>(objects: &'a [Object<'a>]) -> Vec<Unit<'a>> {
+    in_order(objects.iter().map(|object| Unit { object, is_taken: true }))
+}
+
+/// Those of `units` that have device code, each once, as clang orders them.
+fn in_order<'a>(units: impl Iterator<Item = Unit<'a>>) -> Vec<Unit<'a>> {
+    let mut units: Vec<_> = units.filter(|unit| !unit.object.code.is_empty()).collect();
     units.sort_by_key(|Unit { object, .. }| {
         (object.is_member(), object.is_member() && !object.stored.file.is_searched)
     });
@@ -76,7 +85,7 @@ pub fn units<'a>(objects: &'a [Object<'a>], roots: &[Vec<u8>]) -> Result<Vec<Uni
             }
         }
     }
-    Ok(kept)
+    kept
 }
 
 fn bundle_symbols<'a>(object: &'a Object) -> impl Iterator<Item = &'a Symbol<'a>> {
@@ -146,7 +155,8 @@ pub fn choose<'a>(units: &[Unit<'a>], gpu: &TargetId, takes_all: bool) -> Result
         resolve(&objects.collect::<Vec<_>>(), &[])
     };
     // Nothing on the device refers to a kernel, so clang 15 loses one that lies in an archive.
-    let is_launched = |unit: &Unit| unit.is_taken && unit.registers();
+    let is_launched =
+        |unit: &Unit| unit.is_taken && (unit.registers() || unit.object.host.is_empty());
     let reached = reach(&|unit| !unit.object.is_member());
     let needed = reach(&|unit| !unit.object.is_member() || is_launched(unit));
     let mut choice = Choice::default();
@@ -156,7 +166,7 @@ pub fn choose<'a>(units: &[Unit<'a>], gpu: &TargetId, takes_all: bool) -> Result
             let is_own = |it: &Symbol| !it.is_weak && !it.name.starts_with(UNIT_SYMBOL.as_bytes());
             let has_code = symbols[index].iter().any(|it| it.is_defined && is_own(it));
             if needed[index] && (object.is_member() || has_code || unit.registers()) {
-                return Err(lack(object, gpu));
+                return Err(lack(&object.stored.title(), object.gpus(), gpu));
             }
         } else if takes_all || !object.is_member() || (is_launched(unit) && !reached[index]) {
             choice.eager.push(object);
@@ -167,12 +177,22 @@ pub fn choose<'a>(units: &[Unit<'a>], gpu: &TargetId, takes_all: bool) -> Result
     Ok(choice)
 }
 
-fn lack(object: &Object, gpu: &TargetId) -> anyhow::Error {
-    let own: Vec<_> = object.gpus().map(TargetId::to_string).collect();
+/// Whether code for `own` runs on `gpu`. A feature that it leaves open suits either setting.
+pub fn serves(own: &TargetId, gpu: &TargetId) -> bool {
+    own.processor == gpu.processor
+        && own.features.iter().all(|(name, on)| gpu.features.get(name) == Some(on))
+}
+
+/// The error for a file that has code for the GPUs `own`, but not for `gpu`.
+pub fn lack<'a>(
+    title: &str,
+    own: impl Iterator<Item = &'a TargetId>,
+    gpu: &TargetId,
+) -> anyhow::Error {
+    let own: Vec<_> = own.map(TargetId::to_string).collect();
     anyhow::anyhow!(
-        "'{}' has device code for {} but not for {gpu}; compile it with --offload-arch={gpu}, or \
+        "'{title}' has device code for {} but not for {gpu}; compile it with --offload-arch={gpu}, or \
          link with --offload-arch={}",
-        object.stored.title(),
         own.join(", "),
         own.join(",")
     )

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 
 use anyhow::{Context, Result};
 
+use super::choice::serves;
 use crate::fatbin::{self, Contents, Entry, Symbol};
 use crate::plan::link::inputs::LinkFile;
 use crate::plan::link::survey::{is_hip_code, is_shared};
@@ -115,12 +116,9 @@ impl<'a> Object<'a> {
         !self.stored.file.is_shadowed && !is_shared(self.host)
     }
 
-    /// The code that suits `gpu` best. A feature that an entry leaves open suits either setting.
+    /// The code that suits `gpu` best.
     pub fn code_for(&self, gpu: &TargetId) -> Option<&[&'a [u8]]> {
-        let suitable = self.code.iter().filter(|(own, _)| {
-            own.processor == gpu.processor
-                && own.features.iter().all(|(name, on)| gpu.features.get(name) == Some(on))
-        });
+        let suitable = self.code.iter().filter(|(own, _)| serves(own, gpu));
         suitable.max_by_key(|(own, _)| own.features.len()).map(|(_, files)| &files[..])
     }
 

@@ -12,7 +12,15 @@ use crate::plan::{Halt, Planner};
 use crate::toolchain::{BundleStep, STAND_IN_SOURCE, TargetId, Transcript};
 
 /// Options that would change the shape of the answer, but not lld's work.
-const LEFT_OUT: &[Opt] = &[Opt::Verbose, Opt::SaveTemps, Opt::HostOnly, Opt::GpuRdc, Opt::EmitLlvm];
+const LEFT_OUT: &[Opt] = &[
+    Opt::Verbose,
+    Opt::SaveTemps,
+    Opt::HostOnly,
+    Opt::DeviceOnly,
+    Opt::BundleOutput,
+    Opt::GpuRdc,
+    Opt::EmitLlvm,
+];
 
 /// The stand-in is never compiled, and any real source has had its own warnings.
 const OWN_WORDS: &[&str] = &[

@@ -44,14 +44,18 @@ pub enum Keep {
     Host,
 }
 
-/// Reads the link's files. Writes a stub without its fat binary, then for each GPU an archive of
-/// the bitcode that lld must link and, unless it `takes_all`, one of the bitcode that it may.
+/// Reads the link's files. Writes a stub without its fat binary if there is a host, then for each
+/// GPU an archive of the bitcode that lld must link and, unless it `takes_all`, one of the bitcode
+/// that it may.
 #[derive(Clone, Debug)]
 pub struct Unbundle {
     pub inputs: LinkInputs,
     pub gpus: Vec<TargetId>,
     pub takes_all: bool,
-    pub host_triple: String,
+    /// Whether clang compiles sources afterwards, so that the host may take any archive's member.
+    pub has_later_sources: bool,
+    /// `None` in a link of device code alone.
+    pub host_triple: Option<String>,
     /// The release of clang, whose lld links the bitcode.
     pub release: u32,
 }
@@ -104,8 +108,18 @@ impl Unbundle {
     fn run(&self, contents: &[Contents], launcher: &dyn Launcher) -> Result<Vec<Artifact>> {
         let stored = Stored::all(&self.inputs.files, contents)?;
         let objects = Object::all(&stored)?;
-        let units = choice::units(&objects, &self.inputs.roots)?;
-        let mut outputs = vec![launcher.keep(self.hollow_stub(&units)?)?];
+        let mut outputs = Vec::new();
+        let units = match &self.host_triple {
+            Some(triple) => {
+                let mut units = choice::units(&objects, &self.inputs.roots)?;
+                if self.has_later_sources && !self.takes_all {
+                    units.iter_mut().for_each(|unit| unit.is_taken |= unit.object.is_static());
+                }
+                outputs.push(launcher.keep(self.hollow_stub(&units, triple)?)?);
+                units
+            }
+            None => choice::all_units(&objects),
+        };
         for gpu in &self.gpus {
             let choice = choice::choose(&units, gpu, self.takes_all)?;
             outputs.push(launcher.keep(self.bitcode_archive(&choice.eager, gpu)?)?);
@@ -117,14 +131,14 @@ impl Unbundle {
     }
 
     /// A member that lacks a GPU gets no symbols, so the host cannot take it unnoticed.
-    fn hollow_stub(&self, units: &[Unit]) -> Result<Vec<u8>> {
+    fn hollow_stub(&self, units: &[Unit], host_triple: &str) -> Result<Vec<u8>> {
         let objects = || units.iter().map(|unit| unit.object);
         let complete =
             objects().filter(|it| self.gpus.iter().all(|gpu| it.code_for(gpu).is_some()));
         let used = complete.flat_map(|object| &object.symbols).filter(|it| !it.is_defined);
         let host = match objects().find(|object| fatbin::is_elf(object.host)) {
             Some(object) => Contents::Borrowed(object.host),
-            None => Contents::Owned(fatbin::empty_object(&self.host_triple)?),
+            None => Contents::Owned(fatbin::empty_object(host_triple)?),
         };
         stub(&host, b"", used.map(|symbol| symbol.name))
     }

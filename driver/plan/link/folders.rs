@@ -1,0 +1,59 @@
+//! Where the linker looks for a library without being told to.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bstr::ByteSlice;
+
+use crate::invocation::Invocation;
+use crate::options::{Arg, Opt};
+use crate::toolchain::{STAND_IN_SOURCE, Toolchain};
+
+/// The options that move clang's folders, beside the target and the sysroot, by how they start.
+const MOVING_OPTIONS: &[&str] = &["--gcc-", "-B", "-m32", "-m64", "-resource-dir", "-stdlib="];
+
+/// The folders under the sysroot that are built into GNU ld.
+const LINKER_FOLDERS: &[&str] =
+    &["usr/local/lib64", "lib64", "usr/lib64", "usr/local/lib", "lib", "usr/lib"];
+
+pub struct DefaultFolders {
+    /// Clang's, which come straight after those of `-L`.
+    pub early: Vec<PathBuf>,
+    /// ROCm's and the linker's own, which come last.
+    pub late: Vec<PathBuf>,
+}
+
+impl DefaultFolders {
+    pub fn find(invocation: &Invocation, toolchain: &Toolchain) -> Result<Self> {
+        let early = clangs_folders(invocation, toolchain)?;
+        let root = Path::new(invocation.args.value(Opt::Sysroot).unwrap_or("/".as_ref()));
+        let rocm = toolchain.rocm.as_ref().ok().filter(|rocm| !rocm.is_system());
+        let mut late = Vec::from_iter(rocm.and_then(|rocm| rocm.runtime().ok()));
+        // Debian's linker also has a folder for the target, such as `x86_64-linux-gnu`.
+        let mut names = early.iter().filter_map(|folder| folder.file_name());
+        let target = names.find(|name| name.as_bytes().contains_str("-linux-"));
+        late.extend(target.map(|name| root.join("usr/local/lib").join(name)));
+        late.extend(LINKER_FOLDERS.iter().map(|folder| root.join(folder)));
+        Ok(Self { early, late })
+    }
+}
+
+/// The question leaves out all other options, so that one answer serves most links. If clang
+/// refuses these, the link itself will say so.
+fn clangs_folders(invocation: &Invocation, toolchain: &Toolchain) -> Result<Vec<PathBuf>> {
+    let moves_folders = |arg: &&Arg| {
+        matches!(arg.id(), Opt::Target | Opt::Sysroot) || arg.starts_with_any(MOVING_OPTIONS)
+    };
+    let mut words: Vec<OsString> =
+        invocation.args.iter().filter(moves_folders).flat_map(Arg::render).collect();
+    words.push(STAND_IN_SOURCE.into());
+    let transcript = toolchain.ask(invocation, words)?.unwrap_or_default();
+    let link = transcript.commands.last().into_iter().flatten();
+    let folders = link.filter_map(|word| word.as_bytes().strip_prefix(b"-L"));
+    let listed = invocation.environment.get("LIBRARY_PATH");
+    let listed: Vec<_> = listed.into_iter().flat_map(std::env::split_paths).collect();
+    let folders = folders.map(|folder| PathBuf::from(OsStr::from_bytes(folder)));
+    Ok(folders.filter(|folder| !listed.contains(folder)).collect())
+}
