@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Environment, Input, Language, Stop, language, word};
+use super::{Environment, Input, Language, Stop, language, names_linker_input, word};
 use crate::options::{self, Arg, Args, Opt};
 
 include!(concat!(env!("OUT_DIR"), "/hipcc.rs"));
@@ -27,13 +27,24 @@ pub fn translate(
     let inputs = language::classify(&with_languages(typed.clone(), environment)?, true, stop)?;
     let has = |wanted: fn(Language) -> bool| inputs.iter().any(|input| wanted(input.language));
     let compiles = has(|language| language != Language::LinkerInput);
-    let has_hip = has(|language| language == Language::Hip);
+    let has_hip = has(Language::is_hip);
     let has_opencl = has(Language::is_opencl);
-    let sides = typed.last_of(&[Opt::HostOnly, Opt::DeviceOnly, Opt::HostAndDevice]);
     let is_header = |input: &Input| input.is_header || input.language.name().ends_with("-header");
     let links = stop == Stop::Link
-        && sides.map(Arg::id) != Some(Opt::DeviceOnly)
-        && (inputs.iter().any(|input| !is_header(input)) || typed.has(Opt::Library));
+        && (inputs.iter().any(|input| !is_header(input)) || names_linker_input(&typed));
+    // To hipcc, `--genco` is a compile, even where clang goes on to link the device code.
+    let sides = typed.last_of(&[Opt::HostOnly, Opt::DeviceOnly, Opt::HostAndDevice]);
+    let is_compile = |sides: &Arg| {
+        sides.spec.id == Opt::Genco
+            || (sides.id() == Opt::DeviceOnly && has_hip && !typed.has(Opt::GpuRdc))
+    };
+    let takes_link_flags = links && !sides.is_some_and(is_compile);
+    // Build files give the GPUs to every compile, and OpenMP would take them for its own.
+    let takes_gpus = links
+        || has_hip
+        || has_opencl
+        || has(|language| matches!(language, Language::Foreign("ir" | "cuda")))
+        || typed.has(Opt::OpenmpTargets);
 
     let mut head = Vec::new();
     // hipcc does not know OpenCL, whose default is to optimise anyway.
@@ -42,15 +53,21 @@ pub fn translate(
     } else if links && !has_opencl {
         head.extend(optimise_flags(&typed));
     }
-    if links && !has_opencl {
+    if takes_link_flags && !has_opencl {
         head.extend(link_flags(environment));
     }
     let mut args = quiet(options::parse(&head)?);
-    if has_hip && !typed.has(Opt::OffloadArch) {
-        args.extend(default_gpus(environment, present_gpus)?);
+    if !typed.has(Opt::OffloadArch) {
+        if has_hip {
+            args.extend(default_gpus(environment, present_gpus)?);
+        } else if links && typed.has(Opt::GpuRdc) {
+            // The objects say more about the wanted GPUs than this machine does.
+            args.extend(default_gpus(environment, &Vec::new)?);
+        }
     }
     args.extend(typed.0);
-    for (variable, is_wanted) in [(COMPILE_FLAGS_APPEND, compiles), (LINK_FLAGS_APPEND, links)] {
+    let appended = [(COMPILE_FLAGS_APPEND, compiles), (LINK_FLAGS_APPEND, takes_link_flags)];
+    for (variable, is_wanted) in appended {
         if is_wanted {
             let appended = options::read(environment.words(variable)?, &|| None);
             args.extend(quiet(appended.with_context(|| format!("in {variable}"))?));
@@ -60,8 +77,7 @@ pub fn translate(
     let mut kept = Vec::new();
     for arg in args.into_iter().filter(|arg| !TRANSLATED.contains(&arg.id())) {
         match arg.id() {
-            // Build files give the GPUs to every compile, and OpenMP would take them for its own.
-            Opt::OffloadArch if !(has_hip || has_opencl || links) => {}
+            Opt::OffloadArch if !takes_gpus => {}
             Opt::OffloadArch => kept.extend(gpu_options(&arg.values)?),
             _ => kept.push(arg),
         }
@@ -237,7 +253,26 @@ mod tests {
             ("-O1 -c a.hip --offload-arch=", "-O1 -c a.hip"),
             ("-O1 -c a.c --offload-arch=gfx906", "-O1 -c -x c a.c"),
             ("-O1 a.o", "--hip-link -O1 a.o"),
+            ("-O1 -fgpu-rdc a.o", "--hip-link -O1 -fgpu-rdc a.o"),
+            ("HCC_AMDGPU_TARGET=gfx900 -O1 -fgpu-rdc a.o", "--hip-link @gfx900 -O1 -fgpu-rdc a.o"),
         ]);
+    }
+
+    #[test]
+    fn every_command_that_may_make_device_code_keeps_its_gpus() {
+        for line in [
+            "--genco a.bc",
+            "--cuda-device-only a.o",
+            "-Wl,a.o",
+            "-Xlinker a.o",
+            "-c a.hipi",
+            "-c a.bc",
+            "-c -x cuda a.cu",
+            "-c a.cpp -fopenmp-targets=amdgcn-amd-amdhsa",
+        ] {
+            let words = translated(&format!("--offload-arch=gfx906 {line}"));
+            assert!(words.contains("@gfx906"), "{line}: {words}");
+        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod autotools;
 mod ccache;
 mod cmake;
 mod cross;
+mod device_links;
 mod faults;
 mod hipconfig;
 mod kit;
