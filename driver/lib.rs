@@ -5,10 +5,12 @@
 
 mod cache;
 mod ctl;
+mod demangle;
 mod fatbin;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod invocation;
+mod lexer;
 mod opencl;
 mod options;
 mod plan;

@@ -22,6 +22,8 @@ fn main() {
         ("layouts.rs", from("toolchains/layouts.toml", toolchains::layouts)),
         ("quirks.rs", from("toolchains/quirks.toml", toolchains::quirks)),
         ("frontend.rs", from("toolchains/frontend.toml", toolchains::frontend)),
+        ("backend.rs", from("toolchains/backend.toml", toolchains::constants)),
+        ("preamble.rs", from("toolchains/preamble.toml", toolchains::constants)),
         ("hipcc.rs", from("toolchains/hipcc.toml", toolchains::constants)),
         ("nvcc.rs", from("toolchains/nvcc.toml", toolchains::constants)),
         ("setup.rs", from("toolchains/setup.toml", toolchains::constants)),

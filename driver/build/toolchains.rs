@@ -163,35 +163,34 @@ pub fn quirks(table: &Table) -> Result<String, String> {
     Ok(declare("QUIRKS", "Quirk", rows.collect::<Result<Vec<_>, String>>()?))
 }
 
-/// Each key is a trait, and its list the options that have it.
+/// Each key is a class, and its list the options that are in it.
 pub fn frontend(table: &Table) -> Result<String, String> {
     let lists: BTreeMap<String, Vec<Spanned<String>>> = table.parse()?;
-    let mut patterns = BTreeMap::<_, u32>::new();
+    let mut forms = ["FLAGS", "SEPARATE", "JOINED", "FAMILIES"].map(|name| (name, BTreeMap::new()));
     for (bit, list) in lists.values().enumerate() {
         for pattern in list {
             let text = pattern.get_ref();
             if !text.starts_with('-') {
                 return Err(table.fault(pattern.span(), "an option starts with a dash"));
             }
-            let stem_and_form = match (text.strip_suffix('*'), text.strip_suffix(" _")) {
-                (Some(stem), _) => (stem, "Joined"),
-                (_, Some(stem)) => (stem, "Separate"),
-                _ => (text.as_str(), "Flag"),
+            let (form, stem) = match (text.strip_suffix(" _"), text.strip_suffix('*')) {
+                (None, None) => (0, text.as_str()),
+                (Some(stem), _) => (1, stem),
+                (_, Some(stem)) if stem.ends_with('=') => (2, stem),
+                (_, Some(stem)) => (3, stem),
             };
-            *patterns.entry(stem_and_form).or_default() |= 1 << bit;
+            *forms[form].1.entry(stem).or_insert(0u64) |= 1 << bit;
         }
     }
-    // Nothing asks for `plain`: it only makes a word known.
-    let variant = |name: &String| {
-        format!(
-            "{}{},",
-            if name == "plain" { "#[expect(dead_code)] " } else { "" },
-            camel_case(name)
-        )
+    // Nothing asks for `keyed`: it only makes an option known.
+    let variant = |name: &String| match name.as_str() {
+        "keyed" => "#[expect(dead_code)] Keyed,".to_owned(),
+        _ => camel_case(name) + ",",
     };
-    let traits: String = lists.keys().map(variant).collect();
-    let rows =
-        patterns.iter().map(|((stem, form), bits)| format!("({stem:?}, Form::{form}, {bits})"));
-    Ok(format!("#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Trait {{ {traits} }}\n")
-        + &declare("PATTERNS", "(&str, Form, u32)", rows))
+    let classes: String = lists.keys().map(variant).collect();
+    let tables = forms.iter().map(|(name, stems)| {
+        declare(name, "(&str, u64)", stems.iter().map(|row| format!("{row:?}")))
+    });
+    Ok(format!("#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Class {{ {classes} }}\n")
+        + &tables.collect::<String>())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{fs, iter};
+use std::{fs, thread};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
@@ -12,8 +12,9 @@ use super::disk::{Name, Stamp};
 use super::key::Key;
 use super::lookups::as_path;
 use super::{Cache, Counter};
-use crate::toolchain::frontend::{self, Trait};
-use crate::toolchain::{Answer, Question, Transcript};
+use crate::options;
+use crate::toolchain::frontend::{self, Class};
+use crate::toolchain::{Answer, Question, Transcript, watched};
 
 /// The variables that clang's driver may read, by how their names start.
 const VARIABLES: &[&str] = &[
@@ -59,11 +60,11 @@ impl Cache {
     pub fn answer(
         &self,
         question: &Question,
-        ask: impl FnOnce() -> Result<Answer>,
+        ask: impl Fn(&Question) -> Result<Answer> + Sync,
     ) -> Result<Answer> {
         // A wrapper may add any option.
-        let Some(home) = &question.clang.home else { return ask() };
-        let Some(tool) = self.tool(&question.clang.path) else { return ask() };
+        let Some(home) = &question.clang.home else { return ask(question) };
+        let Some(tool) = self.tool(&question.clang.path) else { return ask(question) };
         let is_native =
             question.words.iter().any(|word| word.as_encoded_bytes().ends_with(b"native"));
         let key = Key::of("answer")
@@ -81,33 +82,70 @@ impl Cache {
             return Ok(Answer { succeeded: true, text: known.text.into() });
         }
         self.counters.add(Counter::LoweringMiss);
-        let answer = ask()?;
-        let remembered = Remembered::of(question, home, &answer);
-        let mut stamps = remembered.stamps.iter().filter_map(|(_, stamp)| *stamp);
-        if answer.succeeded && stamps.all(|stamp| self.disk.trusted(stamp).is_some()) {
-            self.store.put(key, &remembered);
+        let (answer, config_folders) = thread::scope(|scope| {
+            let search =
+                thread::Builder::new().spawn_scoped(scope, || config_folders(question, &ask));
+            (ask(question), search.ok().and_then(|search| search.join().ok()?))
+        });
+        let answer = answer?;
+        let is_settled = |remembered: &Remembered| {
+            let mut stamps = remembered.stamps.iter().filter_map(|(_, stamp)| *stamp);
+            stamps.all(|stamp| self.disk.trusted(stamp).is_some())
+        };
+        if answer.succeeded
+            && let Some(mut folders) = config_folders
+        {
+            folders.push(home.clone());
+            folders.extend(question.clang.path.parent().map(Path::to_owned));
+            if let Some(remembered) = Remembered::of(question, folders, &answer).filter(is_settled)
+            {
+                self.store.put(key, &remembered);
+            }
         }
         Ok(answer)
     }
 }
 
+/// Where clang looks for default config files, other than beside itself. It tells only under `-v`.
+fn config_folders(
+    question: &Question,
+    ask: impl Fn(&Question) -> Result<Answer>,
+) -> Option<Vec<PathBuf>> {
+    let mut words = question.words.clone();
+    words.retain(|word| word.as_encoded_bytes().starts_with(b"--config-"));
+    words.push("-v".into());
+    let answer = ask(&Question { clang: question.clang, words, watched: Vec::new() }).ok()?;
+    Some(paths_after(&answer.text, "configuration file directory: ").collect())
+}
+
+fn paths_after<'a>(text: &'a [u8], label: &'a str) -> impl Iterator<Item = PathBuf> {
+    text.lines().filter_map(move |line| Some(as_path(line.split_once_str(label)?.1).to_owned()))
+}
+
 impl Remembered {
-    fn of(question: &Question, home: &Path, answer: &Answer) -> Self {
+    /// `None` if a config file may take words from a file that fatcc cannot name.
+    fn of(question: &Question, config_folders: Vec<PathBuf>, answer: &Answer) -> Option<Self> {
         let transcript = Transcript::parse(&answer.text);
+        let mut named = question.watched.clone();
+        for config in paths_after(&transcript.banner, "Configuration file: ") {
+            let (args, files) = options::follow_config(&config)?;
+            named.extend(files.into_iter().chain(watched(&args)));
+        }
         let (mut folders, mut stamped): (BTreeSet<_>, BTreeSet<_>) =
-            question.watched.iter().cloned().partition(|path| path.is_dir());
+            named.into_iter().partition(|path| path.is_dir());
         stamped.extend(SYSTEM_FILES.iter().map(PathBuf::from));
-        // A new config file beside clang moves its folder's stamp.
-        stamped.extend(iter::once(home).chain(question.clang.path.parent()).map(Path::to_owned));
-        for line in transcript.banner.lines().filter(|line| line.contains_str("onfiguration file"))
-        {
-            stamped.extend(line.split_once_str(": ").map(|(_, path)| as_path(path).to_owned()));
+        // A new config file moves its folder's stamp, but the target of a dangling link does not.
+        for folder in config_folders {
+            let paths =
+                fs::read_dir(&folder).into_iter().flatten().flatten().map(|file| file.path());
+            stamped.extend(paths.filter(|path| path.extension().is_some_and(|end| end == "cfg")));
+            stamped.insert(folder);
         }
         for command in &transcript.commands {
             stamped.insert(PathBuf::from(&command[0]));
-            let libraries = frontend::values(command, Trait::DeviceLibrary);
+            let libraries = frontend::values(command, Class::DeviceLibrary);
             stamped.extend(libraries.filter_map(|path| Some(Path::new(path).parent()?.to_owned())));
-            for folder in frontend::values(command, Trait::SearchSystem).map(Path::new) {
+            for folder in frontend::values(command, Class::SearchSystem).map(Path::new) {
                 // In `gcc/TRIPLE/12/../..`, a newer GCC would appear beside the 12.
                 let is_triple = |path: &&Path| {
                     path.parent().is_some_and(|it| it.ends_with("gcc") || it.ends_with("gcc-cross"))
@@ -116,10 +154,10 @@ impl Remembered {
                 folders.insert(folder.to_owned());
             }
         }
-        Self {
+        Some(Self {
             text: answer.text.clone().into(),
             stamps: stamped.iter().map(|path| (path.into(), Stamp::of(path))).collect(),
             folders: folders.iter().map(|path| (path.into(), path.is_dir())).collect(),
-        }
+        })
     }
 }

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::Stamp;
 use super::history::{History, Setback};
-use super::job::Job;
+use super::job::{Job, Made, SpeedUps};
 use super::key::Key;
 use super::manifest::Manifest;
 use super::preamble::Preamble;
 use super::team::Sharing;
 use super::{Counter, Reason, cut, scan};
 use crate::plan::{Outcome, depfile};
-use crate::toolchain::frontend::{self, Trait};
+use crate::toolchain::frontend::{self, Class};
 
 /// How many states of its files one command has results for.
 const MOST_MANIFESTS: usize = 8;
@@ -38,43 +38,64 @@ pub struct Way {
     pub is_cut: bool,
 }
 
-/// An outcome that is as good as the plain run's, with its manifest if it may be stored.
-type Made = (Outcome, Result<Manifest, Reason>);
+impl Way {
+    fn is_fast(&self) -> bool {
+        self.preamble.is_some() || self.is_cut
+    }
+
+    fn speed_ups(&self) -> SpeedUps {
+        let preamble = self.preamble.as_ref();
+        SpeedUps {
+            headers: preamble.map(Preamble::scope).unwrap_or_default(),
+            preamble: preamble.map(|preamble| preamble.key),
+            is_cut: self.is_cut,
+        }
+    }
+}
+
+/// A result, with its manifest if it may be stored.
+type Recorded = (Made, Result<Manifest, Reason>);
 
 impl Job<'_> {
     pub fn compile(&self) -> Result<Outcome> {
         let mut record: Record = self.cache.store.get(self.key).unwrap_or_default();
         let why = match self.look_up(&mut record)? {
-            Ok(outcome) => {
+            Ok(made) => {
                 self.note(Counter::Hit, "hit");
-                return self.verified(outcome);
+                self.verify(&made, &mut record)?;
+                return Ok(made.outcome);
             }
             Err(why) => why,
         };
-        if let Err(reason) = self.require_known_files().and_then(|()| self.require_trackable()) {
+        if let Err(reason) = self.require_trackable() {
             return self.step_aside(&reason);
         }
         self.launcher.explain(&format!("missed: {why}"));
         self.cache.disk.pass_fence();
         let side_outputs = self.side_outputs();
         let mut sharing = self.sharing();
-        let (outcome, manifest) = match self.fetch(sharing.as_mut())? {
-            Some(fetched) => {
+        let server = sharing.as_mut().filter(|_| !record.history.was_wrong());
+        let (made, manifest) = match self.fetch(server)? {
+            Some((made, manifest)) => {
+                self.verify(&made, &mut record)?;
                 sharing = None;
-                fetched
+                (made, manifest)
             }
             None => {
-                let (outcome, manifest) = self.make(&mut record.history)?;
-                if manifest.is_ok() || !outcome.status.success() {
+                let (made, manifest) = self.make(&mut record.history)?;
+                if made.with != SpeedUps::default() {
+                    self.verify(&made, &mut record)?;
+                }
+                if manifest.is_ok() || !made.outcome.status.success() {
                     self.cache.counters.add(Counter::Miss);
                 }
-                (outcome, manifest)
+                (made, manifest)
             }
         };
         match manifest {
-            _ if !outcome.status.success() => {}
+            _ if !made.outcome.status.success() => {}
             Ok(manifest) => {
-                let stored = self.store(self.result_key(&manifest), &outcome, &side_outputs);
+                let stored = self.store(self.result_key(&manifest), &made, &side_outputs);
                 if let (Some(sharing), Some(stored)) = (sharing, stored) {
                     sharing.share_compile(stored, &manifest);
                 }
@@ -89,7 +110,24 @@ impl Job<'_> {
                 self.cache.store.put(self.key, &record);
             }
         }
-        Ok(outcome)
+        Ok(made.outcome)
+    }
+
+    /// If `FATCC_VERIFY` finds the result wrong, sees that neither it nor its like is served again.
+    fn verify(&self, made: &Made, record: &mut Record) -> Result<()> {
+        let Some(mismatch) = self.mismatch(&made.outcome)? else { return Ok(()) };
+        for manifest in record.manifests.drain(..) {
+            self.cache.store.remove(self.result_key(&manifest));
+        }
+        record.history.mark_wrong();
+        self.cache.store.put(self.key, record);
+        if let Some(preamble) = made.with.preamble {
+            self.condemn_preamble(preamble);
+        }
+        if let Some(sharing) = self.sharing() {
+            sharing.withdraw_compile();
+        }
+        Err(mismatch.error())
     }
 
     pub fn source(&self) -> &Path {
@@ -97,7 +135,7 @@ impl Job<'_> {
     }
 
     /// The stored outcome for the files as they are now, or why there is none.
-    fn look_up(&self, record: &mut Record) -> Result<Result<Outcome, Reason>> {
+    fn look_up(&self, record: &mut Record) -> Result<Result<Made, Reason>> {
         let mut why = None;
         for index in 0..record.manifests.len() {
             let manifest = &mut record.manifests[index];
@@ -108,28 +146,27 @@ impl Job<'_> {
                     continue;
                 }
             };
-            let Some(outcome) = self.find(self.result_key(manifest))? else {
-                return Ok(Err(
-                    "its result is evicted or damaged, or has diagnostics in another style".into(),
-                ));
+            let made = match self.find(self.result_key(manifest))? {
+                Ok(made) => made,
+                Err(why) => return Ok(Err(why.into())),
             };
             if is_renewed || index > 0 {
                 record.manifests[..=index].rotate_right(1);
                 self.cache.store.put(self.key, record);
             }
-            return Ok(Ok(outcome));
+            return Ok(Ok(made));
         }
         Ok(Err(why.unwrap_or_else(|| self.what_is_new())))
     }
 
     /// The team's result, with a manifest of this machine's files.
-    fn fetch(&self, sharing: Option<&mut Sharing>) -> Result<Option<Made>> {
-        let Some(outcome) = sharing.map_or(Ok(None), Sharing::find_compile)? else {
+    fn fetch(&self, sharing: Option<&mut Sharing>) -> Result<Option<Recorded>> {
+        let Some(made) = sharing.map_or(Ok(None), Sharing::find_compile)? else {
             return Ok(None);
         };
         let list = self.command.header_list().unwrap_or_default();
-        let read = depfile::parse(&outcome.outputs[list].read()?);
-        Ok(Some((outcome, Manifest::record(self.cache, self.command, &read, None))))
+        let read = depfile::parse(&made.outcome.outputs[list].read()?);
+        Ok(Some((made, Manifest::record(self.cache, self.command, &read, None))))
     }
 
     fn result_key(&self, manifest: &Manifest) -> Key {
@@ -143,7 +180,7 @@ impl Job<'_> {
         let scanned = Stamp::of_file(source).and_then(|stamp| self.cache.disk.scan(source, stamp));
         let (_, scan) = scanned.ok_or("its source is not a regular file")?;
         let macros =
-            || frontend::values(&self.command.args, Trait::Macro).map(|it| it.as_encoded_bytes());
+            || frontend::values(&self.command.args, Class::Macro).map(|it| it.as_encoded_bytes());
         if macros().any(|it| it.contains_str("__has_include") || scan::untrackable(it).is_some()) {
             return Err("a macro option may name a file".into());
         }
@@ -158,21 +195,20 @@ impl Job<'_> {
     }
 
     /// Tries the quickest way, then one without speed-ups, then the command just as it is.
-    fn make(&self, history: &mut History) -> Result<Made> {
+    fn make(&self, history: &mut History) -> Result<Recorded> {
         let mut way = self.choose_way(history)?;
         let mut setback = None;
         loop {
-            let is_fast = way.preamble.is_some() || way.is_cut;
             match self.attempt(&way)? {
-                Ok((outcome, manifest)) => {
-                    history.learn(&way, setback, &outcome);
-                    return Ok((if is_fast { self.verified(outcome)? } else { outcome }, manifest));
+                Ok((made, manifest)) => {
+                    history.learn(&way, setback, &made.outcome);
+                    return Ok((made, manifest));
                 }
                 Err(cause) => {
                     self.note(Counter::Rerun, &format!("ran again plainly: {}", cause.describe()));
                     if cause == Setback::Clock {
                         return Ok((
-                            self.run_plainly()?,
+                            Made::plainly(self.run_plainly()?),
                             Err("it reads the date or the time".into()),
                         ));
                     }
@@ -182,8 +218,7 @@ impl Job<'_> {
         }
     }
 
-    fn attempt(&self, way: &Way) -> Result<Result<Made, Setback>> {
-        let is_fast = way.preamble.is_some() || way.is_cut;
+    fn attempt(&self, way: &Way) -> Result<Result<Recorded, Setback>> {
         let mut command = self.command.clone();
         command.add_options(self.watches_clock().then(|| CLOCK_WARNING.into()));
         if let Some(preamble) = &way.preamble {
@@ -197,10 +232,10 @@ impl Job<'_> {
             return Ok(Err(Setback::Clock));
         }
         if !outcome.status.success() {
-            return Ok(if is_fast {
+            return Ok(if way.is_fast() {
                 Err(Setback::Failed)
             } else {
-                Ok((outcome, Err(Reason::new())))
+                Ok((Made::plainly(outcome), Err(Reason::new())))
             });
         }
         let list = self.command.header_list().unwrap_or_default();
@@ -209,12 +244,15 @@ impl Job<'_> {
             if preamble.shows_in(&outcome.stderr) {
                 return Ok(Err(Setback::PreambleShows));
             }
+            if preamble.may_misplace(&read) {
+                return Ok(Err(Setback::Misplaced));
+            }
             read = preamble.as_if_plain(read);
             let rule = depfile::rule(depfile::TARGET.as_bytes(), read.iter().map(PathBuf::as_path));
             outcome.outputs[list] = self.launcher.keep(rule)?;
         }
         let manifest = Manifest::record(self.cache, self.command, &read, None);
-        if is_fast && manifest.is_err() {
+        if way.is_fast() && manifest.is_err() {
             return Ok(Err(Setback::Untracked));
         }
         if way.is_cut {
@@ -232,6 +270,6 @@ impl Job<'_> {
                 &format!("used a preamble of {}", preamble.describe()),
             );
         }
-        Ok(Ok((outcome, manifest)))
+        Ok(Ok((Made { outcome, with: way.speed_ups() }, manifest)))
     }
 }

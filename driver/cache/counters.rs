@@ -78,8 +78,7 @@ impl Counters {
 impl Store {
     /// The totals by name.
     pub fn counters(&self) -> BTreeMap<String, u64> {
-        serde_json::from_slice(&std::fs::read(self.root.join(FILE)).unwrap_or_default())
-            .unwrap_or_default()
+        serde_json::from_slice(&self.dir.read(FILE).unwrap_or_default()).unwrap_or_default()
     }
 
     pub fn zero_counters(&self) -> io::Result<()> {

@@ -7,31 +7,30 @@ use anyhow::Result;
 use super::job::Job;
 use super::{Counter, Reason};
 use crate::plan::{Artifact, Command, Kind, Outcome, Word};
-use crate::toolchain::frontend::{self, Trait};
+use crate::toolchain::frontend::{self, Class};
 
 /// What the back end has no use for. Without the warning options, even a hidden warning shows.
-const FRONT_END_ONLY: &[Trait] = &[
-    Trait::DeviceLibrary,
-    Trait::Warning,
-    Trait::Presentation,
-    Trait::Macro,
-    Trait::ForcedInclude,
-    Trait::Listing,
-    Trait::SearchQuoted,
-    Trait::SearchUser,
-    Trait::SearchSystem,
-    Trait::SearchAfter,
+const FRONT_END_ONLY: &[Class] = &[
+    Class::DeviceLibrary,
+    Class::HipOnly,
+    Class::Warning,
+    Class::Presentation,
+    Class::Macro,
+    Class::ForcedInclude,
+    Class::Listing,
+    Class::SearchQuoted,
+    Class::SearchUser,
+    Class::SearchSystem,
+    Class::SearchAfter,
 ];
 
 /// Whether the command makes a GPU's object from HIP.
 pub fn is_device_pass(command: &Command) -> bool {
-    command.has("-fcuda-is-device")
-        && command.has("-emit-obj")
-        && command.output_of("-o") == Some(0)
+    command.is_for_device() && command.has("-emit-obj") && command.output_of("-o") == Some(0)
 }
 
 pub fn require_safe(command: &Command) -> Result<(), Reason> {
-    frontend::first_with(&command.args, Trait::NoCut)
+    frontend::first_against(command.options(), Class::Cut)
         .map_or(Ok(()), |option| Err(format!("it has {option}")))
 }
 
@@ -52,9 +51,9 @@ impl Job<'_> {
             return Ok(None);
         };
         let Ok(key) = job.whole_key() else { return Ok(None) };
-        if let Some(mut outcome) = job.find(key)? {
+        if let Some(outcome) = job.find_whole(key)? {
             self.note(Counter::BackEndHit, "skipped LLVM, since the bitcode is the same");
-            return Ok(outcome.outputs.pop());
+            return Ok(job.verify_whole(key, outcome)?.outputs.pop());
         }
         let (mut outcome, has_run) = job.obtain(key, Outcome::is_clean)?;
         if !outcome.is_clean() {

@@ -10,7 +10,7 @@ use super::key::Key;
 use super::preamble::Choice;
 use super::{Reason, cut, source};
 use crate::plan::Outcome;
-use crate::toolchain::frontend::{self, SearchPath, Trait};
+use crate::toolchain::frontend::{self, Class, SearchPath};
 
 /// For a smaller object, starting a second process costs about what LLVM does.
 const HEAVY_OBJECT: usize = 16 << 10;
@@ -22,6 +22,8 @@ pub struct History {
     cut_with: Option<Option<Key>>,
     /// With whether the plain run printed anything, so that it is known when the cause is gone.
     setback: Option<(Setback, bool)>,
+    /// Whether `FATCC_VERIFY` has found a result wrong. The job then runs here, and plainly.
+    was_wrong: bool,
 }
 
 /// Why a speed-up's outcome was thrown away.
@@ -31,6 +33,7 @@ pub enum Setback {
     Clock,
     Untracked,
     PreambleShows,
+    Misplaced,
     Reordered,
     BackEndSpoke,
 }
@@ -42,6 +45,9 @@ impl Setback {
             Self::Clock => "it reads the date or the time",
             Self::Untracked => "its files cannot be tracked",
             Self::PreambleShows => "a diagnostic names the preamble",
+            Self::Misplaced => {
+                "it may ask for the path of a header that the preamble makes absolute"
+            }
             Self::Reordered => "the preamble would reorder functions",
             Self::BackEndSpoke => "LLVM has a diagnostic",
         }
@@ -62,6 +68,14 @@ impl History {
         };
     }
 
+    pub fn mark_wrong(&mut self) {
+        self.was_wrong = true;
+    }
+
+    pub fn was_wrong(&self) -> bool {
+        self.was_wrong
+    }
+
     fn had(&self, setbacks: &[Setback]) -> Result<(), Reason> {
         let setback = self.setback.map(|(setback, _)| setback).filter(|it| setbacks.contains(it));
         setback.map_or(Ok(()), |setback| Err(format!("last time {}", setback.describe())))
@@ -79,6 +93,10 @@ impl Job<'_> {
         let search = SearchPath::of(&command.args);
         let aside =
             |what: &str, reason: Reason| self.launcher.explain(&format!("{what}: {reason}"));
+        if history.was_wrong {
+            aside("no speed-up", "FATCC_VERIFY found an earlier result wrong".into());
+            return Ok(Way::default());
+        }
         let is_worth_cutting = || {
             let is_heavy = history
                 .is_heavy
@@ -99,9 +117,11 @@ impl Job<'_> {
             Some(None) => Err("LLVM's stored work was done without one".to_owned()),
             None => Ok(Choice::Best),
         };
-        let preamble = match history.had(&[Setback::PreambleShows, Setback::Reordered]).and(choice)
+        let preamble = match history
+            .had(&[Setback::PreambleShows, Setback::Misplaced, Setback::Reordered])
+            .and(choice)
         {
-            Ok(choice) => self.preamble(&search, choice)?,
+            Ok(choice) => self.preamble(choice)?,
             Err(reason) => Err(reason),
         };
         Ok(Way { preamble: preamble.map_err(|reason| aside("no preamble", reason)).ok(), is_cut })
@@ -118,7 +138,7 @@ impl Job<'_> {
             .list(pass)
             .finish();
         let items =
-            frontend::items(&self.command.args).filter(|item| !item.is(Trait::Presentation));
+            frontend::items(&self.command.args).filter(|item| !item.is(Class::Presentation));
         let spelled = |words: &[crate::plan::Word]| {
             words.iter().map(|word| word.text()).collect::<Vec<_>>().join(" ".as_ref())
         };

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{Name, Stamp};
 use super::key::Key;
-use super::lookups::as_path;
 use super::snapshot::FileState;
 use super::{Cache, Counter, Reason};
+use crate::invocation::PreambleScope;
 use crate::plan::{Artifact, Command, Kind, Launcher, Outcome, Word};
-use crate::toolchain::frontend::{self, Trait};
+use crate::toolchain::frontend::{self, Class};
 
 pub struct Job<'a> {
     pub cache: &'a Cache,
@@ -34,6 +34,29 @@ pub struct Stored {
     pub presentation: Key,
     pub outputs: Vec<BString>,
     pub side_outputs: Vec<(Name, BString)>,
+    pub made_with: SpeedUps,
+}
+
+/// The speed-ups that had a part in a result.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct SpeedUps {
+    /// The narrowest setting that allows its preamble.
+    pub headers: PreambleScope,
+    /// That preamble, which means something only in the cache that built it.
+    pub preamble: Option<Key>,
+    pub is_cut: bool,
+}
+
+/// An outcome that stands for the plain run's.
+pub struct Made {
+    pub outcome: Outcome,
+    pub with: SpeedUps,
+}
+
+impl Made {
+    pub fn plainly(outcome: Outcome) -> Self {
+        Self { outcome, with: SpeedUps::default() }
+    }
 }
 
 /// The files that a job may write beside its outputs, as they were before it ran.
@@ -46,10 +69,13 @@ impl<'a> Job<'a> {
         inputs: &'a [Artifact],
         launcher: &'a dyn Launcher,
     ) -> Result<Self, Reason> {
-        if let Some(option) = frontend::first_with(&command.args, Trait::Opaque) {
-            return Err(format!("it has {option}"));
+        if let Some(reason) = command.hidden_effects() {
+            return Err(reason);
         }
         let variables = command.environment.as_ref().ok_or("it may read any variable")?;
+        if command.kind == Kind::DeviceLink && cache.environment.get("LLD_REPRODUCE").is_some() {
+            return Err("LLD_REPRODUCE makes it write an archive".into());
+        }
         if command.stdin.is_some() {
             return Err("it reads standard input".into());
         }
@@ -67,7 +93,7 @@ impl<'a> Job<'a> {
             Key::of("tool and variables").key(tool.identity()).variables(&variables).finish();
         let digests = inputs.iter().map(|input| Ok(Key::of_content(&input.read()?)));
         let digests = digests.collect::<Result<Vec<_>>>().map_err(|error| error.to_string())?;
-        let words = frontend::without(&command.args, &[Trait::Presentation]);
+        let words = frontend::without(&command.args, &[Class::Presentation]);
         let key = Key::of("job").key(tool).words(&words).keys(&digests).finish();
         Ok(Self { cache, command, inputs, launcher, tool, key, input_digests: digests })
     }
@@ -78,9 +104,9 @@ impl<'a> Job<'a> {
             Ok(key) => key,
             Err(reason) => return self.step_aside(&reason),
         };
-        if let Some(outcome) = self.find(key)? {
+        if let Some(outcome) = self.find_whole(key)? {
             self.note(Counter::Hit, "hit");
-            return self.verified(outcome);
+            return self.verify_whole(key, outcome);
         }
         self.launcher.explain("missed: its input is new");
         let (outcome, has_run) = self.obtain(key, |outcome| outcome.status.success())?;
@@ -95,50 +121,36 @@ impl<'a> Job<'a> {
     pub fn obtain(&self, key: Key, is_good: fn(&Outcome) -> bool) -> Result<(Outcome, bool)> {
         let (side_outputs, sharing) = (self.side_outputs(), self.sharing());
         if let Some(sharing) = &sharing
-            && let Some(outcome) = sharing.find_whole()?
+            && let Some(made) = sharing.find_whole()?
         {
-            self.store(key, &outcome, &side_outputs);
-            return Ok((outcome, false));
+            self.store(key, &made, &side_outputs);
+            return Ok((self.verify_whole(key, made.outcome)?, false));
         }
-        let outcome = self.run_anywhere()?;
-        if is_good(&outcome)
-            && let Some(stored) = self.store(key, &outcome, &side_outputs)
+        let made = Made::plainly(self.run_anywhere(key)?);
+        if is_good(&made.outcome)
+            && let Some(stored) = self.store(key, &made, &side_outputs)
             && let Some(sharing) = sharing
         {
             sharing.share_whole(stored);
         }
-        Ok((outcome, true))
+        Ok((made.outcome, true))
     }
 
     pub fn whole_key(&self) -> Result<Key, Reason> {
-        self.require_known_files()?;
-        let read = frontend::values(&self.command.args, Trait::Reads);
-        let digests = read.map(|path| Ok(FileState::of(path.as_ref(), &self.cache.disk)?.digest));
+        let read = frontend::files_read(&self.command.args);
+        let digests = read.map(|path| Ok(FileState::of(path, &self.cache.disk)?.digest));
         Ok(Key::of("result")
             .key(self.key)
             .keys(&digests.collect::<Result<Vec<_>, Reason>>()?)
             .finish())
     }
 
-    /// Refuses an option that the table lacks if it names a file, which the tool may then read.
-    pub fn require_known_files(&self) -> Result<(), Reason> {
-        let options = &self.command.args
-            [..self.command.args.len() - usize::from(self.command.source.is_some())];
-        for item in frontend::items(options).filter(|item| item.is_unknown()) {
-            let word = item.words[0].text().as_encoded_bytes();
-            let values = word.find_iter("=").map(|at| &word[at + 1..]);
-            let names = values.flat_map(|value| value.split_str(",").chain([value]));
-            if names
-                .chain((!word.starts_with(b"-")).then_some(word))
-                .any(|name| as_path(name).is_file())
-            {
-                return Err(format!(
-                    "{} names a file, and fatcc does not know its use",
-                    item.name()
-                ));
-            }
+    /// The widest preamble that this job may take, or be served a result of.
+    pub fn preamble_scope(&self) -> PreambleScope {
+        match self.cache.scope {
+            PreambleScope::System if self.command.precompiles_includes => PreambleScope::All,
+            scope => scope,
         }
-        Ok(())
     }
 
     pub fn run_plainly(&self) -> Result<Outcome> {
@@ -155,31 +167,48 @@ impl<'a> Job<'a> {
         self.launcher.explain(what);
     }
 
-    /// The stored outcome, with its side outputs put back.
-    pub fn find(&self, key: Key) -> Result<Option<Outcome>> {
-        self.cache.store.get(key).map_or(Ok(None), |stored| self.restore(stored))
+    pub fn find_whole(&self, key: Key) -> Result<Option<Outcome>> {
+        Ok(self.find(key)?.ok().map(|made| made.outcome))
     }
 
-    /// `None` if its diagnostics are in another style.
-    pub fn restore(&self, stored: Stored) -> Result<Option<Outcome>> {
+    /// The stored result, with its side outputs put back, or why there is none.
+    pub fn find(&self, key: Key) -> Result<Result<Made, &'static str>> {
+        match self.cache.store.get(key) {
+            Some(stored) => self.restore(stored),
+            None => Ok(Err("its result is evicted or damaged")),
+        }
+    }
+
+    /// The result with its side outputs put back, or why it cannot serve this command.
+    pub fn restore(&self, stored: Stored) -> Result<Result<Made, &'static str>> {
+        if stored.made_with.headers > self.preamble_scope() {
+            return Ok(Err("its result was made with a preamble that FATCC_PREAMBLE rules out"));
+        }
         if !stored.stderr.is_empty() && stored.presentation != self.presentation() {
-            return Ok(None);
+            return Ok(Err("its diagnostics are in another style"));
         }
         for (path, bytes) in &stored.side_outputs {
             self.launcher.publish(path, bytes)?;
         }
         let outputs = stored.outputs.into_iter().map(|bytes| self.launcher.keep(bytes.into()));
         let outcome = Outcome::success(outputs.collect::<Result<_>>()?);
-        Ok(Some(Outcome { stdout: stored.stdout.into(), stderr: stored.stderr.into(), ..outcome }))
+        let outcome =
+            Outcome { stdout: stored.stdout.into(), stderr: stored.stderr.into(), ..outcome };
+        Ok(Ok(Made { outcome, with: stored.made_with }))
     }
 
     pub fn side_outputs(&self) -> SideOutputs<'a> {
-        let paths = frontend::values(&self.command.args, Trait::Writes).map(Path::new);
+        let paths = frontend::values(&self.command.args, Class::Writes).map(Path::new);
         SideOutputs(paths.map(|path| (path, Stamp::of(path))).collect())
     }
 
     /// Stores a success, and returns it as it is stored.
-    pub fn store(&self, key: Key, outcome: &Outcome, before: &SideOutputs) -> Option<Stored> {
+    pub fn store(&self, key: Key, made: &Made, before: &SideOutputs) -> Option<Stored> {
+        let outcome = &made.outcome;
+        let content = |output: &Artifact| match output {
+            Artifact::Unwritten => None,
+            _ => Some(output.read().ok()?[..].into()),
+        };
         let stored = || {
             let written = before.0.iter().filter(|(path, stamp)| Stamp::of(path) != *stamp);
             let side_outputs = written.map(|(path, _)| {
@@ -189,12 +218,9 @@ impl<'a> Job<'a> {
                 stdout: outcome.stdout.clone().into(),
                 stderr: outcome.stderr.clone().into(),
                 presentation: self.presentation(),
-                outputs: outcome
-                    .outputs
-                    .iter()
-                    .map(|it| Some(it.read().ok()?[..].into()))
-                    .collect::<Option<_>>()?,
+                outputs: outcome.outputs.iter().map(content).collect::<Option<_>>()?,
                 side_outputs: side_outputs.collect::<Option<_>>()?,
+                made_with: made.with,
             })
         };
         let stored = outcome.status.success().then(stored)??;
@@ -203,7 +229,7 @@ impl<'a> Job<'a> {
     }
 
     fn presentation(&self) -> Key {
-        let items = frontend::items(&self.command.args).filter(|item| item.is(Trait::Presentation));
+        let items = frontend::items(&self.command.args).filter(|item| item.is(Class::Presentation));
         let names_folder = self.command.has("-fdiagnostics-absolute-paths");
         let folder = names_folder.then_some(&self.cache.environment.folder);
         Key::of("presentation").list(items.flat_map(|item| item.words)).list(folder).finish()

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::plan::Word;
 
 /// Part of every key. Raise it when an entry's layout or meaning changes.
-const FORMAT: &str = concat!("1 ", env!("CARGO_PKG_VERSION"));
+const FORMAT: &str = concat!("2 ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Key(pub [u8; 32]);
@@ -21,6 +21,11 @@ impl Key {
 
     pub fn of_content(bytes: &[u8]) -> Self {
         Self(blake3::hash(bytes).into())
+    }
+
+    /// Whether `name` is how some key is displayed.
+    pub fn is_name(name: &OsStr) -> bool {
+        blake3::Hash::from_hex(name.as_encoded_bytes()).is_ok()
     }
 }
 

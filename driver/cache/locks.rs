@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::key::Key;
@@ -14,8 +13,7 @@ pub struct Lock {
 
 impl Lock {
     /// Waits no longer than `patience`, since the holder may be stopped.
-    pub fn take(file: &Path, name: Key, patience: Duration) -> io::Result<Self> {
-        let file = File::options().write(true).create(true).truncate(false).open(file)?;
+    pub fn take(file: File, name: Key, patience: Duration) -> io::Result<Self> {
         // SAFETY: zeroes are a valid value of this plain struct.
         let mut range: libc::flock = unsafe { std::mem::zeroed() };
         range.l_type = libc::F_WRLCK as _;

@@ -15,7 +15,7 @@ use super::snapshot::{FileState, Snapshot, settled_stamp, unreadable};
 use super::twins::Twins;
 use super::{Cache, Reason};
 use crate::plan::Command;
-use crate::toolchain::frontend::{self, SearchPath, Trait};
+use crate::toolchain::frontend::{self, Class, SearchPath};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
@@ -23,7 +23,7 @@ pub struct Manifest {
     pub own: Snapshot,
     /// The project's headers and the system's: entries of their own, which many manifests share.
     pub headers: Vec<Key>,
-    twins: Twins,
+    pub twins: Twins,
 }
 
 /// The latest state of one list of headers, which spares the next miss their hashing.
@@ -73,7 +73,7 @@ impl Manifest {
         let (system, project): (Vec<_>, Vec<_>) = headers.partition(|path| search.is_system(path));
 
         let mut lookups = Lookups::default();
-        for name in frontend::values(&command.args, Trait::ForcedInclude) {
+        for name in frontend::values(&command.args, Class::ForcedInclude) {
             lookups.add_beside("".as_ref(), name.as_bytes());
         }
         if let Some((text, file)) = prefix {
@@ -97,8 +97,8 @@ impl Manifest {
             recorder.untangle(&recorder.scan(&all)?, &mut lookups)?;
         }
         manifest.own = recorder.snapshot(own, lookups)?.0;
-        for path in frontend::values(&command.args, Trait::Reads) {
-            manifest.own.files.push(FileState::of(path.as_ref(), &cache.disk)?);
+        for path in frontend::files_read(&command.args) {
+            manifest.own.files.push(FileState::of(path, &cache.disk)?);
         }
         Ok(manifest)
     }

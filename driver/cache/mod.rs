@@ -15,6 +15,7 @@ mod lookups;
 mod manifest;
 mod memo;
 mod preamble;
+mod root;
 mod scan;
 mod snapshot;
 mod source;
@@ -58,10 +59,9 @@ pub struct Cache {
 type Reason = String;
 
 impl Cache {
-    /// `None` if it is turned off, or has no folder of this user's own.
-    pub fn open(settings: &Settings, environment: &Environment) -> Option<Self> {
-        Some(Self {
-            store: settings.cache.then(|| Store::open(settings, environment))?.ok()?,
+    pub fn open(settings: &Settings, environment: &Environment) -> Result<Self> {
+        Ok(Self {
+            store: Store::open(settings, environment)?,
             disk: Disk::new(),
             counters: Counters::default(),
             environment: environment.clone(),

@@ -16,7 +16,14 @@ pub enum Place {
     /// Beside the includer, or in a folder that only quoted names are looked up in.
     Near(PathBuf),
     Project(PathBuf),
-    System,
+    System(PathBuf),
+}
+
+impl Place {
+    pub fn into_path(self) -> PathBuf {
+        let (Self::Near(path) | Self::Project(path) | Self::System(path)) = self;
+        path
+    }
 }
 
 pub fn locate(lookup: &Lookup, includer: &Path, search: &SearchPath) -> Option<Place> {
@@ -28,9 +35,7 @@ pub fn locate(lookup: &Lookup, includer: &Path, search: &SearchPath) -> Option<P
     first_in(&mut near.filter(|_| lookup.is_quoted))
         .map(Place::Near)
         .or_else(|| first_in(&mut search.user.iter().map(PathBuf::as_path)).map(Place::Project))
-        .or_else(|| {
-            first_in(&mut search.system.iter().map(PathBuf::as_path)).map(|_| Place::System)
-        })
+        .or_else(|| first_in(&mut search.system.iter().map(PathBuf::as_path)).map(Place::System))
 }
 
 /// A guess at whether LLVM will be quick: the source is short, and uses no library but HIP and
@@ -51,7 +56,7 @@ pub fn looks_light(source: &Path, search: &SearchPath, disk: &Disk) -> bool {
                 && !lookup.name.starts_with(b"sys/");
             match locate(lookup, &path, search) {
                 Some(Place::Near(header) | Place::Project(header)) => waiting.push(header),
-                Some(Place::System) if is_library => return false,
+                Some(Place::System(_)) if is_library => return false,
                 _ => {}
             }
         }

@@ -3,21 +3,23 @@
 //! An entry may have companions, plain files for a tool to read. They are evicted with it.
 
 use std::cell::RefCell;
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
-use std::path::PathBuf;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
+use cap_std::fs::{Dir, OpenOptions};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use zstd::bulk::Decompressor;
 
 use super::key::Key;
 use super::locks::Lock;
+use super::root;
 use crate::invocation::{Environment, Settings};
 
 /// Smaller entries take one block of the disk either way.
@@ -30,9 +32,14 @@ const USE_PRECISION: Duration = Duration::from_secs(60);
 /// The longest wait for another process's write or trim.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// Where each write goes before it is renamed into place.
+pub(super) const INCOMING: &str = "incoming";
+
 pub struct Store {
     /// A folder below the user's choice, so that clearing it removes nothing of theirs.
     pub root: PathBuf,
+    /// That folder, held open, so that nobody can put another in its place.
+    pub(super) dir: Dir,
     pub limit: u64,
     /// Set once a wait for the lock has run out, so that a stopped process costs one wait.
     is_stuck: AtomicBool,
@@ -45,37 +52,15 @@ impl Store {
             .as_ref()
             .context("the cache has no folder; set HOME or FATCC_CACHE_DIR")?;
         let root = environment.folder.join(folder).join("store");
-        let create = |_| {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&root)
-                .and_then(|()| root.metadata())
-        };
-        let name = root.display();
-        let meta = root.metadata().or_else(create);
-        let meta = meta.with_context(|| format!("cannot make '{name}'; set FATCC_CACHE_DIR"))?;
-        let is_ours = meta.uid() == rustix::process::geteuid().as_raw();
-        ensure!(is_ours, "'{name}' belongs to another user; set FATCC_CACHE_DIR");
-        if meta.mode() & 0o077 != 0 {
-            fs::set_permissions(&root, Permissions::from_mode(meta.mode() & 0o700))
-                .with_context(|| format!("cannot make '{name}' private"))?;
-        }
-        Ok(Self { root, limit: settings.cache_size, is_stuck: false.into() })
-    }
-
-    fn path(&self, key: Key) -> PathBuf {
-        let name = key.to_string();
-        self.root.join(&name[..1]).join(name)
-    }
-
-    pub(super) fn companion(&self, key: Key, extension: &str) -> PathBuf {
-        self.path(key).with_extension(extension)
+        let dir = root::open(&root)
+            .map_err(|error| anyhow!("{error:#}; set FATCC_CACHE_DIR to a folder of your own"))?;
+        Ok(Self { root, dir, limit: settings.cache_size, is_stuck: false.into() })
     }
 
     pub(super) fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
-        let mut file = File::open(self.path(key)).ok()?;
-        let meta = file.metadata().ok()?;
+        let mut file = self.dir.open(entry_path(key)).ok()?.into_std();
+        // The folder may once have been open to others.
+        let meta = file.metadata().ok().filter(|meta| meta.uid() == root::user())?;
         let mut sealed =
             vec![0; usize::try_from(meta.len()).ok().filter(|_| meta.len() <= self.limit)?];
         file.read_exact(&mut sealed).ok()?;
@@ -88,8 +73,7 @@ impl Store {
         }
     }
 
-    /// Returns whether it is stored.
-    pub(super) fn put(&self, key: Key, value: &impl Serialize) -> bool {
+    pub(super) fn put(&self, key: Key, value: &impl Serialize) {
         // Packing copies the value, and the copies of all GPUs' objects at once would add up.
         static PACKING: Mutex<()> = Mutex::new(());
         let _one_at_a_time = PACKING.lock();
@@ -100,23 +84,29 @@ impl Store {
             }
             let checksum = checksum(&key.to_string(), &body);
             body.extend(checksum.0);
-            Ok(self.write(self.path(key), &body)?)
+            Ok(self.write(&entry_path(key), &body)?)
         };
-        write().is_ok()
+        let _ = write();
     }
 
+    /// The count of the folder's bytes stays too high until the next trim, which is harmless.
+    pub(super) fn remove(&self, key: Key) {
+        let _ = self.dir.remove_file(entry_path(key));
+    }
+
+    /// Returns its path from the root.
     pub(super) fn put_companion(
         &self,
         key: Key,
         extension: &str,
         bytes: &[u8],
     ) -> io::Result<PathBuf> {
-        let path = self.companion(key, extension);
-        self.write(path.clone(), bytes).map(|()| path)
+        let path = entry_path(key).with_extension(extension);
+        self.write(&path, bytes).map(|()| path)
     }
 
     pub(super) fn lock(&self, name: Key, patience: Duration) -> io::Result<Lock> {
-        Lock::take(&self.root.join("locks"), name, patience)
+        Lock::take(self.open_to_write("locks")?, name, patience)
     }
 
     /// Held for every change to the folder, so that the count of its bytes stays true.
@@ -128,13 +118,13 @@ impl Store {
         lock
     }
 
-    fn write(&self, path: PathBuf, bytes: &[u8]) -> io::Result<()> {
+    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let size = on_disk(bytes.len() as u64);
         if size > self.limit / 2 {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         let _lock = self.lock_for_change()?;
-        let replaced = path.metadata().map_or(0, |meta| on_disk(meta.len()));
+        let replaced = self.dir.metadata(path).map_or(0, |meta| on_disk(meta.len()));
         let used = match self.usage() {
             Some(used) if used.saturating_add(size) <= self.limit => {
                 used + size.saturating_sub(replaced)
@@ -144,18 +134,18 @@ impl Store {
         };
         // Charged first: a writer that is killed leaves the count too high, never too low.
         self.set_usage(used)?;
-        let incoming = self.root.join("incoming");
-        let written = fs::write(&incoming, bytes).and_then(|()| {
-            fs::rename(&incoming, &path).or_else(|_| {
-                fs::create_dir(path.parent().unwrap_or(&self.root))?;
-                fs::rename(&incoming, &path)
+        let rename = || self.dir.rename(INCOMING, &self.dir, path);
+        let written = self.dir.write(INCOMING, bytes).and_then(|()| {
+            rename().or_else(|_| {
+                self.dir.create_dir(path.parent().unwrap_or(path))?;
+                rename()
             })
         });
-        written.inspect_err(|_| drop(fs::remove_file(&incoming)))
+        written.inspect_err(|_| drop(self.dir.remove_file(INCOMING)))
     }
 
     fn usage(&self) -> Option<u64> {
-        let sealed = fs::read(self.root.join("usage")).ok()?;
+        let sealed = self.dir.read("usage").ok()?;
         Some(u64::from_le_bytes(unseal("usage", &sealed)?.try_into().ok()?))
     }
 
@@ -164,13 +154,21 @@ impl Store {
         self.overwrite("usage", &[&bytes[..], &checksum("usage", &bytes).0].concat())
     }
 
-    /// Does not truncate first, which would make ext4 flush the file.
     pub(super) fn overwrite(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        let file =
-            File::options().write(true).create(true).truncate(false).open(self.root.join(name))?;
+        let file = self.open_to_write(name)?;
         file.write_all_at(bytes, 0)?;
         file.set_len(bytes.len() as u64)
     }
+
+    /// Does not truncate, which would make ext4 flush the file.
+    fn open_to_write(&self, name: &str) -> io::Result<File> {
+        Ok(self.dir.open_with(name, OpenOptions::new().write(true).create(true))?.into_std())
+    }
+}
+
+fn entry_path(key: Key) -> PathBuf {
+    let name = key.to_string();
+    Path::new(&name[..1]).join(&name)
 }
 
 fn unpack(packed: &[u8]) -> Option<Vec<u8>> {

@@ -12,7 +12,7 @@ use super::snapshot::FileState;
 
 /// Each path that has a twin, with the place of the first one that is the very same file.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Twins(Vec<(Name, usize)>);
+pub struct Twins(pub Vec<(Name, usize)>);
 
 impl Twins {
     pub fn among(files: Vec<FileState>) -> Self {

@@ -1,17 +1,18 @@
 //! Work on the whole store: measuring, checking and evicting.
 
 use std::collections::HashMap;
-use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
 use super::key::Key;
-use super::store::{Store, on_disk, unseal};
+use super::store::{INCOMING, Store, on_disk, unseal};
 
 /// An entry with its companions.
 pub struct Entry {
+    /// From the root.
     files: Vec<PathBuf>,
     pub size: u64,
     used: SystemTime,
@@ -26,15 +27,21 @@ pub struct Evicted {
 
 impl Store {
     pub fn entries(&self) -> Vec<Entry> {
-        let folders = (0..16).map(|digit| self.root.join(format!("{digit:x}")));
         let mut entries = HashMap::new();
-        for file in folders.flat_map(fs::read_dir).flatten().flatten() {
-            let (Ok(meta), path) = (file.metadata(), file.path()) else { continue };
-            let empty = || Entry { files: Vec::new(), size: 0, used: SystemTime::UNIX_EPOCH };
-            let entry = entries.entry(path.with_extension("")).or_insert_with(empty);
-            entry.size += on_disk(meta.len());
-            entry.used = entry.used.max(meta.modified().unwrap_or(entry.used));
-            entry.files.push(path);
+        for digit in (0..16).map(|digit| format!("{digit:x}")) {
+            for file in self.dir.read_dir(&digit).into_iter().flatten().flatten() {
+                let path = Path::new(&digit).join(file.file_name());
+                let Ok(meta) = file.metadata() else { continue };
+                // Whatever else lies here is not fatcc's to remove.
+                if !meta.is_file() || !path.file_stem().is_some_and(Key::is_name) {
+                    continue;
+                }
+                let empty = || Entry { files: Vec::new(), size: 0, used: SystemTime::UNIX_EPOCH };
+                let entry = entries.entry(path.with_extension("")).or_insert_with(empty);
+                entry.size += on_disk(meta.len());
+                entry.used = entry.used.max(meta.modified().map_or(entry.used, |at| at.into_std()));
+                entry.files.push(path);
+            }
         }
         entries.into_values().collect()
     }
@@ -46,7 +53,7 @@ impl Store {
         };
         let _lock = self.lock_for_change().with_context(cannot)?;
         let evicted = self.evict(size, on_removal);
-        let _ = fs::remove_file(self.root.join("incoming"));
+        let _ = self.dir.remove_file(INCOMING);
         self.set_usage(evicted.kept).with_context(cannot)?;
         Ok(evicted)
     }
@@ -57,7 +64,7 @@ impl Store {
         let mut evicted =
             Evicted { kept: entries.iter().map(|entry| entry.size).sum(), ..Evicted::default() };
         for entry in entries {
-            if evicted.kept > size && entry.remove() {
+            if evicted.kept > size && self.remove_entry(&entry) {
                 evicted.entries += 1;
                 evicted.freed += entry.size;
                 evicted.kept -= entry.size;
@@ -66,26 +73,25 @@ impl Store {
         }
         evicted
     }
-}
 
-impl Entry {
     /// Whether each file matches its checksum, which for a precompiled header is its extension.
-    pub fn is_whole(&self) -> bool {
-        let is_whole = |path: &Path| {
-            let Ok(bytes) = fs::read(path) else { return !path.exists() };
-            match path.extension().map(|extension| extension.to_string_lossy()) {
-                None => unseal(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes)
-                    .is_some(),
-                Some(extension) => {
-                    extension.len() != 64 || extension == Key::of_content(&bytes).to_string()
-                }
+    pub fn is_intact(&self, entry: &Entry) -> bool {
+        entry.files.iter().all(|path| match (self.dir.read(path), path.extension()) {
+            (Err(error), _) => error.kind() == io::ErrorKind::NotFound,
+            (Ok(bytes), None) => {
+                unseal(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes).is_some()
             }
-        };
-        self.files.iter().all(|path| is_whole(path))
+            (Ok(bytes), Some(extension)) => {
+                !Key::is_name(extension) || *extension == *Key::of_content(&bytes).to_string()
+            }
+        })
     }
 
-    pub fn remove(&self) -> bool {
-        self.files.iter().filter(|path| fs::remove_file(path).is_err() && path.exists()).count()
-            == 0
+    /// Returns whether all its files are gone.
+    pub fn remove_entry(&self, entry: &Entry) -> bool {
+        for path in &entry.files {
+            let _ = self.dir.remove_file(path);
+        }
+        !entry.files.iter().any(|path| self.dir.exists(path))
     }
 }

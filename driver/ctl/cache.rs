@@ -96,8 +96,9 @@ fn stats(store: &Store, as_json: bool) -> io::Result<()> {
 fn verify(store: &Store) -> Result<ExitCode> {
     let entries = store.entries();
     let bar = progress::bar(entries.len() as u64, "Checking");
-    let damaged: Vec<_> = bar.wrap_iter(entries.iter()).filter(|entry| !entry.is_whole()).collect();
-    let removed = damaged.iter().filter(|entry| entry.remove()).count();
+    let damaged: Vec<_> =
+        bar.wrap_iter(entries.iter()).filter(|entry| !store.is_intact(entry)).collect();
+    let removed = damaged.iter().filter(|entry| store.remove_entry(entry)).count();
     writeln!(
         io::stdout(),
         "{} entries checked, {} damaged, {removed} removed",

@@ -124,9 +124,9 @@ fn server(context: &Context, clang: Option<&Path>, findings: &mut Findings) {
     if context.settings.remote.is_none() {
         return;
     }
-    match Cache::open(&context.settings, &context.environment) {
-        Some(cache) => cache.check_server(clang, &mut |what, found| findings.add(what, found)),
-        None => {
+    match context.settings.cache.then(|| Cache::open(&context.settings, &context.environment)) {
+        Some(Ok(cache)) => cache.check_server(clang, &mut |what, found| findings.add(what, found)),
+        _ => {
             let error = anyhow!("it needs the local cache; turn that on, or unset FATCC_REMOTE");
             findings.add("server", Err::<&str, _>(error));
         }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::Environment;
 
@@ -37,9 +38,12 @@ const DEFAULT_CACHE_SIZE: u64 = 5 << 30;
 const DEFAULT_REMOTE_TIMEOUT: u64 = 900;
 const DEFAULT_QUEUE_TIMEOUT: u64 = 60;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Which headers are precompiled. Each takes in the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum PreambleScope {
+    #[default]
     Off,
+    /// The toolchain's own.
     System,
     All,
 }

@@ -1,4 +1,4 @@
-//! Config files named by `--config`. Clang reads its default ones itself.
+//! Config files. fatcc reads those named by `--config`, and clang its default ones.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -28,6 +28,20 @@ pub fn load(args: Args, clang_folder: &dyn Fn() -> Option<PathBuf>) -> Result<Ar
     }
     let quiet = |arg| Arg { quiet: true, ..arg };
     Ok(head.into_iter().map(quiet).chain(args.0).chain(tail.into_iter().map(quiet)).collect())
+}
+
+/// The options in one of clang's default config files, and each file that they come from.
+///
+/// `None` if fatcc cannot be sure to have followed them all.
+pub fn follow(path: &Path) -> Option<(Args, Vec<PathBuf>)> {
+    let mut expander = Expander::new(split, relative_to);
+    let mut words = expander.words_of(path).ok()?;
+    if words.iter().any(|word| word.as_bytes().starts_with(b"@")) {
+        return None;
+    }
+    words.retain(|word| !word.as_bytes().starts_with(b"$"));
+    let args = parse(&words).ok().filter(|args| !args.has(Opt::Config))?;
+    Some((args, expander.files))
 }
 
 fn locate(name: &Path, args: &Args, clang_folder: &dyn Fn() -> Option<PathBuf>) -> Result<PathBuf> {

@@ -15,6 +15,7 @@ use anyhow::Result;
 
 pub use args::{Arg, Args};
 pub use condition::{Condition, Version};
+pub use config::follow as follow_config;
 #[cfg(fuzzing)]
 pub use config::split as split_config;
 pub use parse::parse;

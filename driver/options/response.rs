@@ -25,19 +25,25 @@ pub fn expand(words: Vec<OsString>) -> Result<Vec<OsString>> {
     Expander::new(splitter, |_, words| words).expand(words)
 }
 
+/// The same for a command of cc1's or lld's, which have no `--rsp-quoting=`.
+pub fn expand_posix(words: Vec<OsString>) -> Result<Vec<OsString>> {
+    Expander::new(split, |_, words| words).expand(words)
+}
+
 /// Follows `@FILE` words, within limits that no honest build reaches.
 pub struct Expander {
     split: Splitter,
     /// Adjusts the words of the file at the given path.
     adjust: fn(&Path, Vec<OsString>) -> Vec<OsString>,
     open: Vec<PathBuf>,
-    files: usize,
+    /// Each file that was read.
+    pub files: Vec<PathBuf>,
     bytes: u64,
 }
 
 impl Expander {
     pub fn new(split: Splitter, adjust: fn(&Path, Vec<OsString>) -> Vec<OsString>) -> Self {
-        Self { split, adjust, open: Vec::new(), files: 0, bytes: 0 }
+        Self { split, adjust, open: Vec::new(), files: Vec::new(), bytes: 0 }
     }
 
     fn expand(&mut self, words: Vec<OsString>) -> Result<Vec<OsString>> {
@@ -56,9 +62,9 @@ impl Expander {
         let name = path.display();
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         ensure!(!self.open.contains(&real), "'{name}' includes itself; remove that @ word");
-        self.files += 1;
+        self.files.push(path.to_owned());
         ensure!(
-            self.open.len() < MAX_DEPTH && self.files <= MAX_FILES,
+            self.open.len() < MAX_DEPTH && self.files.len() <= MAX_FILES,
             "at '{name}', response files pass the limit of {MAX_DEPTH} deep or {MAX_FILES} in all; \
              merge some"
         );

@@ -11,8 +11,11 @@ use crate::toolchain::frontend::SearchPath;
 /// The target in the list that each pass writes for fatcc.
 pub const TARGET: &str = "x";
 
+/// Writes the depfile, and then puts in place the outputs that were held back for it.
 #[derive(Clone, Debug)]
 pub struct DepfileAction {
+    /// How many inputs are lists of headers. The rest are those outputs.
+    pub lists: usize,
     pub request: DepfileRequest,
     pub source: PathBuf,
     pub search: SearchPath,
@@ -21,7 +24,7 @@ pub struct DepfileAction {
 impl DepfileAction {
     /// The rule: the source, then the headers by name, since a preamble changes their order.
     pub fn render<'a>(&self, lists: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
-        let source = self.source.strip_prefix(".").unwrap_or(&self.source);
+        let source = as_listed(&self.source);
         let mut headers: BTreeSet<_> = lists.flat_map(parse).map(PathBuf::into_os_string).collect();
         headers.retain(|header| {
             let header = Path::new(header);
@@ -40,6 +43,11 @@ impl DepfileAction {
         }
         text
     }
+}
+
+/// Clang lists a file without its leading `./`.
+pub fn as_listed(path: &Path) -> &Path {
+    path.strip_prefix(".").unwrap_or(path)
 }
 
 pub fn rule<'a>(target: &[u8], files: impl IntoIterator<Item = &'a Path>) -> Vec<u8> {

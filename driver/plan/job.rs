@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::depfile::DepfileAction;
-use super::{opencl, rdc};
+use super::{Sides, opencl, rdc};
 use crate::fatbin::Compression;
+use crate::toolchain::backend;
+use crate::toolchain::frontend::{self, Class};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FileId(pub usize);
 
 #[derive(Clone, Debug)]
@@ -17,6 +19,8 @@ pub enum File {
     Temporary(String),
     /// Made for the user, and put in place whole. `-` is standard output.
     Output(PathBuf),
+    /// An output that a later job puts in place.
+    Held(PathBuf),
     /// Was there before the command.
     Existing(PathBuf),
     /// Known when the plan is made.
@@ -84,6 +88,8 @@ pub struct Command {
     pub source: Option<PathBuf>,
     /// Whether the user asked for the forced includes to be precompiled.
     pub precompiles_includes: bool,
+    /// For a HIP pass that makes an object, what its preamble must know of the whole source.
+    pub sides: Option<Arc<Sides>>,
     /// The input that the tool gets as its standard input.
     pub stdin: Option<usize>,
     /// A file that the tool must write in place, to be removed if it is cut short.
@@ -99,6 +105,7 @@ impl Command {
             environment: None,
             source: None,
             precompiles_includes: false,
+            sides: None,
             stdin: None,
             in_place: None,
         }
@@ -107,6 +114,29 @@ impl Command {
     /// Whether the tool is clang's driver, which runs tools of its own.
     pub fn is_driver(&self) -> bool {
         matches!(self.kind, Kind::Link | Kind::Whole)
+    }
+
+    /// Why the job may read or write more than its options are known to name, if it may.
+    pub fn hidden_effects(&self) -> Option<String> {
+        let unknown = |name| format!("fatcc does not know what {name} reads or writes");
+        match (self.kind, self.args.first()) {
+            (Kind::Link | Kind::Whole, _) => Some("it is clang's driver".into()),
+            (Kind::DeviceLink, _) => backend::first_unknown_for_lld(&self.args)
+                .map(|word| unknown(word.to_string_lossy())),
+            // The translator to SPIR-V takes its bitcode first, and only fatcc's own options.
+            (Kind::Generate, Some(Word::Input(_))) => None,
+            (Kind::Compile | Kind::Generate, _) => {
+                let opaque = frontend::first_with(&self.args, Class::Opaque);
+                opaque.map(|option| format!("it has {option}")).or_else(|| {
+                    let mut items = frontend::items(self.options());
+                    items.find(|item| !item.is_known()).map(|item| unknown(item.name()))
+                })
+            }
+        }
+    }
+
+    pub fn is_for_device(&self) -> bool {
+        self.has("-fcuda-is-device")
     }
 
     pub fn has(&self, word: &str) -> bool {

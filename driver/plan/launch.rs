@@ -15,12 +15,15 @@ use crate::fatbin::Contents;
 pub enum Artifact {
     Memory(Arc<[u8]>),
     Disk(PathBuf),
+    /// An option told the tool to write nothing. It reads as empty, and is never stored or published.
+    Unwritten,
 }
 
 impl Artifact {
     pub fn read(&self) -> Result<Contents<'_>> {
         match self {
             Self::Memory(bytes) => Ok(Contents::Borrowed(bytes)),
+            Self::Unwritten => Ok(Contents::Borrowed(b"")),
             Self::Disk(path) => {
                 Contents::open(path).with_context(|| format!("cannot read '{}'", path.display()))
             }

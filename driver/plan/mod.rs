@@ -5,16 +5,15 @@ mod job;
 mod launch;
 mod link;
 mod opencl;
+mod order;
 mod precompiled;
 mod rdc;
 mod render;
+mod sides;
 mod source;
 mod steps;
 mod unit_id;
 mod whole;
-
-use std::collections::HashMap;
-use std::path::Path;
 
 use anyhow::Result;
 
@@ -23,6 +22,7 @@ use crate::toolchain::Toolchain;
 pub use job::{Action, BundleFormat, Command, File, FileId, Job, Kind, Word};
 pub use launch::{Artifact, Launcher, Outcome};
 pub use render::{Quoting, command_line, escaped};
+pub use sides::Sides;
 pub use steps::PLACEHOLDER;
 
 #[derive(Debug, Default)]
@@ -65,20 +65,6 @@ impl Plan {
     /// Whether the diagnostics so far forbid running it.
     pub fn has_failed(&self) -> bool {
         self.rejected || self.diagnostics.iter().any(|found| found.level == Level::Error)
-    }
-
-    /// Where two sources have one output, as `a/x.c` and `b/x.c` do, the later one must win.
-    fn order_rival_outputs(&mut self) {
-        let mut writers = HashMap::new();
-        for (index, job) in self.jobs.iter_mut().enumerate() {
-            for file in &job.outputs {
-                if let File::Output(path) = &self.files[file.0]
-                    && path != Path::new("-")
-                {
-                    job.after.extend(writers.insert(path, index));
-                }
-            }
-        }
     }
 
     pub fn file(&self, id: FileId) -> &File {
@@ -135,7 +121,7 @@ impl Planner<'_> {
         if is_device_only || (invocation.stop == Stop::Link && has_all_objects) {
             self.plan_link(&objects)?;
         }
-        self.plan.order_rival_outputs();
+        self.plan.order_outputs();
         Ok(self.plan)
     }
 

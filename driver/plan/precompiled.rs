@@ -13,7 +13,7 @@ use anyhow::anyhow;
 use super::steps::Destination;
 use super::{Action, Command, File, Halt, Planner, Word};
 use crate::invocation::{Input, Language, Stop, word};
-use crate::toolchain::frontend::{self, Trait};
+use crate::toolchain::frontend::{self, Class};
 
 /// The first line of such a file.
 const MARK: &[u8] = b"// A precompiled header for fatcc, which precompiles it for each pass.\n";
@@ -70,13 +70,13 @@ pub(super) fn include_as_text(command: &mut Command, language: Language) {
     if !command.has("-include-pch") {
         return;
     }
-    let included: Vec<_> = frontend::values(&command.args, Trait::ForcedInclude).collect();
+    let included: Vec<_> = frontend::values(&command.args, Class::ForcedInclude).collect();
     let mut words = Vec::new();
     for item in frontend::items(&command.args) {
         let path = Path::new(item.value);
         // One that clang made for plain C++ lies beside its header, by custom.
         let header = path.with_extension("");
-        match item.is(Trait::Precompiled) {
+        match item.is(Class::Precompiled) {
             true if is_own(path) => words.extend([Word::from("-include"), path.into()]),
             true if language == Language::Hip && header.is_file() => {
                 if !included.contains(&header.as_os_str()) {

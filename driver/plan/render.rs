@@ -62,7 +62,7 @@ impl Plan {
             File::Temporary(name) | File::Constant(name, _) => {
                 format!("{TEMPORARY_FOLDER}/{name}").into()
             }
-            File::Output(path) | File::Existing(path) => path.into(),
+            File::Output(path) | File::Held(path) | File::Existing(path) => path.into(),
             File::Stdin => OsStr::new("-").into(),
         }
     }

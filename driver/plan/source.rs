@@ -1,7 +1,7 @@
 //! Plans the compile of one HIP, C, C++ or assembly source.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::steps::Destination;
 use super::{FileId, Halt, Planner, unit_id};
@@ -22,10 +22,15 @@ impl Planner<'_> {
         let output = self.output_name(input);
         let mut words = self.hip_words(input.language)?;
         words.extend(invocation.compile_words(input.language));
-        let lowering = self.lower(input, words, invocation.stop, output.clone())?;
+        let lowering = self.lower(input, words.clone(), invocation.stop, output.clone())?;
         let is_kept = invocation.stop != Stop::Link || invocation.args.has(Opt::SaveTemps);
         let destination = Destination { name: output, is_kept };
+        let first = self.plan.jobs.len();
         let object = self.plan_steps(input, lowering, &destination)?;
+        // No pass takes a preamble under -fgpu-rdc.
+        if input.language == Language::Hip && !invocation.args.has(Opt::GpuRdc) {
+            self.share_sides(input, first, words)?;
+        }
         if input.language == Language::Hip
             && self.takes_default_gpu()
             && let Some(gpu) = self.planned_gpu()
@@ -53,10 +58,29 @@ impl Planner<'_> {
     pub(super) fn lower(
         &mut self,
         input: &Input,
-        mut words: Vec<OsString>,
+        words: Vec<OsString>,
         stop: Stop,
         output: Option<PathBuf>,
     ) -> Result<Lowering, Halt> {
+        let request = self.request(input, words, stop, output.as_deref())?;
+        match self.toolchain.lower(self.invocation, &request)? {
+            Lowered::Steps(lowering) => {
+                self.keep_messages(&lowering.warnings);
+                self.plan.banner.clone_from(&lowering.banner);
+                Ok(lowering)
+            }
+            Lowered::Rejected(messages) => Err(Halt::Rejected(messages)),
+            Lowered::Unknown(reason) => Err(Halt::Unplannable(reason)),
+        }
+    }
+
+    pub(super) fn request<'r>(
+        &self,
+        input: &'r Input,
+        mut words: Vec<OsString>,
+        stop: Stop,
+        output: Option<&'r Path>,
+    ) -> Result<Request<'r>, Halt> {
         let invocation = self.invocation;
         words.push(OsString::from(match stop {
             // The syntax check becomes a mere listing in `plan_steps`.
@@ -86,22 +110,7 @@ impl Planner<'_> {
             Language::Hip => unit_id::of(invocation, input)?,
             _ => None,
         };
-        let request = Request {
-            words,
-            language: input.language,
-            source: &input.path,
-            output: output.as_deref(),
-            unit_id,
-        };
-        match self.toolchain.lower(invocation, &request)? {
-            Lowered::Steps(lowering) => {
-                self.keep_messages(&lowering.warnings);
-                self.plan.banner.clone_from(&lowering.banner);
-                Ok(lowering)
-            }
-            Lowered::Rejected(messages) => Err(Halt::Rejected(messages)),
-            Lowered::Unknown(reason) => Err(Halt::Unplannable(reason)),
-        }
+        Ok(Request { words, language: input.language, source: &input.path, output, unit_id })
     }
 
     /// Keeps each line of clang's driver once, however many inputs it was said for.

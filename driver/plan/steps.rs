@@ -11,7 +11,7 @@ use super::depfile::{self, DepfileAction};
 use super::{Action, Command, File, FileId, Halt, Job, Kind, Planner, Word, opencl};
 use crate::invocation::{Input, Language, Stop};
 use crate::options::Opt;
-use crate::toolchain::frontend::{self, SearchPath, Trait};
+use crate::toolchain::frontend::{self, Class, SearchPath};
 use crate::toolchain::{Lowering, SCRATCH, Step, Tool};
 pub use placeholder::PLACEHOLDER;
 
@@ -71,7 +71,12 @@ impl Planner<'_> {
             let depfile = self.add_file(File::Output(request.path.clone()));
             // What lies beside the source is the user's, wherever that is.
             unit.search.quoted.extend(input.path.parent().map(Path::to_owned));
-            let action = DepfileAction { request, source: input.path.clone(), search: unit.search };
+            let action = DepfileAction {
+                lists: unit.header_lists.len(),
+                request,
+                source: input.path.clone(),
+                search: unit.search,
+            };
             // A compile that fails at any stage leaves the old depfile, as it does the old object.
             let after = (first..self.plan.jobs.len()).collect();
             self.add_job(Action::Depfile(action), unit.header_lists, vec![depfile]).after = after;
@@ -168,13 +173,14 @@ impl Planner<'_> {
 
     /// A command of the toolchain's, which sees only the variables that may matter to it.
     pub(super) fn command(&self, kind: Kind, tool: PathBuf, args: Vec<Word>) -> Command {
-        Command { environment: self.variables_for(&args), ..Command::new(kind, tool, args) }
+        let command = Command::new(kind, tool, args);
+        Command { environment: self.variables_for(&command), ..command }
     }
 
-    fn variables_for(&self, args: &[Word]) -> Option<Vec<(OsString, OsString)>> {
+    fn variables_for(&self, command: &Command) -> Option<Vec<(OsString, OsString)>> {
         // A plug-in may read any variable.
-        let is_opaque = frontend::first_with(args, Trait::Opaque).is_some();
-        (!is_opaque).then(|| self.invocation.environment.starting_with(TOOL_VARIABLES))
+        let is_known = command.hidden_effects().is_none();
+        is_known.then(|| self.invocation.environment.starting_with(TOOL_VARIABLES))
     }
 
     /// Every pass lists the files that it reads, for the depfile and for the cache.
@@ -187,7 +193,7 @@ impl Planner<'_> {
     ) {
         command.source = Some(unit.input.path.clone());
         super::precompiled::include_as_text(command, unit.input.language);
-        command.environment = self.variables_for(&command.args);
+        command.environment = self.variables_for(command);
         if self.invocation.stop == Stop::Dependencies {
             command.replace("-fsyntax-only", &["-Eonly", "-w"]);
             command
@@ -206,7 +212,7 @@ impl Planner<'_> {
         {
             unit.search = SearchPath::of(&command.args);
             // A forced include that is found as it is named is the user's, wherever it lies.
-            let forced = frontend::values(&command.args, Trait::ForcedInclude).map(PathBuf::from);
+            let forced = frontend::values(&command.args, Class::ForcedInclude).map(PathBuf::from);
             unit.search.quoted.extend(forced.filter(|path| path.is_file()));
         }
     }
@@ -220,7 +226,7 @@ impl Planner<'_> {
         pass: Option<String>,
     ) {
         let side_outputs = |command: &Command| -> Vec<OsString> {
-            frontend::values(&command.args, Trait::Writes).map(OsStr::to_owned).collect()
+            frontend::values(&command.args, Class::Writes).map(OsStr::to_owned).collect()
         };
         let own = side_outputs(&command);
         let shares = |action: &Action| match action {

@@ -88,6 +88,7 @@ impl Blob {
     /// The bytes, in a form that a stream can own.
     pub(super) fn open(&self) -> Result<Arc<dyn AsRef<[u8]> + Send + Sync>> {
         let path = match &self.content {
+            Artifact::Unwritten => return Ok(Arc::new([])),
             Artifact::Memory(bytes) => return Ok(Arc::new(Arc::clone(bytes))),
             Artifact::Disk(path) => path,
         };

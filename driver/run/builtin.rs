@@ -10,7 +10,14 @@ pub fn run(action: &Action, inputs: &[Artifact], launcher: &dyn Launcher) -> Res
     let parts: Vec<&[u8]> = contents.iter().map(|content| &**content).collect();
     let bytes = match (action, &parts[..]) {
         (Action::Bundle { format, ids }, _) => bundle(format, ids, &parts)?,
-        (Action::Depfile(depfile), _) => depfile.render(parts.into_iter()),
+        (Action::Depfile(depfile), _) => {
+            let text = depfile.render(parts[..depfile.lists].iter().copied());
+            let held = inputs[depfile.lists..].iter().cloned();
+            return Ok(Outcome::success([launcher.keep(text)?].into_iter().chain(held).collect()));
+        }
+        (Action::Embed { .. }, _) if matches!(inputs, [Artifact::Unwritten, _]) => {
+            return Ok(Outcome::success(vec![Artifact::Unwritten]));
+        }
         (Action::Copy, [_]) => return Ok(Outcome::success(inputs.to_vec())),
         (Action::Embed { host }, [object, bundle]) => {
             match fatbin::embed(object, PLACEHOLDER, bundle) {

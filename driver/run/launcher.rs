@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::interrupt::Unfinished;
 use super::slots::{Slot, Slots};
 use super::{Context, builtin, process, publish};
 use crate::plan::{Action, Artifact, Command, File, FileId, Kind, Launcher, Outcome, Plan, Word};
+use crate::toolchain::frontend::{self, Class};
 
 pub struct JobLauncher<'a> {
     pub context: &'a Context,
@@ -41,7 +42,12 @@ impl<'a> JobLauncher<'a> {
         let job = &self.plan.jobs[self.index];
         let mut outcome = match (&job.action, &self.context.cache) {
             (Action::Run(command), Some(cache)) if !plainly => cache.run(command, inputs, self)?,
-            (Action::Run(command), _) => self.launch(command, inputs)?,
+            (Action::Run(command), _) => {
+                if let Some(fault) = &self.context.cache_fault {
+                    self.explain(&format!("not cached: {fault}"));
+                }
+                self.launch(command, inputs)?
+            }
             (Action::Rdc(step), _) => step.run(inputs, self)?,
             (Action::OpenCl(step), _) => step.run(inputs, self)?,
             (action, _) => builtin::run(action, inputs, self)?,
@@ -51,6 +57,7 @@ impl<'a> JobLauncher<'a> {
         }
         for (&file, artifact) in job.outputs.iter().zip(&mut outcome.outputs) {
             match self.plan.file(file) {
+                _ if matches!(artifact, Artifact::Unwritten) => {}
                 File::Output(path) if path == Path::new("-") => {
                     outcome.stdout.extend(&*artifact.read()?)
                 }
@@ -70,7 +77,7 @@ impl<'a> JobLauncher<'a> {
     fn name(&self, files: &[FileId], index: usize) -> String {
         match files.get(index).map(|&file| self.plan.file(file)) {
             Some(File::Temporary(name) | File::Constant(name, _)) => name.clone(),
-            Some(File::Output(path) | File::Existing(path)) => {
+            Some(File::Output(path) | File::Held(path) | File::Existing(path)) => {
                 path.file_name().unwrap_or_default().to_string_lossy().into_owned()
             }
             Some(File::Stdin) | None => "file".into(),
@@ -82,6 +89,7 @@ impl<'a> JobLauncher<'a> {
         let (scratch, files) = (&self.context.scratch, &self.plan.jobs[self.index].inputs);
         match &inputs[index] {
             Artifact::Memory(bytes) => scratch.write(&self.name(files, index), bytes),
+            Artifact::Unwritten => scratch.write(&self.name(files, index), b""),
             Artifact::Disk(path) if path.parent() == Some(scratch.folder()?) => {
                 let named = scratch.path(&self.name(files, index))?;
                 Ok(std::fs::hard_link(path, &named).map_or_else(|_| path.clone(), |()| named))
@@ -96,7 +104,9 @@ impl Launcher for JobLauncher<'_> {
         let (job, scratch) = (&self.plan.jobs[self.index], &self.context.scratch);
         let output = |index| match job.outputs.get(index).map(|&file| self.plan.file(file)) {
             // lld names what it saves after its output.
-            Some(File::Output(path)) if command.has("-save-temps") => Ok(path.clone()),
+            Some(File::Output(path) | File::Held(path)) if command.has("-save-temps") => {
+                Ok(path.clone())
+            }
             _ => scratch.path(&self.name(&job.outputs, index)),
         };
         let outputs = (0..command.output_count()).map(output);
@@ -129,7 +139,7 @@ impl Launcher for JobLauncher<'_> {
             status: output.status,
             stdout: output.stdout,
             stderr: scratch.without_paths(output.stderr),
-            outputs: outputs.map(written).collect(),
+            outputs: outputs.map(|path| written(command, path)).collect::<Result<_>>()?,
         })
     }
 
@@ -163,7 +173,17 @@ impl Launcher for JobLauncher<'_> {
     }
 }
 
-/// A tool that has nothing to write, as under `-Xclang -ast-dump`, may write no file.
-fn written(path: PathBuf) -> Artifact {
-    if path.exists() { Artifact::Disk(path) } else { Artifact::Memory(Default::default()) }
+/// The output of a command that has succeeded.
+fn written(command: &Command, path: PathBuf) -> Result<Artifact> {
+    if path.exists() {
+        return Ok(Artifact::Disk(path));
+    }
+    ensure!(
+        frontend::first_with(&command.args, Class::NoOutput).is_some(),
+        "'{}' succeeded, but its output '{}' is missing; build again, and see that nothing \
+         cleans TMPDIR meanwhile",
+        command.tool.display(),
+        path.display()
+    );
+    Ok(Artifact::Unwritten)
 }

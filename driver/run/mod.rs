@@ -29,7 +29,7 @@ use anyhow::{Result, ensure};
 use crate::cache::Cache;
 use crate::invocation::{self, Environment, Invocation, Personality, Platform, Program, Settings};
 use crate::options::{self, Args, Opt};
-use crate::plan::{Plan, Quoting, command_line};
+use crate::plan::{Action, Job, Plan, Quoting, command_line};
 use crate::toolchain::{Toolchain, present_gpus};
 pub use publish::publish;
 use report::{Reporter, Voice};
@@ -58,6 +58,8 @@ pub struct Context {
     pub environment: Environment,
     pub settings: Settings,
     cache: Option<Cache>,
+    /// Why there is no cache, though it is turned on.
+    cache_fault: Option<String>,
     scratch: Scratch,
     answers: oracle::Answers,
 }
@@ -66,9 +68,14 @@ impl Context {
     pub fn new() -> Result<Self> {
         let environment = Environment::capture()?;
         let settings = Settings::load(&environment)?;
-        let cache = Cache::open(&settings, &environment);
+        let (cache, cache_fault) =
+            match settings.cache.then(|| Cache::open(&settings, &environment)) {
+                Some(Ok(cache)) => (Some(cache), None),
+                Some(Err(error)) => (None, Some(format!("{error:#}"))),
+                None => (None, None),
+            };
         let scratch = Scratch::new(&environment);
-        Ok(Self { environment, settings, cache, scratch, answers: Default::default() })
+        Ok(Self { environment, settings, cache, cache_fault, scratch, answers: Default::default() })
     }
 
     pub fn toolchain(&self, args: &Args) -> Result<Toolchain<'_>> {
@@ -141,12 +148,23 @@ impl Context {
         let verbose = args.has(Opt::Verbose);
         let mut reporter = Reporter::new(&plan, voice, &self.settings, verbose);
         crew::run(&plan, self, &slots, &mut reporter);
-        let code = reporter.finish(self.cache.as_ref().and_then(Cache::warning));
+        let code = reporter.finish(self.cache_warning(&plan).as_deref());
         // Build tools look for clang's own words, so fatcc's come after them.
         if args.has(Opt::Version) && code == ExitCode::SUCCESS {
             print(&version::describe(&invocation, &toolchain))?;
         }
         Ok(code)
+    }
+
+    /// A user with no home has asked for no cache, and a link has no use for one.
+    fn cache_warning(&self, plan: &Plan) -> Option<String> {
+        if let Some(cache) = &self.cache {
+            return cache.warning().map(str::to_owned);
+        }
+        let is_cacheable = |job: &Job| matches!(&job.action, Action::Run(run) if !run.is_driver());
+        let is_missed = self.settings.cache_dir.is_some() && plan.jobs.iter().any(is_cacheable);
+        let fault = self.cache_fault.as_ref().filter(|_| is_missed)?;
+        Some(format!("building without a cache: {fault}"))
     }
 }
 

@@ -25,7 +25,7 @@ impl Oracle for Context {
             return Ok(answer.clone());
         }
         let answer = match &self.cache {
-            Some(cache) => cache.answer(question, || self.ask_clang(question))?,
+            Some(cache) => cache.answer(question, |question| self.ask_clang(question))?,
             None => self.ask_clang(question)?,
         };
         answers().insert(question.words.clone(), answer.clone());

@@ -177,7 +177,7 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    /// `warning` is about the team's server, and so belongs to no one job.
+    /// `warning` is about the cache or the team's server, and so belongs to no one job.
     pub fn finish(self, warning: Option<&str>) -> ExitCode {
         if let Some(warning) = warning {
             self.voice.say(Level::Warning, warning);

@@ -148,7 +148,7 @@ impl<'a, 'r> Scheduler<'a, 'r> {
                 io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
                 self.stdin.insert(self.context.scratch.keep(bytes)?).clone()
             }
-            (File::Temporary(_) | File::Output(_), _) => {
+            (File::Temporary(_) | File::Output(_) | File::Held(_), _) => {
                 let made = |(job, place): (usize, usize)| {
                     self.states[job].finished()?.succeeded()?.outputs.get(place)
                 };

@@ -8,6 +8,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use bstr::ByteSlice;
@@ -19,6 +20,12 @@ use crate::plan::Artifact;
 use crate::toolchain::SCRATCH;
 
 const PREFIX: &str = "fatcc-run-";
+
+/// Names the running kernel, which alone is sure to see a lock on a folder.
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+
+/// After this long, a folder of another machine or an earlier boot is taken to be abandoned.
+const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// The largest file that stays in memory, and the most that all such files take together.
 const SMALL_FILE: usize = 1 << 20;
@@ -108,12 +115,14 @@ impl Scratch {
 
 impl Folder {
     fn new(parent: &Path) -> io::Result<Self> {
-        sweep(parent);
+        let boot = fs::read_to_string(BOOT_ID).unwrap_or_default();
+        let prefix = format!("{PREFIX}{boot:.8}-");
+        sweep(parent, &prefix);
         let _postponed = interrupt::postpone();
         loop {
             let private = fs::Permissions::from_mode(0o700);
             let folder =
-                tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
+                tempfile::Builder::new().prefix(&prefix).permissions(private).tempdir_in(parent)?;
             // Another process may sweep it away before it is locked.
             let lock = match File::open(folder.path()) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
@@ -132,11 +141,22 @@ impl Folder {
 }
 
 /// Removes the folders of this user's processes that were killed outright.
-fn sweep(parent: &Path) {
+///
+/// Machines may share `parent` and not its locks, so only a folder whose name starts with
+/// `own_prefix` is known to be free when it can be locked.
+fn sweep(parent: &Path, own_prefix: &str) {
     let user = rustix::process::geteuid().as_raw();
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-            && entry.metadata().is_ok_and(|meta| meta.is_dir() && meta.uid() == user)
+        let name = entry.file_name();
+        let is_old = |meta: &fs::Metadata| {
+            let age = meta.modified().ok().and_then(|time| time.elapsed().ok());
+            age.is_some_and(|age| age > ABANDONED_AFTER)
+        };
+        if name.as_bytes().starts_with(PREFIX.as_bytes())
+            && let Ok(meta) = entry.metadata()
+            && meta.is_dir()
+            && meta.uid() == user
+            && (name.as_bytes().starts_with(own_prefix.as_bytes()) || is_old(&meta))
             && let Ok(folder) = File::open(entry.path())
             && folder.try_lock().is_ok()
         {

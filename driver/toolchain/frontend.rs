@@ -4,76 +4,119 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Form {
-    Flag,
-    Joined,
-    Separate,
-}
+use super::backend;
 
 include!(concat!(env!("OUT_DIR"), "/frontend.rs"));
+
+/// What every speed-up allows, beside the options in its own list.
+const ALWAYS_ALLOWED: &[Class] = &[
+    Class::Neutral,
+    Class::Macro,
+    Class::Warning,
+    Class::Presentation,
+    Class::Llvm,
+    Class::PerFile,
+    Class::Listing,
+    Class::Folder,
+    Class::DeviceLibrary,
+    Class::Sysroot,
+    Class::Resources,
+    Class::SearchQuoted,
+    Class::SearchUser,
+    Class::SearchSystem,
+    Class::SearchAfter,
+];
 
 /// One option with its value, or one word that the table lacks.
 pub struct Item<'a, W> {
     pub words: &'a [W],
     pub value: &'a OsStr,
-    traits: u32,
+    classes: u64,
 }
 
-impl<W: AsRef<OsStr>> Item<'_, W> {
-    pub fn is(&self, wanted: Trait) -> bool {
-        self.traits & 1 << wanted as u32 != 0
+impl<'a, W: AsRef<OsStr>> Item<'a, W> {
+    pub fn is(&self, wanted: Class) -> bool {
+        self.classes & 1 << wanted as u32 != 0
     }
 
-    pub fn is_any(&self, wanted: &[Trait]) -> bool {
+    pub fn is_any(&self, wanted: &[Class]) -> bool {
         wanted.iter().any(|&one| self.is(one))
     }
 
-    pub fn is_unknown(&self) -> bool {
-        self.traits == 0
+    /// Whether the tables say what it reads, writes or changes.
+    pub fn is_known(&self) -> bool {
+        self.classes != 0 && (!self.is(Class::Llvm) || backend::is_llvm_option(self.value))
     }
 
-    /// The first word, for messages.
-    pub fn name(&self) -> std::borrow::Cow<'_, str> {
-        self.words[0].as_ref().to_string_lossy()
+    /// Whether the speed-up whose list is `speed_up` is exact under this option.
+    pub fn allows(&self, speed_up: Class) -> bool {
+        self.is_known() && (self.is(speed_up) || self.is_any(ALWAYS_ALLOWED))
+    }
+
+    /// The word that tells which option it is, for messages.
+    pub fn name(&self) -> std::borrow::Cow<'a, str> {
+        let word = if self.is(Class::Llvm) { self.value } else { self.words[0].as_ref() };
+        word.to_string_lossy()
     }
 }
 
 pub fn items<W: AsRef<OsStr>>(mut line: &[W]) -> impl Iterator<Item = Item<'_, W>> {
     std::iter::from_fn(move || {
         let word = line.first()?.as_ref().as_bytes();
-        let (mut traits, mut value, mut len) = (0, OsStr::new(""), 1);
-        // The patterns are sorted, so the longest that fits comes last and gives the value.
-        let start = PATTERNS.partition_point(|row| row.0.as_bytes() < &word[..word.len().min(2)]);
-        for (stem, form, bits) in
-            PATTERNS[start..].iter().take_while(|row| row.0.as_bytes() <= word)
-        {
-            match (form, word.strip_prefix(stem.as_bytes()), line.get(1)) {
-                (Form::Flag, Some([]), _) => {}
-                (Form::Joined, Some(rest), _) => value = OsStr::from_bytes(rest),
-                (Form::Separate, Some([]), Some(next)) => (value, len) = (next.as_ref(), 2),
-                _ => continue,
+        let item = match (classes_in(SEPARATE, word), line.get(1)) {
+            (classes @ 1.., Some(value)) => {
+                Item { words: &line[..2], value: value.as_ref(), classes }
             }
-            traits |= bits;
-        }
-        let words;
-        (words, line) = line.split_at(len);
-        Some(Item { words, value, traits })
+            _ => {
+                let (classes, value) = classify(word);
+                Item { words: &line[..1], value: OsStr::from_bytes(value), classes }
+            }
+        };
+        line = &line[item.words.len()..];
+        Some(item)
     })
 }
 
-/// The values of the options that have a trait.
-pub fn values<W: AsRef<OsStr>>(line: &[W], wanted: Trait) -> impl Iterator<Item = &OsStr> {
+/// The classes of every pattern that fits one word, and the value that the longest leaves.
+fn classify(word: &[u8]) -> (u64, &[u8]) {
+    let (mut classes, mut value) = (classes_in(FLAGS, word), &word[word.len()..]);
+    let families = FAMILIES.iter().filter(|(stem, _)| word.starts_with(stem.as_bytes()));
+    let families = families.map(|(stem, classes)| (stem.len(), *classes));
+    let joined =
+        memchr::memchr_iter(b'=', word).map(|at| (at + 1, classes_in(JOINED, &word[..=at])));
+    for (stem_len, more) in families.chain(joined).filter(|&(_, more)| more != 0) {
+        classes |= more;
+        value = &word[stem_len..];
+    }
+    (classes, value)
+}
+
+fn classes_in(sorted: &[(&str, u64)], stem: &[u8]) -> u64 {
+    sorted.binary_search_by_key(&stem, |row| row.0.as_bytes()).map_or(0, |at| sorted[at].1)
+}
+
+/// The first option that rules out the speed-up whose list is `speed_up`.
+pub fn first_against<W: AsRef<OsStr>>(options: &[W], speed_up: Class) -> Option<String> {
+    items(options).find(|item| !item.allows(speed_up)).map(|item| item.name().into_owned())
+}
+
+/// The files that options name for reading, less those that another job makes.
+pub fn files_read<W: AsRef<OsStr>>(line: &[W]) -> impl Iterator<Item = &Path> {
+    values(line, Class::Reads).filter(|value| !value.is_empty()).map(Path::new)
+}
+
+/// The values of the options in a class.
+pub fn values<W: AsRef<OsStr>>(line: &[W], wanted: Class) -> impl Iterator<Item = &OsStr> {
     items(line).filter(move |item| item.is(wanted)).map(|item| item.value)
 }
 
-/// The first option that has a trait, for a message.
-pub fn first_with<W: AsRef<OsStr>>(line: &[W], wanted: Trait) -> Option<String> {
+/// The first option in a class, for a message.
+pub fn first_with<W: AsRef<OsStr>>(line: &[W], wanted: Class) -> Option<String> {
     items(line).find(|item| item.is(wanted)).map(|item| item.name().into_owned())
 }
 
-/// The line less the options that have one of the traits.
-pub fn without<W: AsRef<OsStr> + Clone>(line: &[W], unwanted: &[Trait]) -> Vec<W> {
+/// The line less the options in any of these classes.
+pub fn without<W: AsRef<OsStr> + Clone>(line: &[W], unwanted: &[Class]) -> Vec<W> {
     items(line).filter(|item| !item.is_any(unwanted)).flat_map(|item| item.words).cloned().collect()
 }
 
@@ -91,7 +134,7 @@ impl SearchPath {
         let items: Vec<_> = items(line).collect();
         let values =
             |wanted| items.iter().filter(move |item| item.is(wanted)).map(|item| item.value);
-        let sysroot = values(Trait::Sysroot).next_back().unwrap_or_default();
+        let sysroot = values(Class::Sysroot).next_back().unwrap_or_default();
         let rooted = |path: &[u8]| {
             PathBuf::from_iter([[sysroot, OsStr::from_bytes(path)].join(OsStr::new(""))])
         };
@@ -100,18 +143,18 @@ impl SearchPath {
                 .map(|value| value.as_bytes().strip_prefix(b"=").map_or(value.into(), rooted))
         };
         // For a target that its driver knows nothing of, the front end adds these itself.
-        let implied = values(Trait::Resources).map(|folder| Path::new(folder).join("include"));
+        let implied = values(Class::Resources).map(|folder| Path::new(folder).join("include"));
         let implied = implied.chain([rooted(b"/usr/local/include"), rooted(b"/usr/include")]);
         let mut system = Vec::new();
-        for folder in folders(Trait::SearchSystem).chain(folders(Trait::SearchAfter)).chain(implied)
+        for folder in folders(Class::SearchSystem).chain(folders(Class::SearchAfter)).chain(implied)
         {
             if !system.contains(&folder) {
                 system.push(folder);
             }
         }
         // Clang ignores -I for a folder that is also a system one.
-        let user = folders(Trait::SearchUser).filter(|folder| !system.contains(folder)).collect();
-        Self { quoted: folders(Trait::SearchQuoted).collect(), user, system }
+        let user = folders(Class::SearchUser).filter(|folder| !system.contains(folder)).collect();
+        Self { quoted: folders(Class::SearchQuoted).collect(), user, system }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &PathBuf> {
@@ -142,14 +185,15 @@ mod tests {
             path.system,
             ["c", "e", "/s/usr/local/include", "/s/usr/include"].map(PathBuf::from)
         );
-        assert_eq!(values(&line, Trait::Macro).collect::<Vec<_>>(), ["-Ino"]);
+        assert_eq!(values(&line, Class::Macro).collect::<Vec<_>>(), ["-Ino"]);
     }
 
     #[test]
-    fn a_word_has_the_traits_of_every_pattern_that_fits() {
-        let line = words("-Wunused-macros -mystery");
+    fn a_word_has_the_classes_of_every_pattern_that_fits() {
+        let line = words("-Werror=x -mystery -mllvm -mystery -fbasic-block-sections=list=a=b");
         let items: Vec<_> = items(&line).collect();
-        assert!(items[0].is(Trait::Warning) && items[0].is(Trait::NoPreamble));
-        assert!(items[1].is_unknown());
+        assert!(items[0].is(Class::Warning) && items[0].is(Class::Fatal));
+        assert!(items[0].is_known() && !items[1].is_known() && !items[2].is_known());
+        assert!(items[3].is(Class::Reads) && items[3].value == "a=b");
     }
 }

@@ -12,7 +12,7 @@ use memchr::memmem;
 use super::answer::{Question, SCRATCH, STAND_IN_SOURCE, Transcript};
 use super::{Toolchain, gpus};
 use crate::invocation::{Invocation, Language, word};
-use crate::options::{FileRole, Opt};
+use crate::options::{Args, FileRole, Opt, response};
 
 /// Every stand-in holds this, so none can stay in a command unnoticed.
 const STAND_IN: &str = "fatcc-stand-in";
@@ -99,7 +99,7 @@ impl Toolchain<'_> {
         let answer = self.oracle.ask(&Question {
             clang: &self.clang,
             words,
-            watched: watched(invocation),
+            watched: watched(&invocation.args),
         })?;
         let transcript = Transcript::parse(&answer.text);
         Ok(match answer.succeeded && !transcript.has_error() {
@@ -173,6 +173,8 @@ impl Toolchain<'_> {
                     args.splice(0..0, ["-flavor".into(), "gnu".into()]);
                 }
             }
+            // The tool would read them itself, unseen by the cache.
+            let args = response::expand_posix(args)?;
             steps.push(Step::Run { tool, program, args });
         }
         Ok(Lowered::Steps(Lowering {
@@ -234,9 +236,10 @@ fn names(
     words
 }
 
-fn watched(invocation: &Invocation) -> Vec<PathBuf> {
+/// The paths that clang's driver looks at for these options.
+pub fn watched(args: &Args) -> Vec<PathBuf> {
     let mut paths = Vec::new();
-    for arg in invocation.args.iter() {
+    for arg in args.iter() {
         match arg.spec.file {
             // Clang's driver takes a precompiled header beside the file in its place.
             _ if arg.id() == Opt::Include => {

@@ -1,6 +1,7 @@
 //! Finds clang, lld and ROCm, checks target ids, and has clang lower a compile to its commands.
 
 mod answer;
+pub mod backend;
 mod clang;
 mod cuda;
 pub mod frontend;
@@ -23,7 +24,7 @@ pub use answer::{Answer, Oracle, Question, SCRATCH, STAND_IN_SOURCE, Transcript}
 pub use clang::Clang;
 pub use cuda::Cuda;
 pub use gpu_list::{chosen_gpus, present_gpus};
-pub use lowering::{BundleStep, Lowered, Lowering, Request, Step, Tool};
+pub use lowering::{BundleStep, Lowered, Lowering, Request, Step, Tool, watched};
 pub use quirks::Quirk;
 pub use rocm::Rocm;
 pub use target_id::TargetId;

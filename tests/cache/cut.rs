@@ -59,13 +59,16 @@ fn some_options_and_light_files_are_not_cut() {
 fn whatever_llvm_has_to_say_comes_from_the_fused_job() {
     let unrolled = "__global__ void f(int* p, int n) {\n#pragma clang loop distribute(enable)\nfor (int i = 0; i < n; i++) p[p[i]] = i; }";
     for (flags, tail, said) in [
-        ("", "__global__ void f() { asm volatile(\"nonsense\"); }".to_owned(), "invalid instruction"),
-        ("", "__global__ void f(int* p) { __attribute__((shared)) int big[99999]; big[*p] = 1; *p = big[p[1]]; }".into(), "local memory"),
+        ("", "__global__ void f() { asm volatile(\"nonsense\"); }".to_owned(), "error: invalid instruction"),
+        ("", "__global__ void f(int* p) { __attribute__((shared)) int big[99999]; big[*p] = 1; *p = big[p[1]]; }".into(), "error: local memory"),
         ("", unrolled.into(), "loop not distributed"),
         ("-Werror", format!("#pragma clang diagnostic ignored \"-Wpass-failed\"\n{unrolled}"), "LLVM has a diagnostic"),
         ("-Wno-pass-failed", format!("#pragma clang diagnostic error \"-Wpass-failed\"\n{unrolled}"), "error: loop not distributed"),
     ] {
-        heavy(flags, &tail).build().says(said).counts("reruns", 1);
+        let project = heavy(flags, &tail);
+        let fails = said.starts_with("error: ");
+        let built = if fails { project.build_fails() } else { project.build() };
+        built.says(said).counts("reruns", 1);
     }
     let project = heavy("", unrolled);
     project.build();

@@ -1,14 +1,19 @@
 //! The cache and the other speed-ups, each held to the plain compile.
 
+mod common_builds;
 mod cut;
 mod inputs;
 mod load;
 mod lookups;
+pub mod option_tables;
 mod options;
+mod preamble_tables;
 mod preambles;
 mod real_headers;
 mod reports;
+mod screen;
 mod store;
+pub mod verify;
 
 use std::cell::Cell;
 use std::ffi::OsString;
@@ -33,12 +38,13 @@ impl std::ops::Deref for Project {
 }
 
 impl Project {
-    /// The folder `sys` is a system folder, and `inc` is the project's.
+    /// The folder `inc` is the project's, `sys` is given by `-isystem`, and `root` is the sysroot.
     pub fn new(flags: &str) -> Self {
         let sandbox = Sandbox::new();
         let flags = format!(
-            "{BARE} --offload-arch=gfx906 -O2 -Iinc -isystem {} {flags}",
-            sandbox.path("sys").display()
+            "{BARE} --offload-arch=gfx906 -O2 -Iinc -isystem {} --sysroot={} {flags}",
+            sandbox.path("sys").display(),
+            sandbox.path("root").display()
         );
         let project =
             Self { sandbox, flags, version: 19, variables: Vec::new(), edits: Cell::new(0) };
@@ -56,14 +62,43 @@ impl Project {
         self
     }
 
+    /// Writes `<bits/NAME>`, which by its name and folder is one of the C library's own headers.
+    pub fn toolchain_header(&self, name: &str, text: &str) -> &Self {
+        self.write(format!("root/usr/include/bits/{name}"), format!("{text}\n"));
+        self
+    }
+
+    /// Shows the cache `head` once, and writes a second source that starts with it.
+    #[track_caller]
+    pub fn second(&self, head: &str, tail: &str) -> &Self {
+        self.source(head, "").command().arg("-cuid=first").run();
+        self.stats();
+        self.source(head, tail)
+    }
+
     pub fn command(&self) -> Cmd {
         let command = self.fatcc(&format!("{} -MD -c a.hip", self.flags)).on(self.version);
         self.variables.iter().fold(command, |command, (name, value)| command.env(name, value))
     }
 
-    /// Builds with the cache and without it, and requires the same outcome. Returns the first.
+    /// Builds with the cache and without it, and requires the same success. Returns the first.
     #[track_caller]
     pub fn build(&self) -> Built {
+        let built = self.compare();
+        assert!(built.ran.status.success() && holds(&built.object, BARE_KERNEL), "{}", built.ran);
+        built
+    }
+
+    /// The same for a source that must not compile.
+    #[track_caller]
+    pub fn build_fails(&self) -> Built {
+        let built = self.compare();
+        assert_eq!(built.ran.status.code(), Some(1), "{}", built.ran);
+        built
+    }
+
+    #[track_caller]
+    fn compare(&self) -> Built {
         let outcome = |ran: &Ran| {
             let is_own = |line: &&str| line.starts_with("fatcc: ") && line.contains(" ms: ");
             let said: Vec<_> =
@@ -82,7 +117,6 @@ impl Project {
         let plain = outcome(&self.command().env("FATCC_CACHE", "off").run());
         assert_eq!((&fast.0, &fast.1, &fast.2), (&plain.0, &plain.1, &plain.2), "{ran}");
         assert!(fast.3 == plain.3, "the object differs from a plain compile's\n{ran}");
-        assert!(fast.3.as_ref().is_none_or(|object| holds(object, BARE_KERNEL)));
         Built { ran, counters, object: fast.3.unwrap_or_default() }
     }
 

@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 
 use super::Project;
-use crate::support::{FATCC, holds};
+use crate::support::{FATCC, eventually, holds};
 
 #[test]
 fn options_count_however_they_arrive() {
@@ -54,18 +54,12 @@ fn native_is_resolved_before_it_is_keyed() {
 
 #[test]
 fn a_file_that_an_option_names_is_an_input_or_stops_the_cache() {
-    let mut project = Project::new("-Xarch_host -fsanitize=address -fsanitize-ignorelist=list");
+    let project = Project::new("-Xarch_host -fsanitize=address -fsanitize-ignorelist=list");
     project.source("", "int peek(int* p) { return *p; }").write("list", "");
     let checked = project.warm().object;
     project.write("list", "fun:*peek*\n");
     assert!(project.build().says("'list' changed").object != checked);
 
-    project = Project::new("-mllvm -internalize-public-api-file=list");
-    project.write("list", "");
-    project
-        .build()
-        .says("-internalize-public-api-file=list names a file")
-        .counts("stepped_aside", 3);
     for (flag, why) in [
         ("-fuse-cuid=random", "-cuid=random"),
         ("-ftime-trace", "-ftime-trace"),
@@ -133,7 +127,7 @@ fn diagnostics_are_replayed_in_the_style_asked_for_and_failures_are_not_stored()
     project.build().missed("another style").says("warning: mind");
     project.flags += " -Werror";
     for _ in 0..2 {
-        project.build().counts("hits", 0).says("error: mind");
+        project.build_fails().counts("hits", 0).says("error: mind");
     }
 }
 
@@ -157,5 +151,81 @@ fn absolute_paths_in_diagnostics_name_todays_folder() {
             .within(folder)
             .ok()
             .says(&format!("/{folder}/b.c"));
+    }
+}
+
+#[test]
+fn an_option_that_the_tables_lack_keeps_its_job_out_of_the_cache() {
+    for (flags, name, jobs) in [
+        ("-Xclang -fmerge-functions", "-fmerge-functions", 2),
+        ("-mllvm -internalize-public-api-file=list", "-internalize-public-api-file=list", 3),
+        ("-Xoffload-linker --print-archive-stats=stats", "--print-archive-stats=stats", 1),
+    ] {
+        let project = Project::new(flags);
+        project.write("list", "");
+        project.command().ok();
+        project.stats();
+        let why = format!("not cached: fatcc does not know what {name} reads or writes");
+        project.build().says(&why).counts("stepped_aside", jobs).counts("hits", 3 - jobs);
+    }
+}
+
+#[test]
+fn thin_link_bitcode_comes_back_on_a_hit() {
+    let project = Project::new("-flto=thin -fthin-link-bitcode=a.thin");
+    project.command().silent();
+    let written = project.read("a.thin");
+    std::fs::remove_file(project.path("a.thin")).unwrap();
+    project.command().env("FATCC_EXPLAIN", "1").ok().omits("missed").omits("not cached");
+    assert!(project.read("a.thin") == written);
+}
+
+#[test]
+fn a_fat_binary_that_the_user_names_is_an_input() {
+    let project = Project::new("--cuda-host-only -Xclang -fcuda-include-gpubinary -Xclang code");
+    project.write("code", "first");
+    project.command().silent();
+    project.write("code", "other");
+    assert!(holds(&project.build().says("'code' changed").object, "other"));
+}
+
+#[test]
+fn a_response_file_for_the_front_end_is_followed() {
+    let project = Project::new("-Wp,@outer");
+    project.source("", "int NAME;").write("outer", "@inner").write("inner", "-DNAME=first");
+    project.warm();
+    project.write("inner", "-DNAME=other");
+    assert!(holds(&project.build().missed("-DNAME=other is new").object, "other"));
+}
+
+#[test]
+fn default_config_files_and_what_they_include_are_followed() {
+    let mut project = Project::new("");
+    project.flags += &format!(" --config-user-dir={}", project.path("configs").display());
+    project.source("", "int NAME;").write("configs/readme", "").write("more/flags", "-DNAME=first");
+    // A lowering is remembered only once its files are old enough to be trusted.
+    let remembers = || {
+        eventually("the lowering is remembered", || {
+            project.command().silent();
+            project.stats().contains("\"lowering_hits\": 1")
+        });
+    };
+    remembers();
+    project.write("configs/clang.cfg", "@../more/flags");
+    assert!(holds(&project.build().object, "first"));
+    remembers();
+    project.write("more/flags", "-DNAME=other");
+    assert!(holds(&project.build().object, "other"));
+}
+
+#[test]
+fn an_action_that_writes_no_object_leaves_none() {
+    let project = Project::new("-Xclang -ast-list");
+    project.write("b.c", "int listed;");
+    for _ in 0..2 {
+        project.fatcc("-Xclang -ast-list -c b.c").silent().prints("listed");
+        project.fatcc("-Xclang -fsyntax-only -c b.c").silent();
+        project.command().silent().prints("scale");
+        assert_eq!(project.list(""), ["a.d", "a.hip", "b.c"]);
     }
 }

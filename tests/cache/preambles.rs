@@ -1,36 +1,24 @@
-//! Each hazard of a preamble: the outcome is the plain compile's, whether or not one is used.
+//! When a preamble is built and used. The outcome is always the plain compile's.
 
-use super::{Built, Project};
+use super::Project;
 use crate::support::{CLANGS, holds};
 
-const PRELUDE: &str = "#define DEVICE __attribute__((device))\n#define GLOBAL __attribute__((global))\n\
-                       struct dim3;\n";
-
-impl Project {
-    /// Shows the cache `head` once, and builds a second source with it.
-    #[track_caller]
-    fn second(&self, head: &str, tail: &str) -> Built {
-        self.source(head, "").command().run();
-        self.stats();
-        self.source(head, tail).build()
-    }
-}
-
-/// The second source that starts with a system header of this text.
+/// A second source that starts with one of the toolchain's headers, which has this text.
 #[track_caller]
-fn after_header(flags: &str, header: &str, tail: &str) -> Built {
+pub fn after_toolchain_header(flags: &str, header: &str, tail: &str) -> Project {
     let project = Project::new(flags);
-    project.write("sys/h.h", format!("{PRELUDE}{header}\n"));
-    project.second("#include <h.h>", tail)
+    project.toolchain_header("h.h", header).second("#include <bits/h.h>", tail);
+    project
 }
 
-/// The same for a header of the project's, in which warnings show.
+/// The same for a header of the project's, which has a relative path and shows its warnings.
 #[track_caller]
-fn after_own_header(flags: &str, header: &str, tail: &str) -> Built {
+pub fn after_project_header(flags: &str, header: &str, tail: &str) -> Project {
     let mut project = Project::new(flags);
     project.variables.push(("FATCC_PREAMBLE", "all".into()));
-    project.write("h.h", format!("{PRELUDE}{header}\n"));
-    project.second("#include \"h.h\"", tail)
+    project.write("h.h", format!("{header}\n"));
+    project.second("#include \"h.h\"", tail);
+    project
 }
 
 #[test]
@@ -38,16 +26,16 @@ fn a_preamble_serves_another_file_on_each_clang() {
     for version in CLANGS {
         let mut project = Project::new("");
         project.version = version;
-        project.write(
-            "sys/h.h",
-            "int list[] = {N, __COUNTER__, __INCLUDE_LEVEL__};\nconst char* where = __FILE__;\n",
+        project.toolchain_header(
+            "h.h",
+            "int list[] = {N, __COUNTER__, __INCLUDE_LEVEL__};\nconst char* where = __FILE__;",
         );
         project
-            .second("#define N 1\n#include <h.h>", "")
+            .second("#define N 1\n#include <bits/h.h>", "")
+            .build()
             .counts("preambles_built", 2)
             .counts("preamble_uses", 2);
-        let head =
-            "\u{feff}// Another licence.\r\n\r\n#define N 1\r\n#include \"h.h\" /* quoted */\r";
+        let head = "\u{feff}// Another licence.\r\n\r\n#define N 1\r\n#include \"bits/h.h\" /* quoted */\r";
         project
             .source(head, "int here[] = {__LINE__, __COUNTER__};")
             .build()
@@ -59,188 +47,162 @@ fn a_preamble_serves_another_file_on_each_clang() {
 #[test]
 fn harmless_state_is_carried_over() {
     for (header, tail) in [
-        ("#ifdef AGAIN\nint again;\n#else\nint once;\n#endif", "#define AGAIN\n#include <h.h>"),
-        ("#pragma once\nint once;", "#include <h.h>"),
+        (
+            "#ifdef AGAIN\nint again;\n#else\nint once;\n#endif",
+            "#define AGAIN\n#include <bits/h.h>",
+        ),
         ("int order(); static int first = order();", "static int second = order();"),
         (
-            "#pragma clang fp contract(off)",
-            "__global__ void f(float* p) { *p = p[1] * p[2] + p[3]; }",
-        ),
-        ("#pragma clang optimize off", "int slow(int x) { return x * 2; }"),
-        ("#pragma GCC poison banned", "int banned;"),
-        ("#pragma weak soft\nextern \"C\" void soft();", "void call() { soft(); }"),
-        (
-            "static DEVICE int count;",
+            "static __attribute__((device)) int count;",
             "__global__ void f() { ++count; }\nvoid* address() { return &count; }",
         ),
+        (
+            "inline auto twice = [](int x) { return 2 * x; };",
+            "constexpr auto next = [](int x) { return x + 1; };\nauto *a = +twice, *b = +next;",
+        ),
+        (
+            "#define V 1\n#pragma push_macro(\"V\")\n#undef V\n#pragma pop_macro(\"V\")",
+            "int v = V;",
+        ),
     ] {
-        after_header("", header, tail).counts("preambles_built", 2);
+        after_toolchain_header("", header, tail).build().counts("preamble_uses", 2);
     }
 }
 
 #[test]
-fn the_audit_refuses_what_a_precompiled_header_forgets() {
-    for (header, tail) in [
-        (
-            "static __attribute__((constant)) float coef[4];\ninline void* upload() { return coef; }",
-            "__global__ void f(float* p) { *p = coef[1]; }",
-        ),
-        (
-            "static auto first = [] {};",
-            "static auto second = [] {};\ntemplate <class F> __global__ void f(F) {}\nvoid* g() { return (void*)f<decltype(second)>; }",
-        ),
-        ("#pragma GCC visibility push(hidden)", "int hidden;"),
-        ("#pragma clang section data=\"odd\"", "int placed = 1;"),
+fn only_a_listed_name_in_the_toolchains_own_folder_is_precompiled() {
+    let project = Project::new("");
+    for (path, name, uses) in [
+        ("sys/stdio.h", "stdio.h", 0),
+        ("root/usr/local/include/stdlib.h", "stdlib.h", 0),
+        ("root/usr/include/library.h", "library.h", 0),
+        ("root/usr/include/vector", "vector", 0),
+        ("root/usr/include/beyond.h", "bits/../beyond.h", 0),
+        ("root/usr/include/math.h", "math.h", 2),
     ] {
-        let project = Project::new("");
-        project.write("sys/h.h", format!("{header}\n"));
-        project.second("#include <h.h>", tail).says("its audit gives other");
-        project
-            .source("#include <h.h>", tail)
-            .build()
-            .counts("preamble_uses", 0)
-            .counts("preambles_refused", 0);
+        project.toolchain_header("h.h", "").write(path, "int declared();\n");
+        project.second(&format!("#include <{name}>"), "").build().counts("preamble_uses", uses);
     }
-    after_own_header("", "#pragma clang diagnostic push", "#pragma clang diagnostic pop")
-        .says("its audit gives other diagnostics");
-    after_own_header("-Wall", "class C { int idle; public: C() {} };", "")
-        .says("its audit gives other diagnostics");
+    project.toolchain_header("h.h", "#include <library.h>");
+    let built = project.second("#include <bits/h.h>", "").build().counts("preamble_uses", 0);
+    built.says("library.h' is not one of the toolchain's own headers");
 }
 
 #[test]
-fn a_header_that_prints_or_has_a_hazard_is_refused() {
-    for (header, tail, why) in [
-        ("#warning old", "", "give a warning"),
-        (
-            "#pragma pack(push, 1)",
-            "struct S { char c; long l; }; int size = sizeof(S);\n#pragma pack(pop)",
-            "refused a preamble",
-        ),
-        (
-            "#define V 1\n#pragma push_macro(\"V\")\n#undef V",
-            "#pragma pop_macro(\"V\")\nint v = V;",
-            "push_macro",
-        ),
-        ("const char* base = __BASE_FILE__;", "", "__BASE_FILE__"),
-        ("#define OLD 1\n#pragma clang deprecated(OLD)", "int old = OLD;", "clang deprecated"),
-        (
-            "inline const char* at(const char* f = __builtin_FILE()) { return f; }\ninline auto in() { return at(); }",
-            "auto p = in();",
-            "__builtin_FILE",
-        ),
-        ("const char* day = __DATE__;", "", "the date"),
-        (
-            "#pragma clang attribute push(__attribute__((cold)), apply_to = function)",
-            "#pragma clang attribute pop",
-            "no preamble",
-        ),
-    ] {
-        after_own_header("", header, tail).counts("preamble_uses", 0).says(why);
-    }
+fn the_chosen_rocms_folder_is_the_toolchains_however_it_is_named() {
+    let mut project = Project::new("");
+    let version = "#define HIP_VERSION_MAJOR 6\n#define HIP_VERSION_MINOR 2\n";
+    project.write("rocm/include/hip/hip_version.h", version);
+    std::os::unix::fs::symlink("rocm", project.path("link")).unwrap();
+    project.flags += &format!(" -isystem {}", project.path("link/include").display());
+    let head = "#include <hip/hip_version.h>";
+    project.second(head, "").build().counts("preamble_uses", 0);
+    project.flags += " --rocm-path=rocm";
+    project.second(head, "").build().counts("preamble_uses", 2);
 }
 
 #[test]
 fn some_options_rule_a_preamble_out() {
     for (flags, why, uses) in [
-        ("-g", "-debug-info-kind", 0),
+        ("-g", "it has -debug-info-kind", 0),
         ("-O0", "it has -O0", 1),
-        ("-fgpu-rdc", "-fgpu-rdc", 0),
-        ("-Wunused-macros", "-Wunused-macros", 0),
-        ("-fprofile-instr-generate -fcoverage-mapping", "-fprofile-instrument", 1),
-        ("-gline-tables-only", "used a preamble", 2),
+        ("-fgpu-rdc", "it has -fgpu-rdc", 0),
+        ("-Wunused-macros", "it has -Wunused-macros", 0),
+        ("-Wno-error -Werror=documentation", "it has -Werror=documentation", 0),
+        ("-Wweak-vtables", "it has -Wweak-vtables", 0),
+        ("-fkeep-static-consts", "it has -fkeep-static-consts", 0),
+        ("-fprofile-instr-generate -fcoverage-mapping", "it has -fprofile-instrument", 1),
+        ("--cuda-host-only", "used a preamble", 1),
+        ("--cuda-device-only -o a.o", "used a preamble", 1),
     ] {
-        after_header(flags, "inline int one() { return 1; }", "int two() { return one() + 1; }")
-            .says(why)
-            .counts("preamble_uses", uses);
+        let (header, tail) = ("inline int one() { return 1; }", "int two() { return one() + 1; }");
+        after_toolchain_header(flags, header, tail).build().says(why).counts("preamble_uses", uses);
     }
     let mut project = Project::new("");
     project.variables.push(("FATCC_PREAMBLE", "off".into()));
-    project.write("sys/h.h", "");
-    project.second("#include <h.h>", "").says("FATCC_PREAMBLE is off").counts("preambles_built", 0);
+    let built = project.toolchain_header("h.h", "").second("#include <bits/h.h>", "").build();
+    built.says("FATCC_PREAMBLE is off").counts("preambles_built", 0);
+}
+
+#[test]
+fn an_unused_macro_in_the_leading_lines_stays_an_error() {
+    let project = Project::new("-Werror=unused-macros");
+    project.second("#define UNUSED 1\n#include <stddef.h>", "").build_fails().says("a.hip:1:9");
 }
 
 #[test]
 fn diagnostics_and_errors_are_the_plain_runs() {
     let header =
         "[[deprecated]] void old();\ntemplate <class T> int narrow(T big) { return 1 / T(0); }";
-    after_header("", header, "#warning here").counts("preamble_uses", 2).says("a.hip:8:2");
-    after_header("", header, "void f() { old(); }").says("deprecated");
-    after_own_header("", header, "int n = narrow(1);")
+    let after = |tail| after_toolchain_header("", header, tail);
+    after("#warning here").build().counts("preamble_uses", 2).says("a.hip:8:2");
+    after("void f() { old(); }").build().says("deprecated");
+    after("int broken = ;").build_fails().counts("reruns", 2).says("expected expression");
+    after_project_header("", header, "int n = narrow(1);")
+        .build()
         .says("ran again plainly: a diagnostic names the preamble");
-    after_header("", header, "int broken = ;").counts("reruns", 2).says("expected expression");
 }
 
 #[test]
 fn an_error_that_the_preamble_loses_comes_back_when_lld_fails() {
     let header =
         "void host_only();\ninline __attribute__((host, device)) void both() { host_only(); }";
-    let project = Project::new("");
-    project.write("sys/h.h", format!("{header}\n"));
-    project
-        .second("#include <h.h>", "__global__ void f() { both(); }")
-        .says("reference to __host__ function");
-    project.build().says("reference to __host__ function");
+    let project = after_toolchain_header("", header, "__global__ void f() { both(); }");
+    project.build_fails().counts("preamble_uses", 2).says("reference to __host__ function");
+    project.build_fails().says("reference to __host__ function");
 }
 
 #[test]
 fn a_preamble_follows_its_headers() {
     let project = Project::new("");
-    project.write("sys/h.h", "#include <n.h>\nint n = N;\n").write("sys/n.h", "#define N 1\n");
-    project.second("#include <h.h>", "").counts("preamble_uses", 2);
-    project.write("sys/n.h", "#define N 2\n");
-    project.build().counts("preambles_built", 2);
-    project.write("inc/n.h", "#define N 3\n");
-    project.build().counts("preamble_uses", 0).says("'inc/n.h' is the project's");
+    project.toolchain_header("h.h", "#include <bits/n.h>\nint n = N;");
+    project.toolchain_header("n.h", "#define N 1");
+    project.second("#include <bits/h.h>", "").build().counts("preamble_uses", 2);
+    project.toolchain_header("n.h", "#define N 2").build().counts("preambles_built", 2);
+    project.write("inc/bits/n.h", "#define N 3\n");
+    project.build().counts("preamble_uses", 0).says("'inc/bits/n.h' is not one of");
 }
 
 #[test]
 fn the_longest_shared_run_of_includes_is_taken_in_time() {
     let project = Project::new("");
-    project.write("sys/a", "int a;").write("sys/b", "int b;").write("sys/c", "int c;");
-    project.source("#include <a>\n#include <b>", "").build();
+    for name in ["a", "b", "c"] {
+        project.toolchain_header(name, &format!("int {name};"));
+    }
+    project.source("#include <bits/a>\n#include <bits/b>", "").build();
     let sizes = (0..5).map(|_| {
-        project
-            .source("#include <a>\n#include <c>", "")
-            .build()
-            .ran
-            .stderr
-            .contains("of 2 includes")
+        let built = project.source("#include <bits/a>\n#include <bits/c>", "").build();
+        built.ran.stderr.contains("of 2 includes")
     });
     assert_eq!(sizes.collect::<Vec<_>>(), [false, false, false, false, true]);
 }
 
 #[test]
-fn the_system_headers_at_the_top_of_a_project_header_are_precompiled() {
+fn the_toolchains_headers_at_the_top_of_another_header_are_precompiled() {
     let project = Project::new("");
-    project
-        .write("sys/guarded", "#ifndef G\n#define G\nint guarded;\n#endif\n")
-        .write("sys/open", "static int GLUE(v, __COUNTER__);\n");
-    project
-        .write("all.h", "#ifndef ALL_H\n#define ALL_H\n#include <guarded>\nint own = 1;\n#endif\n");
-    project.second("#include \"all.h\"", "").counts("preamble_uses", 2);
-    project
-        .write("all.h", "#ifndef ALL_H\n#define ALL_H\n#include <guarded>\nint own = 2;\n#endif\n");
-    project.build().counts("preamble_uses", 2).counts("preambles_built", 0);
+    project.toolchain_header("guarded", "#ifndef G\n#define G\nint guarded;\n#endif");
+    let all =
+        |own| format!("#ifndef ALL_H\n#define ALL_H\n#include <bits/guarded>\n{own}\n#endif\n");
+    project.write("all.h", all("int own = 1;")).write("sys/all.h", all("int own = 2;"));
+    project.second("#include \"all.h\"", "").build().counts("preamble_uses", 2);
+    let built = project.source("#include <all.h>", "").build();
+    built.counts("preamble_uses", 2).counts("preambles_built", 0);
 
-    project
-        .write("sys/flips", "#ifdef FLIP\n#undef FLIP\n#else\n#define FLIP\n#endif\n")
-        .write("twice.h", "#include <flips>\n");
-    project
-        .second("#include \"twice.h\"", "#ifdef FLIP\nint flipped;\n#endif")
-        .says("cannot be included twice");
-    project.write("sys/nosy", "#pragma once\n#ifdef NOSY_H\nint knows;\n#endif\n");
-    project.write("nosy.h", "#ifndef NOSY_H\n#define NOSY_H\n#include <nosy>\n#endif\n");
-    assert!(holds(&project.second("#include \"nosy.h\"", "").says("has NOSY_H").object, "knows"));
+    project.toolchain_header("flips", "#ifdef FLIP\n#undef FLIP\n#else\n#define FLIP\n#endif");
+    project.write("twice.h", "#include <bits/flips>\n");
+    project.second("#include \"twice.h\"", "#ifdef FLIP\nint flipped;\n#endif");
+    project.build().says("cannot be included twice");
+    project.toolchain_header("nosy", "#pragma once\n#ifdef NOSY_H\nint knows;\n#endif");
+    project.write("nosy.h", "#ifndef NOSY_H\n#define NOSY_H\n#include <bits/nosy>\n#endif\n");
+    let built = project.second("#include \"nosy.h\"", "").build();
+    assert!(holds(&built.says("has NOSY_H").object, "knows"));
 }
 
 #[test]
 fn on_request_a_quoted_header_is_precompiled_from_the_sources_folder() {
-    let mut project = Project::new("");
-    project.variables.push(("FATCC_PREAMBLE", "all".into()));
-    project
-        .write("inc/h.h", "#error the wrong one\n")
-        .write("h.h", "const char* name = __FILE__;\n");
-    project.second("#include \"h.h\"", "").counts("preamble_uses", 2);
+    let project = after_project_header("", "const char* name = __FILE__;", "");
+    project.write("inc/h.h", "#error the wrong one\n");
+    project.build().counts("preamble_uses", 2);
     assert_eq!(project.list(""), ["a.hip", "h.h", "inc"]);
 }
 
@@ -258,17 +220,22 @@ fn a_users_own_precompiled_header_serves_every_pass() {
         .on(19)
         .silent();
     project.flags += " -include-pch pch.hpp.pch";
-    let object = project.second("", "__device__ int SIDE;").counts("preamble_uses", 2).object;
+    let object =
+        project.second("", "__device__ int SIDE;").build().counts("preamble_uses", 2).object;
     assert!(holds(&object, "on_device_1") && holds(&object, "on_host_1"));
     project.write("pch.hpp", header(2));
     assert!(holds(&project.build().object, "on_device_2"));
+
+    project.write("pch.hpp", "constexpr auto twice = [](int x) { return 2 * x; };\n");
+    let tail = "constexpr auto next = [](int x) { return x + 1; };\nauto *a = +twice, *b = +next;";
+    project.source("", tail).build().counts("preamble_uses", 0).says("pch.hpp' has a lambda");
 }
 
 #[test]
 fn many_processes_build_one_preamble_once() {
     let project = Project::new("");
-    project.write("sys/h.h", "int h;\n");
-    project.source("#include <h.h>", "").build();
+    project.toolchain_header("h.h", "int h;");
+    project.source("#include <bits/h.h>", "").build();
     let start =
         |index| project.command().line(&format!("-o {index}.o")).env("FATCC_JOBS", "2").spawn();
     for child in (0..6).map(start).collect::<Vec<_>>() {
@@ -279,8 +246,8 @@ fn many_processes_build_one_preamble_once() {
 
 #[test]
 fn a_warning_about_a_leading_comment_is_not_skipped() {
-    let project = Project::new("-Wall -Werror");
-    project.write("sys/h.h", "");
-    project.second("#include <h.h>", "").counts("preamble_uses", 2);
-    project.source("/* reads data/*.bin */\n#include <h.h>", "").build().says("-Wcomment");
+    let project = after_toolchain_header("-Wall -Werror", "", "");
+    project.build().counts("preamble_uses", 2);
+    project.source("/* reads data/*.bin */\n#include <bits/h.h>", "");
+    project.build_fails().says("-Wcomment");
 }

@@ -56,16 +56,3 @@ fn one_trace_holds_the_jobs_of_many_processes() {
     project.command().env("FATCC_TRACE", "a.d").ok().says("warning: cannot add to the trace");
     assert!(project.text("a.d").ends_with("a.hip\n"));
 }
-
-#[test]
-fn verify_fails_when_a_stored_result_is_not_the_plain_one() {
-    // No scan sees through a directive that is put together from pieces.
-    let project = Project::new("");
-    project
-        .source("", "#ifndef __HIP_DEVICE_COMPILE__\nasm(\".inc\" \"bin \\\"data\\\"\");\n#endif")
-        .write("data", "first");
-    project.command().silent();
-    project.command().env("FATCC_VERIFY", "1").silent();
-    project.write("data", "other");
-    project.command().env("FATCC_VERIFY", "1").fails().says("a speed-up changed a job's output");
-}

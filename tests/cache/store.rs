@@ -1,7 +1,7 @@
 //! The cache's folder when it is damaged, full, read-only or not the user's.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
 use super::Project;
@@ -26,9 +26,9 @@ fn stat(project: &Project, name: &str) -> u64 {
 /// A project whose cache has each kind of entry.
 fn filled() -> Project {
     let project = Project::new("");
-    project.write("sys/library/h.h", "int h;\n");
+    project.toolchain_header("h.h", "int h;");
     for _ in 0..2 {
-        project.source("#include <library/h.h>", "").command().silent();
+        project.source("#include <bits/h.h>", "").command().silent();
     }
     project
 }
@@ -65,7 +65,7 @@ fn a_damaged_preamble_is_built_again_and_verify_finds_damage() {
     damage(&precompiled());
     project.stats();
     project
-        .source("#include <library/h.h>", "")
+        .source("#include <bits/h.h>", "")
         .build()
         .counts("preambles_built", 2)
         .counts("reruns", 0);
@@ -129,7 +129,7 @@ fn a_folder_that_cannot_be_written_never_fails_a_build() {
     project.tool("chmod", &format!("-R a-w {STORE}")).silent();
     let before = files(&project);
     restricted().on(19).env("FATCC_EXPLAIN", "1").ok().omits("missed");
-    project.source("#define NEW\n#include <library/h.h>", "");
+    project.source("#define NEW\n#include <bits/h.h>", "");
     restricted().on(19).silent();
     assert_eq!(files(&project), before);
     project.tool("chmod", &format!("-R u+w {STORE}")).silent();
@@ -139,6 +139,62 @@ fn a_folder_that_cannot_be_written_never_fails_a_build() {
     for _ in 0..2 {
         project.build().counts("preambles_built", 0);
     }
-    project.command().env("FATCC_CACHE_DIR", "/dev/null/cache").silent();
+}
+
+/// Requires a build with no cache and one warning that has `why`.
+#[track_caller]
+fn warns_once(project: &Project, folder: &str, why: &str) {
+    let command = || project.command().env("FATCC_CACHE_DIR", folder);
+    let ran = command().ok();
+    ran.says("warning: building without a cache: ").says(why).says("set FATCC_CACHE_DIR");
+    assert_eq!(ran.stderr.lines().count(), 1, "{ran}");
     assert!(holds(&project.read("a.o"), BARE_KERNEL));
+    command().env("FATCC_EXPLAIN", "1").ok().says("ms: not cached: ");
+    command().env("FATCC_CACHE", "off").silent();
+}
+
+#[test]
+fn a_cache_that_cannot_be_opened_gets_one_warning() {
+    let project = Project::new("");
+    warns_once(&project, "/dev/null/cache", "cannot make '/dev/null/cache/store'");
+    project.fatcc("--version").env("FATCC_CACHE_DIR", "/dev/null/cache").silent();
+    // Only root can give a folder away.
+    if rustix::process::geteuid().is_root() {
+        project.write("theirs/store/file", "").tool("chown", "-R 12345 theirs").silent();
+        warns_once(&project, "theirs", "belongs to another user");
+    }
+}
+
+#[test]
+fn a_link_in_place_of_the_store_is_not_followed() {
+    let project = Project::new("");
+    project.write("documents/a/letter", "dear").write("cache/readme", "");
+    fs::set_permissions(project.path("documents"), Permissions::from_mode(0o755)).unwrap();
+    symlink("../documents", project.path("cache/store")).unwrap();
+    warns_once(&project, "cache", "is a symbolic link");
+    project.fatctl("cache clear").env("FATCC_CACHE_DIR", "cache").run().says("symbolic link");
+    assert_eq!(
+        (project.list("documents"), project.text("documents/a/letter")),
+        (vec!["a".into()], "dear".into())
+    );
+    assert_eq!(project.path("documents").metadata().unwrap().permissions().mode() & 0o777, 0o755);
+}
+
+#[test]
+fn where_others_may_move_the_store_it_serves_results_but_no_preamble() {
+    let project = filled();
+    fs::set_permissions(project.path("../home/.cache"), Permissions::from_mode(0o777)).unwrap();
+    project.stats();
+    project.build().hit();
+    project.toolchain_header("other.h", "");
+    let built = project.second("#include <bits/other.h>", "").build();
+    built.says("another user may change").counts("preamble_uses", 0);
+}
+
+#[test]
+fn only_files_with_an_entrys_name_are_evicted() {
+    let project = filled();
+    project.write(format!("{STORE}/a/letter.txt"), "dear");
+    project.fatctl("cache clear").silent().prints("0 B left");
+    assert_eq!(project.text(format!("{STORE}/a/letter.txt")), "dear");
 }

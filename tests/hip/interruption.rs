@@ -74,6 +74,17 @@ fn after_sigkill_the_passes_die_and_the_next_run_sweeps_up() {
 }
 
 #[test]
+fn another_machines_folder_is_swept_only_when_it_is_old() {
+    let sandbox = Sandbox::new();
+    for name in ["live", "old"] {
+        sandbox.write(format!("../tmp/fatcc-run-elsewhere-{name}/file"), "");
+    }
+    sandbox.tool("touch", "-d '8 days ago' ../tmp/fatcc-run-elsewhere-old").silent();
+    sandbox.write("b.c", "").fatcc("-c b.c").silent();
+    assert_eq!(sandbox.list("../tmp"), ["fatcc-run-elsewhere-live"]);
+}
+
+#[test]
 fn an_ignored_signal_stays_ignored() {
     let sandbox = blocking();
     let line = format!("{FATCC} {BARE} --offload-arch=gfx906 --cuda-host-only -fsyntax-only a.hip");

@@ -15,6 +15,12 @@ fn newest() -> PathBuf {
 
 #[test]
 #[ignore = "needs clang 23; run `make test-newest`"]
+fn each_option_that_takes_a_path_has_a_class() {
+    crate::cache::option_tables::assert_path_options_are_classed(newest().to_str().unwrap());
+}
+
+#[test]
+#[ignore = "needs clang 23; run `make test-newest`"]
 fn a_gpu_that_the_table_lacks_still_builds() {
     const GPU: &str = "gfx1310";
     assert!(

@@ -88,3 +88,25 @@ fn of_two_sources_with_one_output_the_later_wins() {
     sandbox.fatcc("-c slow/x.cpp quick/x.cpp").env("FATCC_JOBS", "2").silent();
     assert!(holds(&sandbox.read("x.o"), "later"));
 }
+
+#[test]
+fn no_output_appears_without_its_depfile() {
+    let sandbox = bare();
+    sandbox.write("b.c", "int b;").write("c.cl", "kernel void c() {}").write("d.hpp", "");
+    for source in ["a.hip", "b.c", "c.cl", "-x c++-header d.hpp"] {
+        let line = line(&format!("{source} -o out -MD -MF"));
+        sandbox.fatcc(&line).arg("missing/out.d").fails().says("cannot write 'missing/out.d'");
+        assert!(!sandbox.path("out").exists(), "{source}");
+        sandbox.fatcc(&line).arg("out.d").ok();
+        sandbox.tool("rm", "out out.d").silent();
+    }
+}
+
+#[test]
+fn an_output_that_a_tool_did_not_leave_is_a_failure() {
+    let sandbox = bare();
+    sandbox.write("tools/lld", "#!/bin/sh\n").tool("chmod", "+x tools/lld").silent();
+    let line = line(&format!("-B{} a.hip", sandbox.path("tools").display()));
+    sandbox.fatcc(&line).on(19).fails().says("tools/lld' succeeded, but its output");
+    assert!(!sandbox.path("a.o").exists());
+}

@@ -4,6 +4,7 @@ use std::fs;
 
 use super::server::Server;
 use super::team::{Team, jobs};
+use crate::cache::verify::HIDDEN_INPUT;
 use crate::support::{BARE_SOURCE, CLANGS};
 
 /// Makes a test of each scenario, with these attributes and this server.
@@ -15,6 +16,9 @@ macro_rules! scenarios {
             mapped_checkouts_share_on_each_clang,
             a_header_that_differs_or_shadows_is_a_miss,
             a_result_that_holds_its_folder_serves_only_that_folder,
+            a_link_to_a_header_that_is_read_once_differs_from_a_copy,
+            a_result_of_a_preamble_serves_only_those_who_allow_it,
+            a_wrong_result_is_withdrawn,
             diagnostics_and_side_outputs_travel,
             a_large_result_travels_whole
         );
@@ -145,6 +149,47 @@ pub fn a_result_that_holds_its_folder_serves_only_that_folder(server: &Server) {
     team.builds("ann");
     team.checkout = CHECKOUTS[1];
     team.builds("ann").omits("remote hit");
+}
+
+pub fn a_link_to_a_header_that_is_read_once_differs_from_a_copy(server: &Server) {
+    let mut team = mapped(server, "int sum = 0\n#include <a.h>\n#include <b.h>\n;\n", "");
+    for path in ["one/inc/a.h", "other/place/inc/a.h", "other/place/inc/b.h"] {
+        team.write(path, "#pragma once\n+1\n");
+    }
+    std::os::unix::fs::symlink("a.h", team.path("one/inc/b.h")).unwrap();
+    team.builds("ann");
+    team.checkout = CHECKOUTS[1];
+    assert_eq!(jobs(&team.builds("bob"), "was linked or copied"), 2);
+}
+
+pub fn a_result_of_a_preamble_serves_only_those_who_allow_it(server: &Server) {
+    let team = Team::new(server.url(), "cache");
+    let build = |machine, scope| team.finishes(team.build(machine).env("FATCC_PREAMBLE", scope));
+    team.write("one/h.h", "int declared();\n");
+    for edit in 0..2 {
+        team.write("one/a.hip", format!("#include \"h.h\"\n{BARE_SOURCE}int edit{edit};\n"));
+        assert_eq!(jobs(&build("ann", "all"), "used a preamble"), 2 * edit);
+    }
+    assert_eq!(jobs(&build("bob", "all"), "remote hit"), 3);
+    // Neither the copy that has come to this machine serves, nor the server's.
+    let ran = build("bob", "system");
+    assert_eq!(ran.stderr.matches("that FATCC_PREAMBLE rules out").count(), 4, "{ran}");
+    assert_eq!(jobs(&build("cy", "off"), "remote hit"), 3);
+}
+
+pub fn a_wrong_result_is_withdrawn(server: &Server) {
+    let mut team = Team::new(server.url(), "cache");
+    team.write("one/a.hip", format!("{BARE_SOURCE}{HIDDEN_INPUT}")).write("one/data", "first");
+    team.builds("ann");
+    team.write("one/data", "other");
+    // One who may only read cannot withdraw it, but does not take it again.
+    for (mode, machine, withdrawn) in [("read", "bob", 0), ("cache", "cy", 1)] {
+        team.mode = mode;
+        let ran = team.build(machine).env("FATCC_VERIFY", "1").fails();
+        assert_eq!(jobs(ran.says("changed a job's output"), "withdrawn"), withdrawn);
+        team.builds(if withdrawn == 0 { machine } else { "di" });
+        team.assert_as_local();
+    }
 }
 
 pub fn diagnostics_and_side_outputs_travel(server: &Server) {

@@ -1,17 +1,22 @@
 //! Compiles a prefix and a canary with and without the preamble, and compares the two.
 //!
 //! Clang leaves some state out of a precompiled header: which device variables the host uses,
-//! how many lambdas came before, and open pragmas. The canary shows each of them.
+//! how many lambdas came before, and open pragmas. The screen refuses what it can see of these, and
+//! the audit is the net behind it.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::fs;
+use std::path::Path;
 
 use bstr::ByteSlice;
 
+use super::Orders;
 use super::build::{Refusal, Workbench};
 use super::prefix::Prefix;
-use crate::plan::{Command, Word, depfile};
-use crate::toolchain::frontend::{self, Trait};
+use crate::demangle::source_name;
+use crate::lexer;
+use crate::plan::{Command, Outcome, Word};
+use crate::toolchain::frontend::{self, Class};
 
 const CANARY: &str = "
 struct fatcc_padded { char narrow; long wide; };
@@ -32,82 +37,137 @@ void fatcc_use(void** out) {
   out[1] = (void*)fatcc_kernel<decltype(fatcc_unnamed)>;
 }
 #pragma clang diagnostic pop
+#ifdef __HIP_DEVICE_COMPILE__
+#define FATCC_HERE __attribute__((device))
+#else
+#define FATCC_HERE
+#endif
+#define FATCC_QUOTE(...) #__VA_ARGS__
+#define FATCC_TEXT(...) FATCC_QUOTE(__VA_ARGS__)
 ";
+
+/// How the canary's variable for a pushed macro starts.
+const PUSHED: &str = "fatcc_pushed_";
+
+const ACTION: &[&str] = &["-emit-llvm", "-disable-llvm-passes", "-cuid=fatcc"];
 
 /// With this macro, the audit's source has the repeated includes in place of the canary.
 const REPEAT: &str = "FATCC_REPEAT";
 const MARK: &str = "fatcc_second_time";
 
-pub fn source(prefix: &Prefix) -> Vec<u8> {
-    let (repeat, canary) = (format!("#ifdef {REPEAT}\n{MARK}\n"), format!("#else{CANARY}#endif\n"));
+/// `watched` has the macros that the headers may push or deprecate. The canary uses and pops each.
+pub fn source(prefix: &Prefix, watched: &BTreeSet<String>) -> Vec<u8> {
+    let probe = |name| {
+        format!(
+            "#ifdef {name}\n#undef {name}\n#endif\n#define {name} fatcc\n\
+             #pragma pop_macro(\"{name}\")\n\
+             FATCC_HERE char {PUSHED}{name}[] = FATCC_TEXT({name});\n#undef {name}\n"
+        )
+    };
+    let probes: String = watched.iter().map(probe).collect();
+    let repeat = format!("#ifdef {REPEAT}\n{MARK}\n");
+    let canary = format!("#else{CANARY}{probes}#endif\n");
     [&prefix.text, repeat.as_bytes(), &prefix.repeated, canary.as_bytes()].concat()
-}
-
-pub struct Report {
-    /// What the compile with the preamble listed, less its source.
-    pub read: Vec<PathBuf>,
-    pub orders: [Vec<String>; 2],
 }
 
 impl Workbench<'_> {
     /// `load` has the options that load the preamble.
-    pub fn audit(&self, load: &[Word]) -> Result<Report, Refusal> {
+    pub fn compile_canary(&self, file: &Path, load: &[Word]) -> Result<Outcome, Refusal> {
         let prefix = &self.candidate.prefix;
-        if !prefix.repeated.is_empty() {
-            self.require_repeatable()?;
-        }
-        let mut command = self.lenient(&["-emit-llvm", "-disable-llvm-passes", "-cuid=fatcc"]);
-        let plain = self.launch(&command)?;
-        let skipped = prefix.text.len() - prefix.repeated.len();
-        command.add_options(
-            load.iter().cloned().chain([format!("-preamble-bytes={skipped},1").into()]),
-        );
-        let differs = |what: &str| Refusal::AllPasses(format!("its audit gives other {what}"));
-        let fast = self.launch(&command).map_err(|refusal| match refusal {
-            Refusal::ThisPass(_) => differs("errors"),
-            other => other,
-        })?;
-        if fast.stderr != plain.stderr {
-            return Err(differs("diagnostics"));
-        }
-        let (plain_module, module) =
-            (Module::of(&plain.outputs[0].read()?), Module::of(&fast.outputs[0].read()?));
-        if module.variables != plain_module.variables {
-            return Err(differs("variables"));
-        }
-        if module.canary != plain_module.canary {
-            return Err(differs("code"));
-        }
-        if module.functions.iter().collect::<BTreeSet<_>>()
-            != plain_module.functions.iter().collect()
+        let skip = format!("-preamble-bytes={},1", prefix.text.len() - prefix.repeated.len());
+        let mut command = self.lenient(ACTION, file);
+        command.add_options(load.iter().cloned().chain([skip.into()]));
+        self.launch(&command)
+    }
+
+    /// Compiles the canary plainly, and requires the same of its compile `with_preamble`.
+    pub fn audit(&self, file: &Path, with_preamble: &Outcome) -> Result<Orders, Refusal> {
+        let plain = self.launch(&self.lenient(ACTION, file))?;
+        let [expected, found] = [&plain, with_preamble].map(|outcome| outcome.outputs[0].read());
+        let (expected, found) = (Module::of(&expected?), Module::of(&found?));
+        let sorted = |module: &Module| BTreeSet::from_iter(module.functions.clone());
+        let place = |line: &str| self.place_of(&source_name(symbol_of(line).unwrap_or_default()));
+        let difference = if let Some(line) = first_difference(&expected.variables, &found.variables)
         {
-            return Err(differs("functions"));
+            format!("variables, {}", place(line))
+        } else if let Some(line) = sorted(&expected).symmetric_difference(&sorted(&found)).next() {
+            format!("functions, {}", place(line))
+        } else if expected.canary != found.canary {
+            format!("code, {}", self.place_of(""))
+        } else if plain.stderr != with_preamble.stderr {
+            let lost = plain.stderr.lines().find(|line| !with_preamble.stderr.contains_str(line));
+            let quoted = lost.and_then(|line| line.split_str("'").nth(1)).unwrap_or_default();
+            format!("diagnostics, {}", self.place_of(&quoted.to_str_lossy()))
+        } else if expected.functions == found.functions {
+            return Ok(Orders::default());
+        } else {
+            return Ok([expected.function_names(), found.function_names()]);
+        };
+        Err(Refusal::Unfit(format!("its audit gives other {difference}")))
+    }
+
+    /// `name`, and the last header that has it.
+    fn place_of(&self, name: &str) -> String {
+        let last_part = name.rsplit("::").next().unwrap_or_default();
+        let word = last_part.strip_prefix(PUSHED).unwrap_or(last_part);
+        let word = lexer::tokens(word).next().unwrap_or_default();
+        let has_word = |header: &&Path| {
+            let text = lexer::decode(&fs::read(header).unwrap_or_default());
+            lexer::tokens(&text).any(|token| token.trim_matches('"') == word)
+        };
+        let mut headers = self.headers.iter().flatten().map(|header| header.as_path());
+        match headers.rfind(has_word).filter(|_| !word.is_empty()) {
+            Some(header) if name.starts_with(PUSHED) => {
+                format!("since '{}' leaves a push_macro of '{word}' open", header.display())
+            }
+            Some(header) => format!("from '{name}' in '{}'", header.display()),
+            None => {
+                let last = self.candidate.prefix.text.lines().next_back();
+                format!("after {}", last.unwrap_or(b"the forced includes").as_bstr())
+            }
         }
-        let mut read = depfile::parse(&fast.outputs[1].read()?);
-        read.retain(|path| path.file_name() != self.audit_file.file_name());
-        let is_reordered = module.functions != plain_module.functions;
-        let orders = [plain_module, module]
-            .map(|it| if is_reordered { it.function_names() } else { Vec::new() });
-        Ok(Report { read, orders })
     }
 
     /// The command for the audit's source, whose warnings must not be errors.
-    fn lenient(&self, action: &[&str]) -> Command {
-        let mut command = self.command(action, &self.audit_file);
-        command.args = frontend::without(&command.args, &[Trait::DeviceLibrary, Trait::Fatal]);
+    fn lenient(&self, action: &[&str], file: &Path) -> Command {
+        let mut command = self.command(action, file);
+        command.args = frontend::without(&command.args, &[Class::DeviceLibrary, Class::Fatal]);
         command
     }
 
     /// The project header includes them again, and that must add no token and change no macro.
-    fn require_repeatable(&self) -> Result<(), Refusal> {
-        let outcome = self.launch(&self.lenient(&["-E", "-dD", "-P", "-w", "-D", REPEAT]))?;
+    pub fn require_repeatable(&self, file: &Path) -> Result<(), Refusal> {
+        let outcome = self.launch(&self.lenient(&["-E", "-dD", "-P", "-w", "-D", REPEAT], file))?;
         let text = outcome.outputs[0].read()?;
         let (first, second) = text.rsplit_once_str(MARK).unwrap_or((b"", &text));
-        match second.lines().all(|line| is_idle(line.trim_ascii(), second, first)) {
-            true => Ok(()),
-            false => Err(Refusal::ThisPass("a header cannot be included twice".into())),
+        match second.lines().find(|line| !is_idle(line.trim_ascii(), second, first)) {
+            Some(line) => Err(Refusal::Unfit(format!(
+                "a header cannot be included twice, since that adds '{}'",
+                line.as_bstr()
+            ))),
+            None => Ok(()),
         }
     }
+}
+
+/// A line that only one of the lists has, or else the first that is out of place. Lines with a name
+/// from the source come before those that clang made up.
+fn first_difference<'a>(expected: &'a [String], found: &'a [String]) -> Option<&'a str> {
+    let lost = expected.iter().filter(|line| !found.contains(line));
+    let added = found.iter().filter(|line| !expected.contains(line));
+    let moved = expected.iter().zip(found).filter(|(one, other)| one != other).map(|pair| pair.0);
+    let is_made_up = |line: &&String| line.starts_with("@.") || line.starts_with("@llvm.");
+    let is_same = expected == found;
+    lost.chain(added)
+        .chain(moved)
+        .take_while(|_| !is_same)
+        .min_by_key(is_made_up)
+        .map(String::as_str)
+}
+
+/// The symbol that a line of a module starts to define or declare.
+fn symbol_of(line: &str) -> Option<&str> {
+    Some(line.split_once('@')?.1.split([' ', '(']).next()?.trim_matches('"'))
 }
 
 /// Whether a line of the `second` inclusion leaves things as they were after the `first`.
@@ -179,9 +239,6 @@ impl Module {
     }
 
     fn function_names(&self) -> Vec<String> {
-        let name = |line: &String| {
-            Some(line.split_once('@')?.1.split_once('(')?.0.trim_matches('"').to_owned())
-        };
-        self.functions.iter().filter_map(name).collect()
+        self.functions.iter().filter_map(|line| symbol_of(line)).map(str::to_owned).collect()
     }
 }

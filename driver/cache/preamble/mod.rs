@@ -1,10 +1,19 @@
 //! Preambles: a pass's leading includes, precompiled once they have been seen before.
+//!
+//! Clang leaves some of its state out of a precompiled header. So a preamble holds only what is on
+//! the lists in `toolchains/preamble.toml`, and serves no pass before the host and the device have
+//! both passed an audit.
 
 mod audit;
 mod build;
-mod hazards;
+mod constructs;
+mod options;
+mod own;
+mod pragmas;
 mod prefix;
+mod screen;
 mod sightings;
+mod table;
 
 use std::collections::HashSet;
 use std::io::ErrorKind::WouldBlock;
@@ -23,9 +32,10 @@ use super::key::Key;
 use super::manifest::Manifest;
 use super::snapshot::Snapshot;
 use crate::invocation::PreambleScope;
-use crate::plan::{Command, Word};
-use crate::toolchain::frontend::{self, SearchPath, Trait};
-use prefix::Prefix;
+use crate::plan::{Command, Sides, Word};
+use crate::toolchain::frontend::{self, Class, SearchPath};
+use own::OwnHeaders;
+use prefix::{Finder, Prefix};
 
 /// The longest wait for another process to build a preamble.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -58,103 +68,139 @@ struct Built {
     options: Vec<Name>,
     /// The headers in it, as a plain compile names them.
     headers: Vec<Name>,
+    has_project_headers: bool,
+    has_relative_code: bool,
     /// The names that a compile reports only when it has the preamble.
     echoes: Vec<Name>,
-    /// The headers' functions in a plain compile's order and in the preamble's, if those differ.
-    orders: [Vec<String>; 2],
+    /// `None` if it has had no audit of its own.
+    orders: Option<Orders>,
+}
+
+/// The headers' functions in a plain compile's order and in the preamble's, if those differ.
+type Orders = [Vec<String>; 2];
+
+/// One pass of a source, as far as its preambles go.
+struct Pass {
+    /// Without anything that is particular to the source.
+    options: Vec<Word>,
+    /// Of all that the preambles of this pass have in common.
+    family: Key,
+    /// Whether it is the host or the first GPU, whose audits make the verdict.
+    is_witness: bool,
 }
 
 /// One preamble that a job could use.
-struct Candidate {
+struct Candidate<'a> {
     prefix: Prefix,
-    key: Key,
-    /// Of all that the preambles of this pass have in common.
-    family: Key,
-    /// The same for all passes. One pass that fails its audit speaks for the others.
-    shared_key: Key,
+    /// Of the prefix, whatever the pass.
+    text: Key,
+    /// The job's own, and then the witnesses that it is not.
+    passes: &'a [Pass],
+    /// Where it is counted how often these passes have met each prefix.
+    tally: Key,
 }
 
 impl Job<'_> {
-    pub fn preamble(
-        &self,
-        search: &SearchPath,
-        choice: Choice,
-    ) -> Result<Result<Preamble, Reason>> {
-        let candidates = match self.require_safe().and_then(|()| self.candidates(search)) {
-            Ok(candidates) => candidates,
+    pub fn preamble(&self, choice: Choice) -> Result<Result<Preamble, Reason>> {
+        let passes = match self.passes() {
+            Ok(passes) => passes,
             Err(reason) => return Ok(Err(reason)),
         };
+        let candidates = self.candidates(&passes);
+        let Some(first) = candidates.first() else {
+            return Ok(Err("it starts with none of the toolchain's own headers".into()));
+        };
         if let Choice::Prefer(key) = choice
-            && let Some(candidate) = candidates.iter().find(|candidate| candidate.key == key)
-            && let Some(Ok(built)) = self.stored(candidate)
+            && let Some(candidate) = candidates.iter().find(|other| other.key(&passes[0]) == key)
+            && let Some(Ok(preamble)) = self.stored_verdict(candidate)
         {
-            return Ok(Ok(candidate.with(built)));
+            return Ok(Ok(preamble));
         }
-        let seen = sightings::count(
-            &self.cache.store,
-            candidates[0].family,
-            candidates.iter().map(|it| it.key),
-        );
-        let mut stored: Vec<_> =
-            candidates.iter().map(|candidate| self.stored(candidate)).collect();
-        let mut reason = None;
-        while let (Some(state), Some(candidate)) = (stored.pop(), candidates.get(stored.len())) {
-            let has_fallback = stored.iter().any(|state| matches!(state, Some(Ok(_))));
-            let state = match state {
-                None if sightings::pay_for_a_build(seen[stored.len()], has_fallback) => {
-                    Some(self.build_once(candidate)?)
+        let texts = candidates.iter().map(|candidate| candidate.text);
+        let seen = sightings::count(&self.cache.store, first.tally, texts);
+        let (mut reason, mut has_built) = (None, false);
+        for (index, candidate) in candidates.iter().enumerate().rev() {
+            // After a refusal only the shortest is tried, since it may well have the same fault.
+            let may_build = seen[index] > 0 && (!has_built || index == 0);
+            let verdict = match self.stored_verdict(candidate) {
+                Some(verdict) => verdict,
+                None if may_build && self.is_worth_building(seen[index], &candidates[..index]) => {
+                    has_built = true;
+                    self.reach_verdict(candidate)?
                 }
-                state => state,
+                None => continue,
             };
-            match state {
-                Some(Ok(built)) => return Ok(Ok(candidate.with(built))),
-                Some(Err(refusal)) => reason = Some(refusal),
-                None => {}
+            match verdict {
+                Ok(preamble) => {
+                    if let Some(reason) = reason {
+                        self.launcher.explain(&format!("no longer preamble: {reason}"));
+                    }
+                    return Ok(Ok(preamble));
+                }
+                Err(refusal) => reason = Some(refusal),
             }
         }
         Ok(Err(reason.unwrap_or("its includes are new".into())))
     }
 
-    fn require_safe(&self) -> Result<(), Reason> {
-        let command = self.command;
+    /// A prefix that extends a refused one is not.
+    fn is_worth_building(&self, sightings: i32, shorter: &[Candidate]) -> bool {
+        let verdicts: Vec<_> =
+            shorter.iter().filter_map(|other| self.stored_verdict(other)).collect();
+        verdicts.iter().all(Result::is_ok)
+            && sightings::pay_for_a_build(sightings, !verdicts.is_empty())
+    }
+
+    /// Refuses, for as long as its headers stay, a preamble that had a part in a wrong result.
+    pub fn condemn_preamble(&self, key: Key) {
+        if let Some(entry) = self.cache.store.get::<Entry>(key) {
+            let built = Err("FATCC_VERIFY found a result of it wrong".into());
+            self.cache.store.put(key, &Entry { built, ..entry });
+        }
+    }
+
+    fn sides(&self) -> Option<&Sides> {
+        self.command.sides.as_deref()
+    }
+
+    /// The job's own pass, and then the witnesses that it is not.
+    fn passes(&self) -> Result<Vec<Pass>, Reason> {
         if self.cache.scope == PreambleScope::Off {
             return Err("FATCC_PREAMBLE is off".into());
         }
-        let level =
-            command.args.iter().rfind(|word| word.text().as_encoded_bytes().starts_with(b"-O"));
-        if command.has("-fcuda-is-device") && level.is_none_or(|level| level.is("-O0")) {
-            return Err("it has -O0".into());
+        options::require_safe(self.command)?;
+        let sides = self.sides().ok_or("no GPU's pass can vouch for one")?;
+        let mut passes = vec![self.pass(self.command, false)];
+        for command in [&sides.device].into_iter().chain(&sides.host) {
+            let witness = self.pass(command, true);
+            if witness.family == passes[0].family {
+                passes[0].is_witness = true;
+            } else {
+                passes.push(witness);
+            }
         }
-        frontend::first_with(&command.args, Trait::NoPreamble)
-            .map_or(Ok(()), |option| Err(format!("it has {option}")))
+        Ok(passes)
     }
 
-    fn takes_project_headers(&self) -> bool {
-        self.cache.scope == PreambleScope::All || self.command.precompiles_includes
-    }
-
-    /// The command without anything that is particular to its source.
-    fn general_command(&self) -> Command {
-        let options = self.command.options();
-        let args = frontend::without(
-            options,
-            &[Trait::PerFile, Trait::Listing, Trait::Folder, Trait::Presentation],
-        );
-        Command { args, ..self.command.clone() }
-    }
-
-    fn family(&self, search: &SearchPath) -> Key {
-        let forced = frontend::values(&self.command.args, Trait::ForcedInclude).map(Path::new);
-        let is_relative = search.all().any(|folder| folder.is_relative()) || { forced }
-            .any(|it| it.is_relative() && it.exists());
-        Key::of("preambles")
+    fn pass(&self, command: &Command, is_witness: bool) -> Pass {
+        let options = options::general(command);
+        let is_relative = frontend::values(&options, Class::ForcedInclude)
+            .any(|header| Path::new(header).is_relative() && Path::new(header).exists())
+            || SearchPath::of(&options).all().any(|folder| folder.is_relative());
+        let family = Key::of("preambles")
             .key(self.tool)
-            .words(&self.general_command().args)
+            .words(&options)
             .list(is_relative.then_some(&self.cache.environment.folder))
             .list([&self.cache.store.root])
-            .bytes(&[self.takes_project_headers().into()])
+            .list(self.rocm_headers())
+            .bytes(&[self.preamble_scope() as u8])
             .bytes(&self.largest_preamble().to_le_bytes())
-            .finish()
+            .finish();
+        Pass { options, family, is_witness }
+    }
+
+    fn rocm_headers(&self) -> Option<&Path> {
+        self.sides()?.rocm_headers.as_deref()
     }
 
     /// In a small cache, the passes' preambles would only evict each other.
@@ -163,69 +209,97 @@ impl Job<'_> {
     }
 
     /// From the shortest to the longest.
-    fn candidates(&self, search: &SearchPath) -> Result<Vec<Candidate>, Reason> {
-        let text = std::fs::read(self.source()).map_err(|error| error.to_string())?;
-        let mut prefixes =
-            prefix::prefixes(self.source(), &text, search, self.cache.scope == PreambleScope::All);
-        let forced: Vec<_> = frontend::values(&self.command.args, Trait::ForcedInclude).collect();
-        prefixes.retain(|prefix| prefix.includes + forced.len() > 0);
-        let (family, folder) = (self.family(search), &self.cache.environment.folder);
+    fn candidates<'p>(&self, passes: &'p [Pass]) -> Vec<Candidate<'p>> {
+        let (source, options) = (self.source(), &passes[0].options);
+        let own = OwnHeaders::new(options, self.rocm_headers());
+        let finder = Finder {
+            search: &SearchPath::of(options),
+            is_own: &|header| own.contains(header),
+            takes_all: self.cache.scope == PreambleScope::All,
+        };
+        let mut prefixes = finder.prefixes(source, &std::fs::read(source).unwrap_or_default());
+        if frontend::first_with(options, Class::ForcedInclude).is_none() {
+            prefixes.retain(|prefix| prefix.includes > 0);
+        }
+        let families: Vec<_> = passes.iter().map(|pass| pass.family).collect();
+        let tally = Key::of("sightings").keys(&families).finish();
+        let folder = self.cache.environment.folder.as_path();
         let candidate = |prefix: Prefix| {
-            let place = prefix
-                .is_local
-                .then(|| [folder.as_path(), self.source().parent().unwrap_or(folder)]);
+            let place = prefix.is_local.then(|| [folder, source.parent().unwrap_or(folder)]);
             let text = Key::of("prefix")
                 .bytes(&prefix.text)
                 .bytes(&prefix.repeated)
-                .bytes(&bstr::join(" ", &prefix.guards));
-            let text = text.list(place.into_iter().flatten());
-            let shared_key = text.clone().key(self.tool).list(&forced).list(&search.user).finish();
-            Candidate { key: text.key(family).finish(), family, shared_key, prefix }
+                .bytes(&bstr::join(" ", &prefix.guards))
+                .list(place.into_iter().flatten())
+                .finish();
+            Candidate { prefix, text, passes, tally }
         };
-        let candidates: Vec<_> = prefixes.into_iter().map(candidate).collect();
-        if candidates.is_empty() {
-            Err("it starts with no system header".into())
-        } else {
-            Ok(candidates)
+        prefixes.into_iter().map(candidate).collect()
+    }
+
+    /// `None` while some pass has yet to be built and none has refused.
+    fn stored_verdict(&self, candidate: &Candidate) -> Option<Result<Preamble, Reason>> {
+        let stored: Vec<_> =
+            candidate.passes.iter().filter_map(|pass| self.stored(candidate, pass)).collect();
+        let is_known = stored.len() == candidate.passes.len() || stored.iter().any(Result::is_err);
+        is_known.then(|| candidate.verdict(stored))
+    }
+
+    fn reach_verdict(&self, candidate: &Candidate) -> Result<Result<Preamble, Reason>> {
+        let mut all = Vec::new();
+        for pass in candidate.passes {
+            all.push(self.build_once(candidate, pass)?);
+            if all.iter().any(Result::is_err) {
+                break;
+            }
+        }
+        Ok(candidate.verdict(all))
+    }
+
+    /// `None` if it has not been built from the files as they are now, or lacks a needed audit.
+    fn stored(&self, candidate: &Candidate, pass: &Pass) -> Option<Result<Built, Reason>> {
+        let key = candidate.key(pass);
+        let mut entry: Entry = self.cache.store.get(key)?;
+        if entry.manifest.check(self.cache).ok()? | entry.companions.check(&self.cache.disk).ok()? {
+            self.cache.store.put(key, &entry);
+        }
+        match entry.built {
+            Ok(Built { orders: None, .. }) if pass.is_witness => None,
+            built => Some(built),
         }
     }
 
-    /// `None` if it has not been built from the files as they are now.
-    fn stored(&self, candidate: &Candidate) -> Option<Result<Built, Reason>> {
-        let current = |key| {
-            let mut entry: Entry = self.cache.store.get(key)?;
-            if entry.manifest.check(self.cache).ok()?
-                | entry.companions.check(&self.cache.disk).ok()?
-            {
-                self.cache.store.put(key, &entry);
-            }
-            Some(entry.built)
-        };
-        current(candidate.shared_key).or_else(|| current(candidate.key))
-    }
-
     /// Of all who want it at once, the first with a core builds it, and the rest wait without one.
-    fn build_once(&self, candidate: &Candidate) -> Result<Result<Built, Reason>> {
-        let store = &self.cache.store;
+    fn build_once(&self, candidate: &Candidate, pass: &Pass) -> Result<Result<Built, Reason>> {
+        let (store, key) = (&self.cache.store, candidate.key(pass));
         self.launcher.claim_core();
-        let lock = match store.lock(candidate.key, Duration::ZERO) {
+        let lock = match store.lock(key, Duration::ZERO) {
             Err(error) if error.kind() == WouldBlock => {
                 self.launcher.yield_core();
-                store.lock(candidate.key, PATIENCE)
+                store.lock(key, PATIENCE)
             }
             taken => taken,
         };
-        match (&lock, self.stored(candidate)) {
+        match (&lock, self.stored(candidate, pass)) {
             (_, Some(state)) => Ok(state),
-            (Ok(_), None) => self.build(candidate),
+            (Ok(_), None) => self.build(candidate, pass),
             (Err(error), None) => Ok(Err(format!("the cache cannot be locked: {error}"))),
         }
     }
 }
 
-impl Candidate {
-    fn with(&self, built: Built) -> Preamble {
-        Preamble { key: self.key, prefix: self.prefix.clone(), built }
+impl Candidate<'_> {
+    fn key(&self, pass: &Pass) -> Key {
+        Key::of("preamble").key(self.text).key(pass.family).finish()
+    }
+
+    /// `built` follows `self.passes`, to its end or to a refusal.
+    fn verdict(&self, built: Vec<Result<Built, Reason>>) -> Result<Preamble, Reason> {
+        let mut built = built.into_iter().collect::<Result<Vec<_>, _>>()?;
+        // A GPU with no audit of its own goes by the first GPU's.
+        let orders = built.iter_mut().find_map(|built| built.orders.take());
+        let built = Built { orders, ..built.swap_remove(0) };
+        Ok(Preamble { key: self.key(&self.passes[0]), prefix: self.prefix.clone(), built })
     }
 }
 
@@ -233,6 +307,11 @@ impl Preamble {
     pub fn words(&self) -> impl Iterator<Item = Word> {
         let skip = format!("-preamble-bytes={},1", self.prefix.skipped);
         self.built.options.iter().map(|word| Word::from(&**word)).chain([skip.into()])
+    }
+
+    /// The narrowest setting that allows it.
+    pub fn scope(&self) -> PreambleScope {
+        if self.built.has_project_headers { PreambleScope::All } else { PreambleScope::System }
     }
 
     pub fn describe(&self) -> String {
@@ -251,6 +330,16 @@ impl Preamble {
             .any(|name| stderr.contains_str(name.as_os_str().as_encoded_bytes()))
     }
 
+    /// Whether one of the files in `read` may ask for a path that the preamble has made absolute.
+    pub fn may_misplace(&self, read: &[PathBuf]) -> bool {
+        let asks = |path: &PathBuf| {
+            let text = std::fs::read(path).unwrap_or_default();
+            screen::PATH_BUILTINS.iter().any(|name| text.contains_str(name))
+        };
+        let mut others = read.iter().filter(|path| !self.built.echoes.contains(&Name::from(path)));
+        self.built.has_relative_code && others.any(asks)
+    }
+
     /// The files that the plain compile reads, given those that this one listed.
     pub fn as_if_plain(&self, mut read: Vec<PathBuf>) -> Vec<PathBuf> {
         let known: HashSet<_> =
@@ -262,12 +351,12 @@ impl Preamble {
 
     /// Whether the headers' functions that survive in `object` would lie in another order.
     pub fn reorders(&self, object: &[u8]) -> bool {
-        let Ok(object) = object::File::parse(object) else { return true };
+        let (Ok(object), Some(orders)) = (object::File::parse(object), &self.built.orders) else {
+            return true;
+        };
         let symbols: HashSet<_> =
             object.symbols().filter_map(|symbol| symbol.name().ok()).collect();
-        let [plain, ours] = self
-            .built
-            .orders
+        let [plain, ours] = orders
             .each_ref()
             .map(|order| order.iter().filter(|name| symbols.contains(name.as_str())));
         !plain.eq(ours)

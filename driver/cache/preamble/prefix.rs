@@ -39,67 +39,79 @@ enum Directive<'a> {
     Once,
 }
 
-/// From the empty one to the longest. Project headers are part of them only if `takes_all`.
-pub fn prefixes(source: &Path, text: &[u8], search: &SearchPath, takes_all: bool) -> Vec<Prefix> {
-    let mut all = vec![Prefix::default()];
-    let mut prefix = Prefix::default();
-    for (directive, end) in directives(text) {
-        match directive {
-            Directive::Macro(_, line) => prefix.text.extend([line, b"\n"].concat()),
-            Directive::Include(lookup) => {
-                match locate(&lookup, source, search) {
-                    Some(Place::System) => prefix.add(&lookup.name, false),
-                    Some(Place::Project(_)) if takes_all => prefix.add(&lookup.name, false),
-                    Some(Place::Near(_)) if takes_all => prefix.add(&lookup.name, true),
-                    Some(Place::Project(header) | Place::Near(header)) => {
-                        look_into(header, search, prefix, &mut all);
-                        break;
-                    }
-                    None => break,
-                };
-                prefix.skipped = end;
-                all.push(prefix.clone());
-            }
-            Directive::Guard(_) | Directive::Once => break,
-        }
-        prefix.skipped = end;
-    }
-    all
+/// Where a pass finds its headers, and which of them it may precompile.
+pub struct Finder<'a> {
+    pub search: &'a SearchPath,
+    pub is_own: &'a dyn Fn(&Path) -> bool,
+    pub takes_all: bool,
 }
 
-/// Adds the system headers with which a project header starts.
-fn look_into(mut header: PathBuf, search: &SearchPath, mut prefix: Prefix, all: &mut Vec<Prefix>) {
-    let mut seen = HashSet::new();
-    'headers: while seen.len() < LONGEST && seen.insert(header.canonicalize().ok()) {
-        let text = fs::read(&header).unwrap_or_default();
-        let mut directives = directives(&text).map(|(directive, _)| directive);
-        while let Some(directive) = directives.next() {
+impl Finder<'_> {
+    /// From the empty one to the longest.
+    pub fn prefixes(&self, source: &Path, text: &[u8]) -> Vec<Prefix> {
+        let mut all = vec![Prefix::default()];
+        let mut prefix = Prefix::default();
+        for (directive, end) in directives(text) {
             match directive {
-                Directive::Once => {}
-                Directive::Guard(name) => match directives.next() {
-                    Some(Directive::Macro(defined, _))
-                        if defined == name && !prefix.guards.contains(&name.into()) =>
-                    {
-                        prefix.guards.push(name.into());
-                    }
-                    _ => return,
-                },
-                Directive::Include(lookup) => match locate(&lookup, &header, search) {
-                    Some(Place::System) => {
-                        let line = prefix.add(&lookup.name, false);
-                        prefix.repeated.extend(line);
-                        all.push(prefix.clone());
-                    }
-                    Some(Place::Project(inner) | Place::Near(inner)) => {
-                        header = inner;
-                        continue 'headers;
-                    }
-                    None => return,
-                },
-                Directive::Macro(..) => return,
+                Directive::Macro(_, line) => prefix.text.extend([line, b"\n"].concat()),
+                Directive::Include(lookup) => {
+                    match locate(&lookup, source, self.search) {
+                        Some(Place::System(header)) if (self.is_own)(&header) => {
+                            prefix.add(&lookup.name, false)
+                        }
+                        Some(place) if self.takes_all => {
+                            prefix.add(&lookup.name, matches!(place, Place::Near(_)))
+                        }
+                        Some(place) => {
+                            self.look_into(place.into_path(), prefix, &mut all);
+                            break;
+                        }
+                        None => break,
+                    };
+                    prefix.skipped = end;
+                    all.push(prefix.clone());
+                }
+                Directive::Guard(_) | Directive::Once => break,
             }
+            prefix.skipped = end;
         }
-        return;
+        all
+    }
+
+    /// Adds the toolchain's headers with which another header starts.
+    fn look_into(&self, mut header: PathBuf, mut prefix: Prefix, all: &mut Vec<Prefix>) {
+        let mut seen = HashSet::new();
+        'headers: while seen.len() < LONGEST && seen.insert(header.canonicalize().ok()) {
+            let text = fs::read(&header).unwrap_or_default();
+            let mut directives = directives(&text).map(|(directive, _)| directive);
+            while let Some(directive) = directives.next() {
+                match directive {
+                    Directive::Once => {}
+                    Directive::Guard(name) => match directives.next() {
+                        Some(Directive::Macro(defined, _))
+                            if defined == name && !prefix.guards.contains(&name.into()) =>
+                        {
+                            prefix.guards.push(name.into());
+                        }
+                        _ => return,
+                    },
+                    Directive::Include(lookup) => match locate(&lookup, &header, self.search) {
+                        Some(Place::System(inner)) if (self.is_own)(&inner) => {
+                            let line = prefix.add(&lookup.name, false);
+                            prefix.repeated.extend(line);
+                            all.push(prefix.clone());
+                        }
+                        Some(place) => {
+                            header = place.into_path();
+                            continue 'headers;
+                        }
+                        None => return,
+                    },
+                    Directive::Macro(..) => return,
+                }
+            }
+            return;
+        }
     }
 }
 
@@ -178,7 +190,8 @@ mod tests {
             fs::write(path(name), text).unwrap();
         }
         let search = SearchPath { system: vec![path("system")], ..SearchPath::default() };
-        prefixes(&path("source"), source.as_bytes(), &search, takes_all).pop().unwrap()
+        let finder = Finder { search: &search, is_own: &|_| true, takes_all };
+        finder.prefixes(&path("source"), source.as_bytes()).pop().unwrap()
     }
 
     #[test]

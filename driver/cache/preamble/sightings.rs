@@ -18,22 +18,22 @@ pub fn pay_for_a_build(sightings: i32, has_shorter: bool) -> bool {
 }
 
 /// Counts these prefixes, and returns how often each was seen before.
-pub fn count(store: &Store, family: Key, prefixes: impl Iterator<Item = Key>) -> Vec<i32> {
-    update(store, family, prefixes, |count| count.saturating_add(1))
+pub fn count(store: &Store, tally: Key, prefixes: impl Iterator<Item = Key>) -> Vec<i32> {
+    update(store, tally, prefixes, |count| count.saturating_add(1))
 }
 
-pub fn postpone(store: &Store, family: Key, prefix: Key) {
-    update(store, family, [prefix].into_iter(), |_| -RETRY_AFTER);
+pub fn postpone(store: &Store, tally: Key, prefix: Key) {
+    update(store, tally, [prefix].into_iter(), |_| -RETRY_AFTER);
 }
 
 fn update(
     store: &Store,
-    family: Key,
+    tally: Key,
     prefixes: impl Iterator<Item = Key>,
     change: fn(i32) -> i32,
 ) -> Vec<i32> {
-    let _lock = store.lock(family, Duration::from_millis(200));
-    let mut known: Vec<(Key, i32)> = store.get(family).unwrap_or_default();
+    let _lock = store.lock(tally, Duration::from_millis(200));
+    let mut known: Vec<(Key, i32)> = store.get(tally).unwrap_or_default();
     let mut counts = Vec::new();
     for prefix in prefixes {
         let count =
@@ -41,6 +41,6 @@ fn update(
         known.push((prefix, change(count)));
         counts.push(count);
     }
-    store.put(family, &&known[known.len().saturating_sub(REMEMBERED)..]);
+    store.put(tally, &&known[known.len().saturating_sub(REMEMBERED)..]);
     counts
 }

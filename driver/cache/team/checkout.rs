@@ -14,24 +14,24 @@ use crate::cache::job::Stored;
 use crate::cache::key::{Hasher, Key};
 use crate::cache::lookups::as_path;
 use crate::plan::{Command, Word};
-use crate::toolchain::frontend::{self, Item, Trait};
+use crate::toolchain::frontend::{self, Class, Item};
 
 /// What clang's driver makes of `-ffile-prefix-map`.
 const MAPS: [&str; 3] = ["-fmacro-prefix-map=", "-fdebug-prefix-map=", "-fcoverage-prefix-map="];
 
 /// The options whose value is a path. In any other, such as `-D`, a folder's name is just text.
-const PATHS: &[Trait] = &[
-    Trait::Folder,
-    Trait::ForcedInclude,
-    Trait::Reads,
-    Trait::Records,
-    Trait::Resources,
-    Trait::SearchAfter,
-    Trait::SearchQuoted,
-    Trait::SearchSystem,
-    Trait::SearchUser,
-    Trait::Sysroot,
-    Trait::Writes,
+const PATHS: &[Class] = &[
+    Class::Folder,
+    Class::ForcedInclude,
+    Class::Reads,
+    Class::Records,
+    Class::Resources,
+    Class::SearchAfter,
+    Class::SearchQuoted,
+    Class::SearchSystem,
+    Class::SearchUser,
+    Class::Sysroot,
+    Class::Writes,
 ];
 
 /// How the options start that hash or compress a path, so that no search of the output finds it.
@@ -103,7 +103,7 @@ impl Checkout {
     /// Hashes the command's words, each path as its place.
     pub fn add_words(&self, mut hasher: Hasher, command: &Command) -> Hasher {
         let options = &command.args[..command.args.len() - usize::from(command.source.is_some())];
-        for item in frontend::items(options).filter(|item| !item.is(Trait::Presentation)) {
+        for item in frontend::items(options).filter(|item| !item.is(Class::Presentation)) {
             let (words, path) = without_path(&item);
             hasher = hasher.words(&words).key(self.key(path));
         }
@@ -177,7 +177,7 @@ fn without_path<'a>(item: &Item<'a, Word>) -> (Vec<Word>, Option<&'a OsStr>) {
 
 /// Clang's resource folder is named after its version.
 fn release(command: &Command) -> Option<u32> {
-    let folder = frontend::values(&command.args, Trait::Resources).last()?;
+    let folder = frontend::values(&command.args, Class::Resources).last()?;
     Path::new(folder).file_name()?.to_str()?.split('.').next()?.parse().ok()
 }
 

@@ -7,12 +7,12 @@ use bstr::BString;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::checkout::{Checkout, Place};
-use crate::cache::job::Stored;
+use super::checkout::Checkout;
+use crate::cache::job::{SpeedUps, Stored};
 use crate::cache::key::Key;
 use crate::plan::{Command, depfile};
 use crate::remote::Failure;
-use crate::toolchain::frontend::{self, Trait};
+use crate::toolchain::frontend::{self, Class};
 
 const PACKING_LEVEL: i32 = 3;
 
@@ -26,11 +26,11 @@ pub struct Entry {
     stdout: BString,
     stderr: BString,
     presentation: Key,
-    /// The list of headers is left empty here, and made anew from `read`.
+    /// The list of headers is left empty here, and made anew from the manifest.
     outputs: Vec<BString>,
-    read: Vec<Place>,
     /// Each with the place of its option among those of the command that name a side output.
     side_outputs: Vec<(usize, BString)>,
+    made_with: SpeedUps,
 }
 
 /// Takes the list of headers out of a result.
@@ -40,30 +40,42 @@ pub fn take_files_read(command: &Command, stored: &mut Stored) -> Vec<PathBuf> {
 }
 
 impl Entry {
-    pub fn new(command: &Command, stored: Stored, read: Vec<Place>) -> Option<Self> {
-        let Stored { stdout, stderr, presentation, outputs, side_outputs } = stored;
+    pub fn new(command: &Command, stored: Stored) -> Option<Self> {
+        let Stored { stdout, stderr, presentation, outputs, side_outputs, made_with } = stored;
         let numbered = side_outputs.into_iter().map(|(path, bytes)| {
-            let mut paths = frontend::values(&command.args, Trait::Writes);
+            let mut paths = frontend::values(&command.args, Class::Writes);
             Some((paths.position(|named| named == path.as_os_str())?, bytes))
         });
         let side_outputs = numbered.collect::<Option<_>>()?;
-        Some(Self { pinned_to: None, stdout, stderr, presentation, outputs, read, side_outputs })
+        Some(Self {
+            pinned_to: None,
+            stdout,
+            stderr,
+            presentation,
+            outputs,
+            side_outputs,
+            made_with,
+        })
     }
 
-    /// The result as this command would have stored it. `None` if it does not fit the command.
-    pub fn stored(self, command: &Command, checkout: &Checkout) -> Option<Stored> {
-        let Self { stdout, stderr, presentation, mut outputs, read, side_outputs, .. } = self;
-        (outputs.len() == command.output_count()).then_some(())?;
+    /// The result as this command would have stored it, had it read `headers`. `None` if it does
+    /// not fit the command.
+    pub fn stored(self, command: &Command, headers: &[PathBuf]) -> Option<Stored> {
+        let Self { stdout, stderr, presentation, mut outputs, side_outputs, made_with, .. } = self;
+        if outputs.len() != command.output_count() {
+            return None;
+        }
         if let Some(list) = command.header_list() {
-            let read: Vec<_> = read.iter().map(|it| checkout.path(it)).collect::<Option<_>>()?;
-            let read = read.iter().map(PathBuf::as_path);
+            let source = command.source.as_deref().map(depfile::as_listed);
+            let read = source.into_iter().chain(headers.iter().map(PathBuf::as_path));
             *outputs.get_mut(list)? = depfile::rule(depfile::TARGET.as_bytes(), read).into();
         }
+        let made_with = SpeedUps { preamble: None, ..made_with };
         let named = side_outputs.into_iter().map(|(index, bytes)| {
-            Some((frontend::values(&command.args, Trait::Writes).nth(index)?.into(), bytes))
+            Some((frontend::values(&command.args, Class::Writes).nth(index)?.into(), bytes))
         });
         let side_outputs = named.collect::<Option<_>>()?;
-        Some(Stored { stdout, stderr, presentation, outputs, side_outputs })
+        Some(Stored { stdout, stderr, presentation, outputs, side_outputs, made_with })
     }
 }
 
@@ -102,10 +114,10 @@ mod tests {
                 stderr: BString::default(),
                 presentation: Key::default(),
                 outputs: vec!["object".into(); outputs],
-                read: Vec::new(),
+                made_with: SpeedUps::default(),
                 side_outputs: vec![(side_output, "text".into())],
             };
-            entry.stored(&command, &Checkout::default())
+            entry.stored(&command, &[])
         };
         assert_eq!(stored(1, 0).unwrap().side_outputs, [("a.su".into(), "text".into())]);
         assert!(stored(1, 1).is_none() && stored(0, 0).is_none() && stored(2, 0).is_none());

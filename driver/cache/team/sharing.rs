@@ -1,8 +1,10 @@
 //! Finds a job's result on the server, and puts it there.
 //!
-//! A whole job has one entry. A compile has a list of manifests, and an entry for each.
+//! A whole job has one entry. A compile has a list of manifests, and an entry for each. No
+//! client can delete an entry, so one that is withdrawn is overwritten with `None`.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -12,14 +14,13 @@ use super::Service;
 use super::checkout::Checkout;
 use super::entry::{self, Entry};
 use super::manifest::Portable;
-use crate::cache::Counter;
-use crate::cache::job::{Job, Stored};
+use crate::cache::job::{Job, Made, Stored};
 use crate::cache::key::Key;
 use crate::cache::manifest::Manifest;
 use crate::cache::snapshot::FileState;
+use crate::cache::{Counter, Reason};
 use crate::invocation::RemoteMode;
-use crate::plan::Outcome;
-use crate::toolchain::frontend::{self, Trait};
+use crate::toolchain::frontend;
 
 /// How many states of its headers one source has results for.
 const MOST_MANIFESTS: usize = 16;
@@ -43,8 +44,7 @@ impl<'a> Job<'a> {
     pub fn sharing(&'a self) -> Option<Sharing<'a>> {
         self.cache.team.as_ref()?;
         let (command, checkout) = (self.command, Checkout::of(self.command));
-        let named = frontend::values(&command.args, Trait::Reads).map(AsRef::as_ref);
-        let files = named.chain(command.source.as_deref());
+        let files = frontend::files_read(&command.args).chain(command.source.as_deref());
         let digests = files.map(|path| Some(FileState::of(path, &self.cache.disk).ok()?.digest));
         let hasher = Key::of("shared job")
             .key(self.cache.tool(&command.tool)?.identity())
@@ -67,27 +67,52 @@ impl<'a> Job<'a> {
 }
 
 impl Sharing<'_> {
-    pub fn find_whole(&self) -> Result<Option<Outcome>> {
-        self.find(self.key)
+    pub fn find_whole(&self) -> Result<Option<Made>> {
+        self.find(self.key, &[])
     }
 
-    pub fn find_compile(&mut self) -> Result<Option<Outcome>> {
-        let Some(listed) = self.get(self.key) else { return Ok(None) };
-        self.manifests = listed.unwrap_or_default();
+    pub fn find_compile(&mut self) -> Result<Option<Made>> {
+        match self.matching_manifest() {
+            Some(Ok((key, headers))) => self.find(key, &headers),
+            Some(Err(why)) => self.miss(&why),
+            None => Ok(None),
+        }
+    }
+
+    /// The key of the result for the files as they are here, and its headers. `None` is for a
+    /// server that fails.
+    fn matching_manifest(&mut self) -> Option<Result<(Key, Vec<PathBuf>), Reason>> {
+        self.manifests = self.get(self.key)?.unwrap_or_default();
         self.manifests.truncate(MOST_MANIFESTS);
         let mut why = None;
         for manifest in &self.manifests {
             match manifest.check(&self.checkout, &self.job.cache.disk) {
-                Ok(()) => return self.find(self.result_key(manifest)),
+                Ok(headers) => return Some(Ok((self.result_key(manifest), headers))),
                 Err(difference) => drop(why.get_or_insert(difference)),
             }
         }
-        self.miss(why.as_deref().unwrap_or("it is new"))
+        Some(Err(why.unwrap_or("it is new".into())))
+    }
+
+    pub fn withdraw_whole(&self) {
+        self.withdraw(self.key);
+    }
+
+    pub fn withdraw_compile(mut self) {
+        if let Some(Ok((key, _))) = self.matching_manifest() {
+            self.withdraw(key);
+        }
+    }
+
+    fn withdraw(&self, key: Key) {
+        if self.may_upload() && self.put(key, &None::<Entry>) {
+            self.job.launcher.explain("withdrawn from the server");
+        }
     }
 
     pub fn share_whole(&self, stored: Stored) {
         if let Some(entry) = self.entry(stored)
-            && self.put(self.key, &entry)
+            && self.put(self.key, &Some(entry))
         {
             self.job.note(Counter::RemoteUpload, "uploaded");
         }
@@ -103,7 +128,7 @@ impl Sharing<'_> {
         self.manifests.retain(|other| *other != portable);
         self.manifests.insert(0, portable);
         self.manifests.truncate(MOST_MANIFESTS);
-        if self.put(key, &entry) && self.put(self.key, &self.manifests) {
+        if self.put(key, &Some(entry)) && self.put(self.key, &self.manifests) {
             self.job.note(Counter::RemoteUpload, "uploaded");
         }
     }
@@ -112,8 +137,8 @@ impl Sharing<'_> {
         Key::of("shared result").key(self.key).key(manifest.digest()).finish()
     }
 
-    fn find(&self, key: Key) -> Result<Option<Outcome>> {
-        let entry = match self.get::<Entry>(key) {
+    fn find(&self, key: Key, headers: &[PathBuf]) -> Result<Option<Made>> {
+        let entry = match self.get::<Option<Entry>>(key).map(Option::flatten) {
             Some(Some(entry)) => entry,
             Some(None) => return self.miss("no result is stored"),
             None => return Ok(None),
@@ -121,39 +146,47 @@ impl Sharing<'_> {
         if entry.pinned_to.as_ref().is_some_and(|pinned| *pinned != self.checkout) {
             return self.miss("its result is for another folder");
         }
-        let Some(stored) = entry.stored(self.job.command, &self.checkout) else {
+        let Some(stored) = entry.stored(self.job.command, headers) else {
             self.job.report(Service::Download, &entry::unfit());
             return Ok(None);
         };
-        let Some(outcome) = self.job.restore(stored)? else {
-            return self.miss("its diagnostics are in another style");
+        let made = match self.job.restore(stored)? {
+            Ok(made) => made,
+            Err(why) => return self.miss(why),
         };
         self.job.note(Counter::RemoteHit, "remote hit");
-        self.job.verified(outcome).map(Some)
+        Ok(Some(made))
     }
 
-    fn miss(&self, why: &str) -> Result<Option<Outcome>> {
+    fn miss(&self, why: &str) -> Result<Option<Made>> {
         let why = self.job.cache.team.as_ref().map(|team| team.client.scrub(why));
         self.job.note(Counter::RemoteMiss, &format!("remote miss: {}", why.unwrap_or_default()));
         Ok(None)
     }
 
+    fn may_upload(&self) -> bool {
+        let cache = self.job.cache;
+        let Some(team) = &cache.team else { return false };
+        let takes_results =
+            || self.job.ask(Service::Upload, |client| Ok(client.capabilities()?.takes_results));
+        match team.mode() {
+            RemoteMode::Read => false,
+            _ if team.obstacle(&cache.store, Service::Upload).is_some() => false,
+            RemoteMode::Cache => true,
+            // Where only workers may store results, that is no fault.
+            RemoteMode::Exec => takes_results() == Some(true),
+        }
+    }
+
     /// `None` if there is to be no upload.
     fn entry(&self, mut stored: Stored) -> Option<Entry> {
-        let Job { cache, command, launcher, .. } = self.job;
-        let team = cache.team.as_ref().filter(|team| team.mode() != RemoteMode::Read)?;
-        team.obstacle(&cache.store, Service::Upload).is_none().then_some(())?;
-        // Where only workers may store results, that is no fault.
-        if team.mode() == RemoteMode::Exec {
-            self.job
-                .ask(Service::Upload, |client| client.capabilities())?
-                .takes_results
-                .then_some(())?;
+        if !self.may_upload() {
+            return None;
         }
+        let Job { command, launcher, .. } = self.job;
         let read = entry::take_files_read(command, &mut stored);
         let pin = self.checkout.pin(command, &stored, &read);
-        let places = read.iter().map(|path| self.checkout.place(path)).collect();
-        let mut entry = Entry::new(command, stored, places)?;
+        let mut entry = Entry::new(command, stored)?;
         if let Some(reason) = pin {
             launcher.explain(&format!("not for other folders: {reason}"));
             entry.pinned_to = Some(self.checkout.clone());

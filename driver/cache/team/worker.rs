@@ -9,10 +9,11 @@ use super::toolkit::Toolkit;
 use super::{Service, Team};
 use crate::cache::Counter;
 use crate::cache::job::Job;
+use crate::cache::key::Key;
 use crate::invocation::RemoteMode;
 use crate::plan::{Artifact, Kind, Outcome, Word};
 use crate::remote::{Blob, Failure, Finished, Input, Task};
-use crate::toolchain::frontend::{self, Trait};
+use crate::toolchain::frontend::{self, Class};
 
 impl Job<'_> {
     pub fn has_workers(&self) -> bool {
@@ -23,7 +24,7 @@ impl Job<'_> {
     ///
     /// Only a silent success is taken from there. A sandbox's fault looks just like the tool's, and
     /// messages would name the worker's files.
-    pub fn run_anywhere(&self) -> Result<Outcome> {
+    pub fn run_anywhere(&self, key: Key) -> Result<Outcome> {
         let Some((team, finished)) = self.send() else { return self.run_plainly() };
         if finished.exit_code == 0 && finished.printed.is_empty() {
             match finished.was_cached {
@@ -31,7 +32,7 @@ impl Job<'_> {
                 false => self.note(Counter::RemoteJob, "ran on a worker"),
             }
             let outputs = finished.outputs.into_iter().map(|bytes| self.launcher.keep(bytes));
-            return self.verified(Outcome::success(outputs.collect::<Result<_>>()?));
+            return self.verify_whole(key, Outcome::success(outputs.collect::<Result<_>>()?));
         }
         self.launcher.explain("a worker has a diagnostic, so it ran here too");
         let outcome = self.run_plainly()?;
@@ -65,7 +66,7 @@ impl Job<'_> {
             _ => false,
         };
         let mut items = frontend::items(&self.command.args);
-        runs_llvm && !items.any(|item| item.is_any(&[Trait::Reads, Trait::Writes]))
+        runs_llvm && !items.any(|item| item.is_any(&[Class::Reads, Class::Writes]))
     }
 
     /// The tool, once the server holds it.

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fmt;
 
+use crate::demangle::source_name;
+
 /// cc1 flags for IR that keeps every call and has lines. The fake map puts `__local` variables in
 /// address space 3 on CPUs too.
 pub const IR_FLAGS: [&str; 4] =
@@ -94,7 +96,7 @@ impl<'a> Module<'a> {
             if let Some(variables) = self.locals.get(last).filter(|_| last != kernel) {
                 found.push(NestedCall {
                     place: self.functions[kernel].uses[chain[1]].and_then(|it| self.place(it)),
-                    chain: chain.iter().map(|name| demangled(name)).collect(),
+                    chain: chain.iter().map(|name| source_name(name)).collect(),
                     variables: variables.clone(),
                 });
             }
@@ -135,16 +137,9 @@ fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
 
 /// The kernel and the variable in `kernel.variable`, or in `_ZZ6kernelE8variable` from C++.
 fn owner(symbol: &str) -> Option<(String, String)> {
-    let name = demangled(symbol);
+    let name = source_name(symbol);
     let (kernel, variable) = name.split_once("::").or_else(|| name.split_once('.'))?;
     Some((kernel.into(), variable.into()))
-}
-
-fn demangled(symbol: &str) -> String {
-    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    let mangled = Some(symbol).filter(|symbol| symbol.starts_with("_Z"));
-    let parsed = mangled.and_then(|symbol| cpp_demangle::Symbol::new(symbol).ok());
-    parsed.and_then(|it| it.demangle_with_options(&options).ok()).unwrap_or_else(|| symbol.into())
 }
 
 /// LLVM writes a byte outside printable ASCII as `\` and two hexadecimal digits.

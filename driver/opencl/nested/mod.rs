@@ -5,7 +5,6 @@
 
 mod ir;
 mod scan;
-mod tokens;
 
 pub use ir::{IR_FLAGS, NestedCall, nested_calls};
 pub use scan::Sources;

@@ -7,7 +7,10 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::tokens::{self, Line, is_word};
+use crate::lexer::{self, is_word};
+
+/// A logical line's tokens.
+type Line = Vec<String>;
 
 const KERNEL_WORDS: [&str; 4] = ["kernel", "__kernel", "kernel_exec", "__kernel_exec"];
 const LOCAL_WORDS: [&str; 4] = ["local", "__local", "opencl_local", "__opencl_local__"];
@@ -62,7 +65,8 @@ impl Sources {
     }
 
     fn add_text(&mut self, text: &[u8], folder: &Path) {
-        for line in tokens::lines(text) {
+        let tokens: Line = lexer::tokens(&lexer::decode(text)).map(String::from).collect();
+        for line in tokens.split(|token| token == "\n").map(<[String]>::to_vec) {
             match line.as_slice() {
                 [hash, directive, name, body @ ..] if hash == "#" && directive == "define" => {
                     self.macros.entry(name.clone()).or_default().push(body.to_vec());

@@ -11,7 +11,7 @@ use crate::invocation::{Input, Level, Stop};
 use crate::opencl::nested::{IR_FLAGS, Sources};
 use crate::options::Opt;
 use crate::plan::{FileId, Halt, Planner};
-use crate::toolchain::frontend::{self, SearchPath, Trait};
+use crate::toolchain::frontend::{self, Class, SearchPath};
 use crate::toolchain::{SCRATCH, Step, Tool};
 
 /// The words that tell the front end what to make.
@@ -49,10 +49,10 @@ impl Planner<'_> {
         }
         let mut sources = Sources::new(folders);
         for line in lines() {
-            for definition in frontend::values(line, Trait::Macro) {
+            for definition in frontend::values(line, Class::Macro) {
                 sources.define(&definition.to_string_lossy());
             }
-            for header in frontend::values(line, Trait::ForcedInclude) {
+            for header in frontend::values(line, Class::ForcedInclude) {
                 sources.include(header.as_ref(), Path::new("."));
             }
         }
@@ -76,7 +76,7 @@ impl Planner<'_> {
         };
         let (options, source) = line.split_at(line.len().saturating_sub(3));
         let is_kept = |item: &frontend::Item<OsString>| {
-            !item.is_any(&[Trait::DeviceLibrary, Trait::Writes, Trait::Records])
+            !item.is_any(&[Class::DeviceLibrary, Class::Writes, Class::Records])
                 && !["-o", "-dependency-file"].contains(&&*item.name())
                 && !ACTIONS.contains(&&*item.name())
                 && !item.name().starts_with("-ftime-trace")

@@ -14,7 +14,7 @@ use crate::opencl::Compilation;
 use crate::options::{Arg, Opt};
 use crate::plan::steps::Destination;
 use crate::plan::{Halt, Planner};
-use crate::toolchain::frontend::{self, Trait};
+use crate::toolchain::frontend::{self, Class};
 
 /// From this release on, the body of each kernel is also a function for other files to call.
 const KERNEL_BODIES_SINCE: u32 = 21;
@@ -131,7 +131,7 @@ impl Planner<'_> {
     /// Links libclc, without which PTX calls builtins that no driver has.
     fn libclc_words(&mut self, pass: &Pass) -> Vec<OsString> {
         let names_own = pass.options.all(Opt::Xclang).any(|arg| {
-            frontend::first_with(&[arg.value(), "".as_ref()], Trait::DeviceLibrary).is_some()
+            frontend::first_with(&[arg.value(), "".as_ref()], Class::DeviceLibrary).is_some()
         });
         if names_own || pass.options.has(Opt::NoDeviceLibraries) {
             return Vec::new();
@@ -168,7 +168,7 @@ impl Planner<'_> {
 
 /// Newer clangs no longer tell the device libraries how to treat denormals, and older ones ask.
 fn add_denormal_library(args: &mut Vec<OsString>) {
-    let libraries: Vec<_> = frontend::values(args, Trait::DeviceLibrary).map(Path::new).collect();
+    let libraries: Vec<_> = frontend::values(args, Class::DeviceLibrary).map(Path::new).collect();
     let named = |start: &str| {
         let fits = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(start.as_bytes());
         libraries.iter().find(|path| path.file_name().is_some_and(fits))

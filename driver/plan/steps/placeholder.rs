@@ -1,7 +1,7 @@
 //! Lets the host compile beside the GPUs, against a placeholder that the bundle then replaces.
 
 use crate::plan::{Action, Command, File, FileId, Planner, Word};
-use crate::toolchain::frontend::{self, Trait};
+use crate::toolchain::frontend::{self, Class};
 
 /// The fat binary that the host compiles against, so that it need not wait for the real one.
 pub const PLACEHOLDER: &[u8] = b"\x7ffatcc\x01placeholder\x02a41c07e95b3d62f8\xfe";
@@ -16,7 +16,7 @@ pub fn is_safe(host: &Command) -> bool {
         && host.output_of("-o").is_some()
         && triple.contains("-linux")
         && PLACEHOLDER_HOSTS.iter().any(|start| triple.starts_with(start))
-        && frontend::first_with(&host.args, Trait::Waits).is_none()
+        && frontend::first_against(host.options(), Class::Placeholder).is_none()
 }
 
 impl Planner<'_> {

@@ -1,0 +1,147 @@
+//! Reads a prefix's headers before they are precompiled, and refuses what is not known to survive.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::constructs::{Code, Finding};
+use super::options;
+use super::own::OwnHeaders;
+use super::pragmas::{self, Printed};
+use super::prefix::Prefix;
+use crate::cache::Reason;
+use crate::lexer;
+use crate::plan::Word;
+use crate::toolchain::frontend::{self, Class};
+
+/// What these mean depends on the source, or is kept in a table that clang does not save.
+const UNSAVED: &[&str] = &["__BASE_FILE__", "type_tag_for_datatype"];
+
+/// These give the path of the file that they end up in, which a preamble makes absolute.
+pub const PATH_BUILTINS: &[&str] = &["__builtin_FILE", "__builtin_source_location"];
+
+/// A header that is taken out of a project header is nested less deeply.
+const DEPTH_MACRO: &str = "__INCLUDE_LEVEL__";
+
+/// One pass's view of a prefix.
+pub struct Screen<'a> {
+    pub options: &'a [Word],
+    pub prefix: &'a Prefix,
+    /// The name under which clang read the prefix.
+    pub prefix_file: &'a Path,
+    pub headers: &'a [PathBuf],
+    pub own: &'a OwnHeaders,
+    pub takes_project_headers: bool,
+}
+
+/// What the screen learned of headers that passed it.
+pub struct Screened {
+    pub has_project_headers: bool,
+    /// Whether code comes from a header with a relative path.
+    pub has_relative_code: bool,
+    /// The macros that a header may push or deprecate. The audit shows whether it leaves one so.
+    pub watched: BTreeSet<String>,
+}
+
+/// A file as the preprocessor's line markers name it.
+#[derive(Clone, Copy, Default)]
+struct Origin<'a> {
+    header: &'a str,
+    is_system: bool,
+}
+
+impl Screen<'_> {
+    pub fn check(&self, preprocessed: &[u8]) -> Result<Screened, Reason> {
+        let stranger = self.headers.iter().find(|header| !self.own.contains(header));
+        if let Some(header) = stranger.filter(|_| !self.takes_project_headers) {
+            return Err(format!(
+                "'{}' is not one of the toolchain's own headers; FATCC_PREAMBLE=all allows that",
+                header.display()
+            ));
+        }
+        let has_relative_code = self.check_code(&String::from_utf8_lossy(preprocessed))?;
+        let watched = self.check_texts(has_relative_code)?;
+        Ok(Screened { has_project_headers: stranger.is_some(), has_relative_code, watched })
+    }
+
+    /// Checks what the preprocessor left. Returns whether any of it has a relative path.
+    fn check_code(&self, preprocessed: &str) -> Result<bool, Reason> {
+        let (tokens, origins) = without_directives(preprocessed)?;
+        let has = |(at, what): Finding| format!("'{}' has {what}", origins[at].header);
+        let code = Code::new(&tokens).map_err(has)?;
+        let prefix_name = self.prefix_file.file_name().unwrap_or_default().to_string_lossy();
+        let is_prefix_name = |token: &&str| token.starts_with('"') && token.contains(&*prefix_name);
+        let is_own = |at: usize| self.own.contains(origins[at].header.as_ref());
+        let finding =
+            code.shared_lambda().or_else(|| code.shared_device_variable(is_own)).or_else(|| {
+                Some((tokens.iter().position(is_prefix_name)?, "the name of the main file".into()))
+            });
+        if let Some(finding) = finding {
+            return Err(has(finding));
+        }
+        if options::watches_private_fields(self.options)
+            && let Some(finding) = code.private_field(|at| !origins[at].is_system)
+        {
+            return Err(format!("{}, and -Wunused-private-field is on", has(finding)));
+        }
+        let is_relative = |at: usize| !origins[at].header.starts_with('/');
+        let Some(first) = (0..tokens.len()).find(|&at| is_relative(at)) else { return Ok(false) };
+        let mut names = frontend::items(self.options).map(|item| item.name());
+        let has_line_table = names.any(|name| name.starts_with("-debug-info-kind="));
+        let line_table = has_line_table.then(|| (first, "lines for the debugger".into()));
+        match line_table.or_else(|| code.named_by_place(is_relative)) {
+            Some(finding) => Err(format!("{}, and a relative path", has(finding))),
+            None => Ok(true),
+        }
+    }
+
+    /// Checks the files as they are written. Returns the macros to watch.
+    fn check_texts(&self, has_relative_code: bool) -> Result<BTreeSet<String>, Reason> {
+        let guards: Vec<_> = self.prefix.guards.iter().map(ToString::to_string).collect();
+        let mut banned = UNSAVED.to_vec();
+        banned.extend(guards.iter().map(String::as_str));
+        banned.extend(PATH_BUILTINS.iter().filter(|_| has_relative_code));
+        banned.extend((!self.prefix.repeated.is_empty()).then_some(DEPTH_MACRO));
+
+        let mut watched = BTreeSet::new();
+        let mut check = |bytes: &[u8]| {
+            let text = lexer::decode(bytes);
+            match banned.iter().find(|word| text.contains(**word)) {
+                Some(word) => Err((*word).to_owned()),
+                None => pragmas::scan_text(&text, &mut watched),
+            }
+        };
+        let macros =
+            frontend::values(self.options, Class::Macro).map(|text| text.as_encoded_bytes());
+        for text in macros.chain([&self.prefix.text[..]]) {
+            check(text).map_err(|what| format!("a macro has {what}"))?;
+        }
+        for header in self.headers {
+            let text = fs::read(header).unwrap_or_default();
+            check(&text).map_err(|what| format!("'{}' has {what}", header.display()))?;
+        }
+        Ok(watched)
+    }
+}
+
+/// The tokens of the code and the origin of each, if all pragmas between them survive.
+fn without_directives(preprocessed: &str) -> Result<(Vec<&str>, Vec<Origin<'_>>), Reason> {
+    let all: Vec<_> = lexer::tokens(preprocessed).collect();
+    let (mut tokens, mut origins) = (Vec::new(), Vec::new());
+    let (mut origin, mut pragmas) = (Origin::default(), Printed::default());
+    for line in all.split(|token| *token == "\n") {
+        match line {
+            ["#", "pragma", words @ ..] => pragmas.add(words, origin.header)?,
+            ["#", number, name, flags @ ..] if number.parse::<u32>().is_ok() => {
+                origin = Origin { header: name.trim_matches('"'), is_system: flags.contains(&"3") };
+            }
+            ["#", ..] => return Err(format!("'{}' has {}", origin.header, line.concat())),
+            _ => {
+                tokens.extend(line);
+                origins.resize(tokens.len(), origin);
+            }
+        }
+    }
+    pragmas.require_closed()?;
+    Ok((tokens, origins))
+}

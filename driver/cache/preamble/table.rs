@@ -1,0 +1,3 @@
+//! The compiled form of `toolchains/preamble.toml`.
+
+include!(concat!(env!("OUT_DIR"), "/preamble.rs"));
