@@ -18,7 +18,10 @@ pub const KEYS: &[(&str, &str)] = &[
     ("cache", "on or off"),
     ("cache_dir", "The cache's folder"),
     ("cache_size", "The cache's limit, such as 500M or 5G"),
-    ("preamble", "Which leading includes may be precompiled: off, system or all"),
+    (
+        "preamble",
+        "Which leading includes may be precompiled: off, system (the toolchain's own) or all",
+    ),
     ("verify", "1 runs each job plainly as well, and fails if a speed-up changed its result"),
     ("explain", "1 prints each job's time, and why it ran or hit the cache"),
     ("trace", "A Chrome trace file to append the jobs to"),
