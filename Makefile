@@ -8,7 +8,8 @@ share := $(DESTDIR)$(PREFIX)/share
 export PATH := $(PATH):/usr/sbin:$(abspath target/tools/buildbox)
 suite := $(CARGO) test --locked --test suite --
 
-.PHONY: build demo lint test test-newest test-nvidia test-buildgrid test-load bench manual install
+.PHONY: build demo lint test test-newest test-nvidia test-buildgrid test-load \
+	test-differential bench manual install
 
 build:
 	$(CARGO) build --locked --release
@@ -48,6 +49,14 @@ test-load:
 	@scripts/install test
 	$(CARGO) build --locked
 	scripts/load $(target)/debug
+
+test-differential: SEEDS ?= 2000
+test-differential: FIRST ?= 0
+test-differential: $(if $(PROGRAMS),,build)
+	@scripts/install test
+	DIFFERENTIAL_SEEDS=$(SEEDS) DIFFERENTIAL_FIRST=$(FIRST) \
+		DIFFERENTIAL_PROGRAMS=$(or $(PROGRAMS),$(release)) \
+		$(suite) --ignored --nocapture differential::many_seeds
 
 bench:
 	@scripts/install bench

@@ -1,6 +1,7 @@
 //! End-to-end tests: the built programs against the real clang, lld and build systems.
 
 mod cache;
+mod differential;
 mod fatbin;
 mod hip;
 mod hipcc;

@@ -1,0 +1,121 @@
+//! Seeded headers and sources, built on cold, warm and mixed caches, and held to the real clang.
+//!
+//! `make test-differential` runs many seeds. `DIFFERENTIAL_PROGRAMS` names a folder with another
+//! build of fatcc and fatctl to test. `FATCC_CACHE=off` makes a control run, which no fault of a
+//! speed-up can fail.
+
+mod case;
+mod compare;
+mod generate;
+mod report;
+mod runner;
+mod stock;
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::{env, thread};
+
+use generate::{AIMED_SEEDS, CALM_SEEDS};
+
+#[test]
+fn what_a_precompiled_header_forgets_is_not_lost() {
+    run(AIMED_SEEDS, 1).require(Shares { compiled: 75, hit: 50, preamble: 0, cut: 0 });
+}
+
+#[test]
+fn harmless_headers_get_every_speed_up() {
+    run(CALM_SEEDS, 1).require(Shares { compiled: 100, hit: 50, preamble: 100, cut: 30 });
+}
+
+#[test]
+fn a_few_seeds_left_to_chance() {
+    let seeds = CALM_SEEDS.end..CALM_SEEDS.end + 6;
+    run(seeds, 1).require(Shares { compiled: 50, hit: 50, preamble: 10, cut: 0 });
+}
+
+#[test]
+#[ignore = "takes long; run by `make test-differential`"]
+fn many_seeds() {
+    let number = |name, default| env::var(name).map_or(default, |text| text.parse().expect(name));
+    let (first, count) = (number("DIFFERENTIAL_FIRST", 0), number("DIFFERENTIAL_SEEDS", 2000));
+    let tally = run(first..first + count, thread::available_parallelism().unwrap().get());
+    // A few seeds may well have no use for a speed-up.
+    if count < 100 {
+        tally.require(Shares::default());
+    } else {
+        tally.require(Shares { compiled: 70, hit: 50, preamble: 20, cut: 5 });
+    }
+}
+
+/// How many cases compiled, had a job from the cache, used a preamble, and skipped LLVM.
+#[derive(Debug, Default)]
+struct Shares {
+    compiled: usize,
+    hit: usize,
+    preamble: usize,
+    cut: usize,
+}
+
+#[derive(Default)]
+struct Tally {
+    cases: usize,
+    shares: Shares,
+    /// A headline for each seed that failed.
+    failures: Vec<(u64, String)>,
+}
+
+fn run(seeds: Range<u64>, threads: usize) -> Tally {
+    let (seeds, tally) = (Mutex::new(seeds), Mutex::new(Tally::default()));
+    let next_seed = || seeds.lock().unwrap().next();
+    thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(|| {
+                while let Some(seed) = next_seed() {
+                    run_seed(seed, &tally);
+                }
+            });
+        }
+    });
+    tally.into_inner().unwrap()
+}
+
+fn run_seed(seed: u64, tally: &Mutex<Tally>) {
+    let case = generate::case(seed);
+    let verdict = runner::run(&case);
+    let report = verdict.failure.map(|failure| report::report(seed, case, failure));
+    let has = |counter: &str| usize::from(verdict.counters[counter].as_u64().expect(counter) > 0);
+
+    let mut tally = tally.lock().unwrap();
+    tally.cases += 1;
+    tally.shares.compiled += usize::from(verdict.compiles);
+    tally.shares.hit += has("hits");
+    tally.shares.preamble += has("preamble_uses");
+    tally.shares.cut += has("back_end_hits");
+    if let Some(report) = report {
+        println!("{}", report.text);
+        tally.failures.push((seed, report.headline));
+    }
+    if tally.cases.is_multiple_of(100) {
+        println!("{} seeds run, {} failed", tally.cases, tally.failures.len());
+    }
+}
+
+impl Tally {
+    /// Requires no failure, and these percentages, without which that would prove little.
+    #[track_caller]
+    fn require(mut self, least: Shares) {
+        let Self { cases, shares, failures } = &mut self;
+        println!("of {cases} cases: {shares:?}");
+        failures.sort();
+        let headlines: Vec<_> = failures.iter().map(|(_, headline)| headline.as_str()).collect();
+        assert!(failures.is_empty(), "{} seeds failed:\n{}", failures.len(), headlines.join("\n"));
+
+        let reaches = |count: usize, percent: usize| count * 100 >= *cases * percent;
+        assert!(reaches(shares.compiled, least.compiled), "too few cases compile");
+        if !runner::is_cache_off() {
+            assert!(reaches(shares.hit, least.hit), "too few cases hit the cache");
+            assert!(reaches(shares.preamble, least.preamble), "too few cases use a preamble");
+            assert!(reaches(shares.cut, least.cut), "too few cases skip LLVM");
+        }
+    }
+}
