@@ -220,7 +220,7 @@ const SETS: &[(RangeInclusive<u32>, &str, &str)] = &[
     (
         15..=22,
         "placeholder",
-        "-g -gsplit-dwarf --coverage -fstack-usage -fsave-optimization-record \
+        "-g -gsplit-dwarf -Xarch_host --coverage -fstack-usage -fsave-optimization-record \
         -fopenmp -ftime-trace -H -v -Xarch_host -fsanitize=memory",
     ),
 ];

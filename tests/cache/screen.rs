@@ -19,6 +19,11 @@ const HAZARDS: &[Hazard] = &[
         "constexpr auto next = [](int x) { return x + 1; };\nauto *a = +twice, *b = +next;",
         "h.h' has a lambda outside any function or class, in 'twice'",
     ),
+    (
+        "template <class T> int size(T) { return sizeof(T); }\nstatic struct { int a; } theirs;",
+        "static struct { long b; } ours;\nint both() { return size(ours) + size(theirs); }",
+        "h.h' has an unnamed struct",
+    ),
     (COUNTER, "int run() { return reset(); }", "h.h' has the device variable 'counter'"),
     (
         "inline __attribute__((device)) int counter;\n#ifndef __HIP_DEVICE_COMPILE__\n\
@@ -88,6 +93,24 @@ fn each_hazard_is_refused_in_the_toolchains_headers() {
 fn each_hazard_is_refused_in_the_projects_headers() {
     for (header, tail, why) in HAZARDS {
         after_project_header("", header, tail).build().counts("preamble_uses", 0).says(why);
+    }
+}
+
+#[test]
+fn a_project_header_whose_deferred_error_would_be_lost_is_refused() {
+    const DECLARED: &str =
+        "int on_host(); __attribute__((device)) int on_device(); extern int count;";
+    const ON_DEVICE: &str = "__global__ void f(int* p) { *p = both(0); }";
+    for (body, tail, used) in [
+        ("return x ? on_host() : 0;", ON_DEVICE, "on_host"),
+        ("return x ? count : 0;", ON_DEVICE, "count"),
+        ("if (x) throw 1; return 0;", ON_DEVICE, "throw"),
+        ("try { return x; } catch (...) { return 1; }", ON_DEVICE, "try"),
+        ("return on_device();", "int f() { return both(1); }", "on_device"),
+    ] {
+        let both = format!("inline __attribute__((host, device)) int both(int x) {{ {body} }}");
+        let why = format!("h.h' has 'both', which is for both sides but uses '{used}'");
+        after_project_header("", &format!("{DECLARED}\n{both}"), tail).build_fails().says(&why);
     }
 }
 

@@ -112,16 +112,8 @@ impl Outline {
         match RISKY[risk].limit {
             None => true,
             Some(Limit::NoPrecompiledHeader) => self.placement != Placement::Precompiled,
-            Some(Limit::NeverPrecompiled) => {
-                let is_trusted =
-                    matches!(self.placement, Placement::Precompiled | Placement::Toolchain);
-                !is_trusted && self.scope != ALL
-            }
+            Some(Limit::NoToolchainHeader) => self.placement != Placement::Toolchain,
         }
-    }
-
-    fn has_known_hole(&self) -> bool {
-        self.risks.iter().any(|risk| matches!(RISKY[*risk].limit, Some(Limit::NeverPrecompiled)))
     }
 }
 
@@ -220,7 +212,7 @@ fn builds(outline: &Outline, first: Build, rng: &mut Rng) -> Vec<Build> {
     }
     if outline.fixed_flags.is_none() {
         for _ in 0..rng.usize(1..=2) {
-            change(&mut build, outline, rng);
+            change(&mut build, rng);
             builds.push(build.clone());
         }
     }
@@ -230,7 +222,7 @@ fn builds(outline: &Outline, first: Build, rng: &mut Rng) -> Vec<Build> {
     builds
 }
 
-fn change(build: &mut Build, outline: &Outline, rng: &mut Rng) {
+fn change(build: &mut Build, rng: &mut Rng) {
     match rng.u32(..9) {
         0 => build.header_edit += 1,
         1 => build.prelude_edit += 1,
@@ -243,9 +235,6 @@ fn change(build: &mut Build, outline: &Outline, rng: &mut Rng) {
         _ => {
             let mut scopes = vec![None, Some("off"), ALL];
             scopes.retain(|&scope| scope != build.scope);
-            if outline.has_known_hole() {
-                scopes.retain(|&scope| scope != ALL);
-            }
             build.scope = pick(&scopes, rng);
             build.host_edit += 1;
         }

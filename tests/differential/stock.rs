@@ -59,8 +59,8 @@ pub struct Construct {
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Limit {
-    /// Only in a header that fatcc must read as text, since it is a known hole of preambles.
-    NeverPrecompiled,
+    /// Not in one of the toolchain's own headers, where it is a known hole of preambles.
+    NoToolchainHeader,
     /// Not in a user's own precompiled header, which must compile alone and lies one include deeper.
     NoPrecompiledHeader,
 }

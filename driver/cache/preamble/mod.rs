@@ -6,7 +6,9 @@
 
 mod audit;
 mod build;
+mod code;
 mod constructs;
+mod crossings;
 mod options;
 mod own;
 mod pragmas;

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::constructs::{Code, Finding};
-use super::options;
+use super::code::{Code, Finding};
+use super::crossings::{Crossings, Side};
 use super::own::OwnHeaders;
 use super::pragmas::{self, Printed};
 use super::prefix::Prefix;
+use super::{constructs, options};
 use crate::cache::Reason;
 use crate::lexer;
 use crate::plan::Word;
@@ -48,6 +49,7 @@ pub struct Screened {
 struct Origin<'a> {
     header: &'a str,
     is_system: bool,
+    is_own: bool,
 }
 
 impl Screen<'_> {
@@ -66,21 +68,26 @@ impl Screen<'_> {
 
     /// Checks what the preprocessor left. Returns whether any of it has a relative path.
     fn check_code(&self, preprocessed: &str) -> Result<bool, Reason> {
-        let (tokens, origins) = without_directives(preprocessed)?;
+        let (tokens, origins) = without_directives(preprocessed, self.own)?;
         let has = |(at, what): Finding| format!("'{}' has {what}", origins[at].header);
         let code = Code::new(&tokens).map_err(has)?;
         let prefix_name = self.prefix_file.file_name().unwrap_or_default().to_string_lossy();
         let is_prefix_name = |token: &&str| token.starts_with('"') && token.contains(&*prefix_name);
-        let is_own = |at: usize| self.own.contains(origins[at].header.as_ref());
-        let finding =
-            code.shared_lambda().or_else(|| code.shared_device_variable(is_own)).or_else(|| {
+        let is_device = self.options.iter().any(|word| word.is("-fcuda-is-device"));
+        let side = if is_device { Side::Device } else { Side::Host };
+        let crossings = Crossings::new(&code);
+        let finding = constructs::numbered(&code, code.all())
+            .or_else(|| crossings.shared_variable(|at| origins[at].is_own))
+            // The C++ library has such functions, and so would never have a preamble.
+            .or_else(|| crossings.deferred_error(side, |at| !origins[at].is_own))
+            .or_else(|| {
                 Some((tokens.iter().position(is_prefix_name)?, "the name of the main file".into()))
             });
         if let Some(finding) = finding {
             return Err(has(finding));
         }
         if options::watches_private_fields(self.options)
-            && let Some(finding) = code.private_field(|at| !origins[at].is_system)
+            && let Some(finding) = constructs::private_field(&code, |at| !origins[at].is_system)
         {
             return Err(format!("{}, and -Wunused-private-field is on", has(finding)));
         }
@@ -89,7 +96,7 @@ impl Screen<'_> {
         let mut names = frontend::items(self.options).map(|item| item.name());
         let has_line_table = names.any(|name| name.starts_with("-debug-info-kind="));
         let line_table = has_line_table.then(|| (first, "lines for the debugger".into()));
-        match line_table.or_else(|| code.named_by_place(is_relative)) {
+        match line_table.or_else(|| constructs::named_by_place(&code, is_relative)) {
             Some(finding) => Err(format!("{}, and a relative path", has(finding))),
             None => Ok(true),
         }
@@ -125,7 +132,10 @@ impl Screen<'_> {
 }
 
 /// The tokens of the code and the origin of each, if all pragmas between them survive.
-fn without_directives(preprocessed: &str) -> Result<(Vec<&str>, Vec<Origin<'_>>), Reason> {
+fn without_directives<'a>(
+    preprocessed: &'a str,
+    own: &OwnHeaders,
+) -> Result<(Vec<&'a str>, Vec<Origin<'a>>), Reason> {
     let all: Vec<_> = lexer::tokens(preprocessed).collect();
     let (mut tokens, mut origins) = (Vec::new(), Vec::new());
     let (mut origin, mut pragmas) = (Origin::default(), Printed::default());
@@ -133,7 +143,8 @@ fn without_directives(preprocessed: &str) -> Result<(Vec<&str>, Vec<Origin<'_>>)
         match line {
             ["#", "pragma", words @ ..] => pragmas.add(words, origin.header)?,
             ["#", number, name, flags @ ..] if number.parse::<u32>().is_ok() => {
-                origin = Origin { header: name.trim_matches('"'), is_system: flags.contains(&"3") };
+                let (header, is_system) = (name.trim_matches('"'), flags.contains(&"3"));
+                origin = Origin { header, is_system, is_own: own.contains(header.as_ref()) };
             }
             ["#", ..] => return Err(format!("'{}' has {}", origin.header, line.concat())),
             _ => {
