@@ -51,11 +51,8 @@ impl<'a> Crossings<'a> {
             // values in constants, and only ever read them.
             let Declaration { side, is_function, is_extern, is_const, tokens, names, .. } =
                 declaration;
-            if *side == Side::Device
-                && !is_function
-                && !is_extern
-                && !(*is_const && is_own(tokens.start))
-            {
+            let is_exempt = *is_extern || *is_const && is_own(tokens.start);
+            if *side == Side::Device && !is_function && !is_exempt {
                 variables.extend(names.iter().map(|&at| (self.code.token(at), at)));
             }
         }
