@@ -1,5 +1,7 @@
 //! What a compile's earlier runs say about how to run it now, and about why it missed.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -149,6 +151,7 @@ impl Job<'_> {
         // The unit id changes with the macros, which say more.
         let is_id = |option: &String| option.starts_with("-cuid=");
         let only_in = |these: &[Name], those: &[Name]| {
+            let those: HashSet<_> = those.iter().collect();
             let only =
                 these.iter().filter(|it| !those.contains(it)).map(|it| it.display().to_string());
             only.min_by_key(is_id)

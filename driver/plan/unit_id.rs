@@ -36,11 +36,11 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
         let unmapped = if is_mapped { path.clone() } else { absolute(invocation, path) };
         add(&mapped(invocation, path).unwrap_or_else(|| unmapped.into_os_string().into_vec()));
     }
+    // Build systems put the source folder into macros, used or not.
+    let folders: Vec<_> = maps(invocation).filter(|(old, _)| old.len() > 1).collect();
     for arg in args.iter().filter(|arg| matches!(arg.id(), Opt::Define | Opt::Undefine)) {
-        // Build systems put the source folder into macros, used or not.
-        let text = maps(invocation)
-            .filter(|(old, _)| old.len() > 1)
-            .fold(arg.value().as_bytes().to_vec(), |text, (old, new)| text.replace(old, new));
+        let text = arg.value().as_bytes().to_vec();
+        let text = folders.iter().fold(text, |text, (old, new)| text.replace(old, new));
         add(&[&[u8::from(arg.id() == Opt::Define)], &text[..]].concat());
     }
     // Two files may map to one path, and then only their text tells them apart.

@@ -1,5 +1,7 @@
 //! Merges what the passes printed. What all of them say is shown once; the rest names its passes.
 
+use std::collections::{HashMap, VecDeque};
+
 use bstr::ByteSlice;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,18 +29,7 @@ pub fn merge(said: &[(&str, &[u8])], note: impl Fn(&str) -> String) -> Vec<u8> {
     let mut merged: Vec<Block> = Vec::new();
     let mut is_counted = false;
     for &(pass, text) in said {
-        // Each new block goes after the last that this pass shares, to keep the source's order.
-        let mut cursor = None;
-        for block in split(pass, text, &mut is_counted) {
-            let is_same = |other: &Block| other.gist == block.gist && !other.passes.contains(&pass);
-            let place = merged.iter().position(is_same).unwrap_or_else(|| {
-                let place = cursor.map_or(merged.len(), |last| last + 1);
-                merged.insert(place, block);
-                place
-            });
-            merged[place].passes.push(pass);
-            cursor = Some(place);
-        }
+        merged = add_pass(merged, pass, split(pass, text, &mut is_counted));
     }
     let mut text = Vec::new();
     for block in &merged {
@@ -53,6 +44,32 @@ pub fn merge(said: &[(&str, &[u8])], note: impl Fn(&str) -> String) -> Vec<u8> {
         text.extend(tally(&merged).bytes());
     }
     text
+}
+
+/// Each new block goes after the last that this pass shares, to keep the source's order.
+fn add_pass<'a>(
+    mut merged: Vec<Block<'a>>,
+    pass: &'a str,
+    blocks: Vec<Block<'a>>,
+) -> Vec<Block<'a>> {
+    let mut unmatched = HashMap::<_, VecDeque<_>>::new();
+    for (index, block) in merged.iter().enumerate() {
+        unmatched.entry(block.gist.clone()).or_default().push_back(index);
+    }
+    // The new blocks that follow each old one, and last those that follow none.
+    let mut added: Vec<Vec<Block>> = (0..=merged.len()).map(|_| Vec::new()).collect();
+    let mut cursor = merged.len();
+    for block in blocks {
+        match unmatched.get_mut(&block.gist).and_then(VecDeque::pop_front) {
+            Some(index) => {
+                merged[index].passes.push(pass);
+                cursor = index;
+            }
+            None => added[cursor].push(Block { passes: vec![pass], ..block }),
+        }
+    }
+    let old = merged.into_iter().map(Some).chain([None]);
+    old.zip(added).flat_map(|(old, new)| old.into_iter().chain(new)).collect()
 }
 
 fn split<'a>(pass: &str, text: &[u8], is_counted: &mut bool) -> Vec<Block<'a>> {
