@@ -65,6 +65,11 @@ impl Failure {
         Self::new(Fault::Unreachable, cause, CHECK_SERVER)
     }
 
+    pub fn slow(took: Duration) -> Self {
+        let cause = format!("it is slow, and took {:.1} s for one small entry", took.as_secs_f32());
+        Self::new(Fault::Unreachable, cause, "check the network and the server's load")
+    }
+
     /// For a status inside a message, where none means success.
     pub(super) fn check(status: Option<rpc::Status>) -> Result<(), Self> {
         match status.filter(|status| status.code != 0) {

@@ -26,6 +26,7 @@ pub use capabilities::Capabilities;
 use connection::Connection;
 pub use execute::Finished;
 pub use failure::{Failure, Fault};
+pub use retry::transfer_time;
 
 type Result<T> = std::result::Result<T, Failure>;
 

@@ -17,7 +17,12 @@ const PAUSES: [Duration; 3] =
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 pub fn deadline_for(bytes: u64) -> Duration {
-    PATIENCE + Duration::from_secs(bytes / SLOWEST_TRANSFER)
+    PATIENCE + transfer_time(bytes)
+}
+
+/// The longest that `bytes` may take on the wire.
+pub fn transfer_time(bytes: u64) -> Duration {
+    Duration::from_secs(bytes / SLOWEST_TRANSFER)
 }
 
 pub async fn within<T, E: Into<Failure>>(

@@ -50,6 +50,23 @@ fn a_server_that_never_answers_is_waited_for_once() {
 }
 
 #[test]
+fn a_server_that_answers_just_in_time_is_treated_as_a_failed_one() {
+    let server = casd();
+    let proxy = Proxy::new(&server, |call| {
+        if call.method == "GetActionResult" {
+            std::thread::sleep(std::time::Duration::from_millis(2100));
+        }
+        call.forward()
+    });
+    let team = Team::new(proxy.url.clone(), "cache");
+    team.survives(team.build("ann")).says("it is slow");
+    let calls = proxy.calls("GetActionResult");
+    team.edit(2);
+    team.builds("ann").says("the server is left alone");
+    assert_eq!(proxy.calls("GetActionResult"), calls);
+}
+
+#[test]
 fn a_local_hit_never_calls_the_server() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();

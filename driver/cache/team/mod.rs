@@ -13,16 +13,20 @@ mod worker;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, SystemTime};
 
 use super::job::Job;
 use super::key::Key;
 use super::memo::Memo;
 use super::{Cache, Counter, Reason, Store};
 use crate::invocation::{RemoteMode, RemoteSettings};
-use crate::remote::{Client, Failure, Fault};
+use crate::remote::{Client, Failure, Fault, transfer_time};
 use outage::Outages;
 pub use sharing::Sharing;
 use toolkit::Toolkit;
+
+/// A lookup or an upload that takes longer, beside its transfer, is slow.
+const SLOW_CALL: Duration = Duration::from_secs(2);
 
 pub struct Team {
     client: Client,
@@ -91,6 +95,17 @@ impl Job<'_> {
         }
         self.launcher.yield_core();
         call(&team.client).map_err(|failure| self.report(service, &failure)).ok()
+    }
+
+    /// Gives up on a server that keeps taking longer to move `bytes` than most compiles are worth.
+    fn judge_pace(&self, service: Service, start: SystemTime, bytes: usize) {
+        let Some(team) = &self.cache.team else { return };
+        let took = start.elapsed().unwrap_or_default();
+        if took > SLOW_CALL + transfer_time(bytes as u64)
+            && team.outages(&self.cache.store).record_slow_call(start)
+        {
+            self.report(service, &Failure::slow(took));
+        }
     }
 
     fn report(&self, service: Service, failure: &Failure) {

@@ -67,6 +67,15 @@ impl Outages<'_> {
         !last.is_some_and(|last| last.elapsed().is_ok_and(|age| age < NEWS_AFTER))
     }
 
+    /// Notes a slow call that began at `start`. Returns whether it makes the server slow: one stall
+    /// holds up all calls of its time, so only a call that began after another slow one ended does.
+    pub fn record_slow_call(&self, start: SystemTime) -> bool {
+        let key = self.key("end of the last slow call");
+        let since_last = self.store.get(key).and_then(|end| start.duration_since(end).ok());
+        self.store.put(key, &SystemTime::now());
+        since_last.is_some_and(|gap| gap < FIRST_PAUSE)
+    }
+
     pub fn end(&self, service: Service) {
         if self.pause(service).is_some() {
             self.set(service, None);

@@ -5,6 +5,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -196,13 +197,19 @@ impl Sharing<'_> {
 
     /// The outer `None` is for a server that fails.
     fn get<T: DeserializeOwned>(&self, key: Key) -> Option<Option<T>> {
-        self.job.ask(Service::Download, |client| {
-            client.get(&key.to_string())?.map(|packed| entry::unpack(key, &packed)).transpose()
-        })
+        let (start, mut size) = (SystemTime::now(), 0);
+        let value = self.job.ask(Service::Download, |client| {
+            let packed = client.get(&key.to_string())?.inspect(|packed| size = packed.len());
+            packed.map(|packed| entry::unpack(key, &packed)).transpose()
+        })?;
+        self.job.judge_pace(Service::Download, start, size);
+        Some(value)
     }
 
     fn put(&self, key: Key, value: &impl Serialize) -> bool {
-        let send = |packed| self.job.ask(Service::Upload, |it| it.put(&key.to_string(), packed));
-        entry::pack(key, value).and_then(send).is_some()
+        let Some(packed) = entry::pack(key, value) else { return false };
+        let (start, size) = (SystemTime::now(), packed.len());
+        let sent = self.job.ask(Service::Upload, |client| client.put(&key.to_string(), packed));
+        sent.inspect(|()| self.job.judge_pace(Service::Upload, start, size)).is_some()
     }
 }
