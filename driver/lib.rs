@@ -11,9 +11,11 @@ mod fatbin;
 pub mod fuzzing;
 mod invocation;
 mod lexer;
+mod locks;
 mod opencl;
 mod options;
 mod plan;
+mod procfs;
 mod remote;
 mod run;
 #[cfg(test)]

@@ -10,7 +10,6 @@ mod disk;
 mod history;
 mod job;
 mod key;
-mod locks;
 mod lookups;
 mod manifest;
 mod memo;

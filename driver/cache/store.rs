@@ -18,9 +18,9 @@ use serde::de::DeserializeOwned;
 use zstd::bulk::Decompressor;
 
 use super::key::Key;
-use super::locks::Lock;
 use super::root;
 use crate::invocation::{Environment, Settings};
+use crate::locks::LockFile;
 
 /// Smaller entries take one block of the disk either way.
 const PACK_FROM: usize = 4000;
@@ -41,7 +41,7 @@ pub struct Store {
     /// That folder, held open, so that nobody can put another in its place.
     pub(super) dir: Dir,
     pub limit: u64,
-    /// Set once a wait for the lock has run out, so that a stopped process costs one wait.
+    /// Set once a wait for the lock has run out, so that a holder that hangs costs one wait.
     is_stuck: AtomicBool,
 }
 
@@ -105,12 +105,14 @@ impl Store {
         self.write(&path, bytes).map(|()| path)
     }
 
-    pub(super) fn lock(&self, name: Key, patience: Duration) -> io::Result<Lock> {
-        Lock::take(self.open_to_write("locks")?, name, patience)
+    pub(super) fn lock(&self, name: Key, patience: Duration) -> io::Result<LockFile> {
+        let file = LockFile(self.open_to_write("locks")?);
+        let number = name.0[..8].iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
+        file.lock(number, patience).map(|()| file)
     }
 
     /// Held for every change to the folder, so that the count of its bytes stays true.
-    pub(super) fn lock_for_change(&self) -> io::Result<Lock> {
+    pub(super) fn lock_for_change(&self) -> io::Result<LockFile> {
         let patience =
             if self.is_stuck.load(Ordering::Relaxed) { Duration::ZERO } else { PATIENCE };
         let lock = self.lock(Key::default(), patience);

@@ -3,14 +3,14 @@
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use rustix::process::{Pid, Signal, getpid, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 
-use super::process::State;
+use crate::procfs::State;
 
 /// How long children get to tidy up before they are killed outright.
 const GRACE: Duration = Duration::from_millis(500);
@@ -19,6 +19,7 @@ const GRACE: Duration = Duration::from_millis(500);
 static GATE: RwLock<()> = RwLock::new(());
 static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static LAST_ACT: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 
 pub fn watch() -> io::Result<()> {
     // A write past the limit on file sizes then fails, like one to a full disk.
@@ -37,9 +38,17 @@ pub fn watch() -> io::Result<()> {
         for path in UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).iter() {
             let _ = fs::remove_dir_all(path).or_else(|_| fs::remove_file(path));
         }
+        if let Some(act) = LAST_ACT.get() {
+            act();
+        }
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     })?;
     Ok(())
+}
+
+/// Has `act` done after a signal, once the children are gone.
+pub fn at_last(act: impl Fn() + Send + Sync + 'static) {
+    let _ = LAST_ACT.set(Box::new(act));
 }
 
 /// Keeps a signal's clean-up waiting, so that it finds what is started or created meanwhile.
@@ -99,7 +108,7 @@ fn living_children() -> Vec<Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
     pids.filter(|&pid| {
-        State::of(pid).is_some_and(|it| it.parent == Some(getpid()) && it.letter != 'Z')
+        State::of(pid).is_some_and(|state| state.parent == Some(getpid()) && !state.has_ended())
     })
     .collect()
 }

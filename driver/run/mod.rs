@@ -1,6 +1,7 @@
 //! Runs a [`Plan`]: the scheduler, the jobserver, signals, temporary files and outputs.
 
 mod builtin;
+mod cores;
 mod crew;
 mod diagnostics;
 mod hipcc;
@@ -9,7 +10,6 @@ mod interrupt;
 mod launcher;
 mod nvidia;
 mod oracle;
-mod pool;
 mod process;
 mod publish;
 mod report;

@@ -1,10 +1,10 @@
 //! Starts one child, and waits for it.
 
 use std::ffi::OsString;
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Output;
-use std::{fs, io};
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, getpid, getppid, set_parent_process_death_signal};
@@ -72,21 +72,4 @@ pub fn wait_for(call: &duct::Expression, program: &Path) -> Result<Output> {
 fn die_with(parent: Pid) -> io::Result<()> {
     set_parent_process_death_signal(Some(Signal::KILL))?;
     if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
-}
-
-/// What `/proc` says of a process.
-pub struct State {
-    /// `T` if it is stopped, and `Z` if it is over.
-    pub letter: char,
-    pub parent: Option<Pid>,
-}
-
-impl State {
-    pub fn of(pid: Pid) -> Option<Self> {
-        let text: io::Result<_> = fs::read(format!("/proc/{}/stat", pid.as_raw_pid()));
-        let text = String::from_utf8_lossy(&text.ok()?).into_owned();
-        let mut fields = text.rsplit_once(") ")?.1.split(' ');
-        let letter = fields.next()?.chars().next()?;
-        Some(Self { letter, parent: Pid::from_raw(fields.next()?.parse().ok()?) })
-    }
 }

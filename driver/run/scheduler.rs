@@ -10,9 +10,6 @@ use super::Context;
 use super::report::Reporter;
 use crate::plan::{Action, Artifact, File, FileId, Job, Kind, Outcome, Plan};
 
-/// Each job under way has a thread, though most only wait for a core or for a server.
-const MOST_UNDER_WAY: usize = 256;
-
 /// A job that has run.
 pub struct Finished {
     pub result: Result<Outcome>,
@@ -88,11 +85,12 @@ impl<'a, 'r> Scheduler<'a, 'r> {
         }
     }
 
+    pub fn under_way(&self) -> usize {
+        self.under_way
+    }
+
     /// The first job that can run, which counts as running from now on.
     pub fn next_ready(&mut self) -> Option<Ready> {
-        if self.under_way == MOST_UNDER_WAY {
-            return None;
-        }
         let index = loop {
             let ready = self.first_ready();
             // A report settles a unit's fate, on which other jobs may be waiting.

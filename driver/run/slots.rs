@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use jobserver::{Acquired, Client, HelperThread};
 
-use super::pool::Pool;
+use super::cores::{Core, Cores};
+use super::interrupt;
 use crate::invocation::Environment;
 
 /// Long enough for all the jobs that are ready to have joined the queue.
 const SETTLING: Duration = Duration::from_millis(5);
 
-/// How long to wait for the shared cores before asking whether their holders are stopped.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// The longest sleep while only this process can free a core, and so will wake the sleeper.
+const LONG_SLEEP: Duration = Duration::from_secs(1);
 
 /// Lower goes first.
 pub type Rank = (usize, bool, usize);
@@ -38,13 +39,15 @@ struct State {
     tokens: Vec<Acquired>,
     is_token_requested: bool,
     /// Opened when the first tool starts.
-    pool: Option<Option<Pool>>,
+    cores: Option<Option<Cores>>,
+    /// Set after a signal, when each token that comes goes straight back.
+    is_ending: bool,
 }
 
 /// Leave to run one tool.
 pub struct Slot<'a> {
     slots: &'a Slots,
-    seat: Option<usize>,
+    core: Option<Core>,
 }
 
 impl Slots {
@@ -62,20 +65,20 @@ impl Slots {
         let place = (rank, state.arrivals);
         state.queue.insert(place);
         loop {
-            let mut pause = PATIENCE;
+            let mut pause = LONG_SLEEP;
             if state.queue.first() == Some(&place) {
                 let waited = start.elapsed();
-                if let Some(seat) = self.admit(&mut state, waited) {
+                if let Some(core) = self.admit(&mut state, waited) {
                     state.queue.remove(&place);
                     state.running += 1;
                     self.shared.1.notify_all();
-                    return Slot { slots: self, seat };
+                    return Slot { slots: self, core };
                 }
                 // Other processes cannot wake us. The more cores, the more of us are looking.
-                if let Some(Some(pool)) = &state.pool
-                    && (!pool.is_all_ours() || waited < SETTLING)
+                if let Some(Some(cores)) = &state.cores
+                    && (!cores.are_all_ours() || waited < SETTLING)
                 {
-                    pause = Duration::from_millis(pool.size().clamp(3, 50) as u64);
+                    pause = Duration::from_millis(cores.count().clamp(3, 50) as u64);
                 }
             }
             state =
@@ -83,8 +86,8 @@ impl Slots {
         }
     }
 
-    /// `Some` if the first in the queue may start, with its seat in the pool if it has one.
-    fn admit(&self, state: &mut State, waited: Duration) -> Option<Option<usize>> {
+    /// `Some` if the first in the queue may start, with its share of the cores if it has one.
+    fn admit(&self, state: &mut State, waited: Duration) -> Option<Option<Core>> {
         if let Some(limit) = self.limit {
             return (state.running < limit.get()).then_some(None);
         }
@@ -95,17 +98,21 @@ impl Slots {
             }
             return has_token.then_some(None);
         }
-        let cores = || {
-            let cores = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-            self.make_jobs.map_or(cores, |jobs| jobs.min(cores)).get()
-        };
-        let Some(pool) = state.pool.get_or_insert_with(|| Pool::open(cores())) else {
-            return (state.running < cores()).then_some(None);
+        let open =
+            || Cores::open(processors(), self.make_jobs.map_or(usize::MAX, NonZeroUsize::get));
+        let Some(cores) = state.cores.get_or_insert_with(open) else {
+            let most = self.make_jobs.map_or(processors(), |jobs| jobs.get().min(processors()));
+            return (state.running < most).then_some(None);
         };
         // Five passes on two cores end half a pass sooner if the last three share them.
-        let is_last = state.queue.len() == 1 && waited >= SETTLING && pool.size() > 1;
-        let is_stuck = || waited >= PATIENCE && state.running < pool.size() && pool.is_frozen();
-        if is_stuck() { Some(None) } else { pool.take(is_last).map(Some) }
+        let is_last = state.queue.len() == 1 && waited >= SETTLING && cores.count() > 1;
+        cores.take(is_last).map(Some)
+    }
+
+    /// The most tools that may run at once.
+    pub fn most(&self) -> usize {
+        let by_make = self.make_jobs.filter(|_| self.client.is_some());
+        self.limit.or(by_make).map_or_else(processors, NonZeroUsize::get)
     }
 
     fn request_token(&self, client: &Client) {
@@ -119,9 +126,17 @@ impl Slots {
             state.return_idle_tokens();
             shared.1.notify_all();
         };
-        if let Some(helper) =
-            self.helper.get_or_init(|| client.clone().into_helper_thread(receive).ok())
-        {
+        let start = || {
+            // make counts on getting each token back, and would go on with fewer jobs.
+            let shared = Arc::clone(&self.shared);
+            interrupt::at_last(move || {
+                let mut state = shared.0.lock().unwrap_or_else(PoisonError::into_inner);
+                state.is_ending = true;
+                state.return_idle_tokens();
+            });
+            client.clone().into_helper_thread(receive).ok()
+        };
+        if let Some(helper) = self.helper.get_or_init(start) {
             helper.request_token();
         }
     }
@@ -133,7 +148,8 @@ impl Slots {
 
 impl State {
     fn return_idle_tokens(&mut self) {
-        self.tokens.truncate((self.running + self.queue.len()).saturating_sub(1));
+        let wanted = if self.is_ending { 0 } else { self.running + self.queue.len() };
+        self.tokens.truncate(wanted.saturating_sub(1));
     }
 }
 
@@ -142,11 +158,17 @@ impl Drop for Slot<'_> {
         let mut state = self.slots.lock();
         state.running -= 1;
         state.return_idle_tokens();
-        if let (Some(seat), Some(Some(pool))) = (self.seat, &mut state.pool) {
-            pool.give_back(seat);
+        if let (Some(core), Some(Some(cores))) = (self.core.take(), &mut state.cores) {
+            cores.give_back(core);
         }
         self.slots.shared.1.notify_all();
     }
+}
+
+/// As many as the affinity and the cgroup's quota allow.
+fn processors() -> usize {
+    static COUNT: OnceLock<usize> = OnceLock::new();
+    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get))
 }
 
 static JOBSERVER: OnceLock<Option<Client>> = OnceLock::new();

@@ -1,7 +1,9 @@
 //! When a preamble is built and used. The outcome is always the plain compile's.
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::Project;
-use crate::support::{CLANGS, holds};
+use crate::support::{CLANGS, eventually, holds};
 
 /// A second source that starts with one of the toolchain's headers, which has this text.
 #[track_caller]
@@ -250,4 +252,22 @@ fn a_warning_about_a_leading_comment_is_not_skipped() {
     project.build().counts("preamble_uses", 2);
     project.source("/* reads data/*.bin */\n#include <bits/h.h>", "");
     project.build_fails().says("-Wcomment");
+}
+
+#[test]
+fn nobody_waits_for_a_stopped_process_to_build_a_preamble() {
+    // Slow enough to be stopped while it is built.
+    let header = "constexpr int slow(int n) { return n < 2 ? n : slow(n - 1) + slow(n - 2); }\n\
+                  static_assert(slow(24));";
+    let project = after_toolchain_header("--cuda-host-only", header, "");
+    let command = || project.command().env("FATCC_JOBS", "2").env("FATCC_EXPLAIN", "1");
+    let mut builder = command().arg("-cuid=stopped").spawn();
+    let pid = Pid::from_child(&builder);
+    let builds = || project.tool("pgrep", &format!("-P {} -f emit-pch", builder.id())).run();
+    eventually("it builds the preamble", || builds().status.success());
+    kill_process(pid, Signal::STOP).unwrap();
+    let ran = command().ok();
+    kill_process(pid, Signal::CONT).unwrap();
+    assert!(builder.wait().unwrap().success());
+    ran.says("the process that builds it is stopped");
 }

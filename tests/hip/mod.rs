@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod interruption;
+mod neighbours;
 mod newest;
 mod options;
 mod outputs;

@@ -23,8 +23,11 @@ fn imports_go_one_way() {
             .iter()
             .position(|layer| layer == module)
             .map(|at| [LEAVES, &LAYERS[..at]].concat());
-        let allowed =
-            [earlier.unwrap_or_default(), vec![*module, "demangle", "lexer", "testing"]].concat();
+        let allowed = [
+            earlier.unwrap_or_default(),
+            vec![*module, "demangle", "lexer", "locks", "procfs", "testing"],
+        ]
+        .concat();
         for path in sources(&in_project("driver").join(module)) {
             let text = String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned();
             for rest in text.split("crate::").skip(1) {

@@ -285,6 +285,9 @@ impl Job<'_> {
         match (&lock, self.stored(candidate, pass)) {
             (_, Some(state)) => Ok(state),
             (Ok(_), None) => self.build(candidate, pass),
+            (Err(error), None) if error.kind() == WouldBlock => {
+                Ok(Err("the process that builds it is stopped or slow".into()))
+            }
             (Err(error), None) => Ok(Err(format!("the cache cannot be locked: {error}"))),
         }
     }

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use crate::cache::Store;
 use crate::cache::key::Key;
-use crate::cache::locks::Lock;
 use crate::cache::snapshot::FileState;
 use crate::cache::tools::Tool;
 use crate::fatbin::Contents;
+use crate::locks::LockFile;
 use crate::remote::{Blob, Digest, Input, Task};
 
 /// The longest wait for another process to hash or send the same files.
@@ -55,7 +55,7 @@ impl Toolkit {
     }
 
     /// Keeps the compiles of one build from all sending the same files.
-    pub fn lock(&self, store: &Store) -> Option<Lock> {
+    pub fn lock(&self, store: &Store) -> Option<LockFile> {
         store.lock(Key::of("tool's upload").key(self.identity).finish(), PATIENCE).ok()
     }
 

@@ -1,0 +1,36 @@
+//! What `/proc` says of another process.
+
+use std::fs;
+
+use rustix::process::Pid;
+
+pub struct State {
+    letter: char,
+    pub parent: Option<Pid>,
+}
+
+impl State {
+    pub fn of(pid: Pid) -> Option<Self> {
+        let text = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
+        let text = String::from_utf8_lossy(&text);
+        let mut fields = text.rsplit_once(") ")?.1.split(' ');
+        let letter = fields.next()?.chars().next()?;
+        Some(Self { letter, parent: Pid::from_raw(fields.next()?.parse().ok()?) })
+    }
+
+    /// By a signal, or by a debugger.
+    pub fn is_stopped(&self) -> bool {
+        matches!(self.letter, 'T' | 't')
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.letter == 'Z'
+    }
+}
+
+/// Whether the process was started with this variable set.
+pub fn has_variable(pid: Pid, name: &str) -> bool {
+    let variables = fs::read(format!("/proc/{}/environ", pid.as_raw_pid())).unwrap_or_default();
+    let start = format!("{name}=");
+    variables.split(|&byte| byte == 0).any(|variable| variable.starts_with(start.as_bytes()))
+}
