@@ -16,6 +16,7 @@ mod memo;
 mod preamble;
 mod root;
 mod scan;
+mod shard;
 mod snapshot;
 mod source;
 mod store;

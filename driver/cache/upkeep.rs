@@ -2,16 +2,22 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
 use super::key::Key;
-use super::store::{INCOMING, Store, on_disk, unseal};
+use super::shard::{self, SHARDS, StoredFile};
+use super::store::{LONGEST_WAIT, Store, unseal};
+
+/// In hundredths of the limit: where a writer starts to evict, and where it stops.
+const FULL: u64 = 95;
+const ROOMY: u64 = 80;
 
 /// An entry with its companions.
 pub struct Entry {
+    shard: usize,
     /// From the root.
     files: Vec<PathBuf>,
     pub size: u64,
@@ -27,39 +33,51 @@ pub struct Evicted {
 
 impl Store {
     pub fn entries(&self) -> Vec<Entry> {
-        let mut entries = HashMap::new();
-        for digit in (0..16).map(|digit| format!("{digit:x}")) {
-            for file in self.dir.read_dir(&digit).into_iter().flatten().flatten() {
-                let path = Path::new(&digit).join(file.file_name());
-                let Ok(meta) = file.metadata() else { continue };
-                // Whatever else lies here is not fatcc's to remove.
-                if !meta.is_file() || !path.file_stem().is_some_and(Key::is_name) {
-                    continue;
-                }
-                let empty = || Entry { files: Vec::new(), size: 0, used: SystemTime::UNIX_EPOCH };
-                let entry = entries.entry(path.with_extension("")).or_insert_with(empty);
-                entry.size += on_disk(meta.len());
-                entry.used = entry.used.max(meta.modified().map_or(entry.used, |at| at.into_std()));
-                entry.files.push(path);
-            }
-        }
-        entries.into_values().collect()
+        (0..SHARDS).flat_map(|index| grouped(index, shard::files(&self.dir, index))).collect()
     }
 
     /// Removes the entries that were used longest ago, until at most `size` bytes remain.
     pub fn trim(&self, size: u64, on_removal: &dyn Fn(u64)) -> Result<Evicted> {
-        let cannot = || {
+        self.evict(size, on_removal).with_context(|| {
             format!("cannot change '{}'; try again when no build is stopped", self.root.display())
-        };
-        let _lock = self.lock_for_change().with_context(cannot)?;
-        let evicted = self.evict(size, on_removal);
-        let _ = self.dir.remove_file(INCOMING);
-        self.set_usage(evicted.kept).with_context(cannot)?;
-        Ok(evicted)
+        })
     }
 
-    pub(super) fn evict(&self, size: u64, on_removal: &dyn Fn(u64)) -> Evicted {
-        let mut entries = self.entries();
+    /// Evicts a little before the store is full, so that the other writers need not wait for that.
+    pub(super) fn make_room(&self, size: u64) -> io::Result<()> {
+        let needed = || Ok::<_, io::Error>(self.used()?.saturating_add(size));
+        let (first_look, full) = (needed()?, self.limit / 100 * FULL);
+        if first_look <= full {
+            return Ok(());
+        }
+        let fits = first_look <= self.limit;
+        let wait = if fits { Duration::ZERO } else { LONGEST_WAIT };
+        let _only_evictor = match self.lock(Key::of("eviction").finish(), wait) {
+            Err(_) if fits => return Ok(()),
+            taken => taken?,
+        };
+        if needed()? > full {
+            self.evict((self.limit - size) / 100 * ROOMY, &drop)?;
+        }
+        Ok(())
+    }
+
+    fn used(&self) -> io::Result<u64> {
+        let counts = self.dir.read(shard::COUNTS).unwrap_or_default();
+        (0..SHARDS).try_fold(0, |sum: u64, index| {
+            let used = match shard::count_in(&counts, index) {
+                Some(used) => used,
+                None => self.shard(index)?.used()?,
+            };
+            Ok(sum.saturating_add(used))
+        })
+    }
+
+    fn evict(&self, size: u64, on_removal: &dyn Fn(u64)) -> io::Result<Evicted> {
+        let mut entries = Vec::new();
+        for index in 0..SHARDS {
+            entries.extend(grouped(index, self.shard(index)?.recount()?));
+        }
         entries.sort_by_key(|entry| entry.used);
         let mut evicted =
             Evicted { kept: entries.iter().map(|entry| entry.size).sum(), ..Evicted::default() };
@@ -71,7 +89,7 @@ impl Store {
                 on_removal(entry.size);
             }
         }
-        evicted
+        Ok(evicted)
     }
 
     /// Whether each file matches its checksum, which for a precompiled header is its extension.
@@ -89,9 +107,18 @@ impl Store {
 
     /// Returns whether all its files are gone.
     pub fn remove_entry(&self, entry: &Entry) -> bool {
-        for path in &entry.files {
-            let _ = self.dir.remove_file(path);
-        }
-        !entry.files.iter().any(|path| self.dir.exists(path))
+        self.shard(entry.shard).and_then(|shard| shard.remove(&entry.files)).unwrap_or(false)
     }
+}
+
+fn grouped(shard: usize, files: Vec<StoredFile>) -> impl Iterator<Item = Entry> {
+    let mut entries = HashMap::new();
+    for file in files {
+        let empty = || Entry { shard, files: Vec::new(), size: 0, used: file.used };
+        let entry = entries.entry(file.path.with_extension("")).or_insert_with(empty);
+        entry.size += file.size;
+        entry.used = entry.used.max(file.used);
+        entry.files.push(file.path);
+    }
+    entries.into_values()
 }

@@ -134,7 +134,9 @@ fn a_folder_that_cannot_be_written_never_fails_a_build() {
     assert_eq!(files(&project), before);
     project.tool("chmod", &format!("-R u+w {STORE}")).silent();
 
-    fs::create_dir(project.path(STORE).join("incoming")).unwrap();
+    for shard in 0..16 {
+        fs::create_dir_all(project.path(format!("{STORE}/{shard:x}/incoming"))).unwrap();
+    }
     project.stats();
     for _ in 0..2 {
         project.build().counts("preambles_built", 0);

@@ -193,7 +193,7 @@ impl Workbench<'_> {
     fn add(&mut self, extension: &str, bytes: &[u8]) -> Result<PathBuf, Refusal> {
         let store = &self.job.cache.store;
         let root = root::safe_path(&store.root, &store.dir).map_err(Refusal::Unproven)?;
-        let name = store.put_companion(self.candidate.key(self.pass), extension, bytes);
+        let name = store.write(self.candidate.key(self.pass), extension, bytes);
         let name =
             name.map_err(|error| Refusal::Unproven(format!("the cache cannot take it: {error}")))?;
         let path = root.join(name);
