@@ -14,7 +14,7 @@ use super::manifest::Manifest;
 use super::preamble::Preamble;
 use super::team::Sharing;
 use super::{Counter, Reason, cut, scan};
-use crate::plan::{Outcome, depfile};
+use crate::plan::{Artifact, Outcome, depfile};
 use crate::toolchain::frontend::{self, Class};
 
 /// How many states of its files one command has results for.
@@ -190,6 +190,17 @@ impl Job<'_> {
         scan.untrackable.map_or(Ok(()), |what| Err(format!("it {what}")))
     }
 
+    /// The symbol of an OpenMP target region holds its source's inode, which no manifest does.
+    fn require_no_inode(&self, outcome: &Outcome) -> Result<(), Reason> {
+        let has_region = |output: &Artifact| {
+            output.read().is_ok_and(|bytes| bytes.contains_str("__omp_offloading_"))
+        };
+        if self.command.has("-fopenmp") && outcome.outputs.iter().any(has_region) {
+            return Err("it has an OpenMP target region".into());
+        }
+        Ok(())
+    }
+
     fn watches_clock(&self) -> bool {
         !self.command.has("-source-date-epoch")
     }
@@ -244,14 +255,19 @@ impl Job<'_> {
             if preamble.shows_in(&outcome.stderr) {
                 return Ok(Err(Setback::PreambleShows));
             }
-            if preamble.may_misplace(&read) {
-                return Ok(Err(Setback::Misplaced));
+            if preamble.is_asked_too_much(&read) {
+                return Ok(Err(Setback::AskedTooMuch));
             }
             read = preamble.as_if_plain(read);
+            if !preamble.has_its_origins_in(&read) {
+                return Ok(Err(Setback::OtherHeader));
+            }
             let rule = depfile::rule(depfile::TARGET.as_bytes(), read.iter().map(PathBuf::as_path));
             outcome.outputs[list] = self.launcher.keep(rule)?;
         }
-        let manifest = Manifest::record(self.cache, self.command, &read, None);
+        let manifest = self
+            .require_no_inode(&outcome)
+            .and_then(|()| Manifest::record(self.cache, self.command, &read, None));
         if way.is_fast() && manifest.is_err() {
             return Ok(Err(Setback::Untracked));
         }

@@ -35,7 +35,8 @@ pub enum Setback {
     Clock,
     Untracked,
     PreambleShows,
-    Misplaced,
+    AskedTooMuch,
+    OtherHeader,
     Reordered,
     BackEndSpoke,
 }
@@ -47,9 +48,8 @@ impl Setback {
             Self::Clock => "it reads the date or the time",
             Self::Untracked => "its files cannot be tracked",
             Self::PreambleShows => "a diagnostic names the preamble",
-            Self::Misplaced => {
-                "it may ask for the path of a header that the preamble makes absolute"
-            }
+            Self::AskedTooMuch => "it may ask for a path or a pushed macro that the preamble loses",
+            Self::OtherHeader => "clang found another header than the preamble was chosen by",
             Self::Reordered => "the preamble would reorder functions",
             Self::BackEndSpoke => "LLVM has a diagnostic",
         }
@@ -120,7 +120,12 @@ impl Job<'_> {
             None => Ok(Choice::Best),
         };
         let preamble = match history
-            .had(&[Setback::PreambleShows, Setback::Misplaced, Setback::Reordered])
+            .had(&[
+                Setback::PreambleShows,
+                Setback::AskedTooMuch,
+                Setback::OtherHeader,
+                Setback::Reordered,
+            ])
             .and(choice)
         {
             Ok(choice) => self.preamble(choice)?,

@@ -184,6 +184,9 @@ impl<'a> Job<'a> {
         if stored.made_with.headers > self.preamble_scope() {
             return Ok(Err("its result was made with a preamble that FATCC_PREAMBLE rules out"));
         }
+        if stored.made_with.preamble.is_some_and(|key| self.is_condemned(key)) {
+            return Ok(Err("FATCC_VERIFY found another result of its preamble wrong"));
+        }
         if !stored.stderr.is_empty() && stored.presentation != self.presentation() {
             return Ok(Err("its diagnostics are in another style"));
         }

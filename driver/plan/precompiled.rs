@@ -13,10 +13,13 @@ use anyhow::anyhow;
 use super::steps::Destination;
 use super::{Action, Command, File, Halt, Planner, Word};
 use crate::invocation::{Input, Language, Stop, word};
-use crate::toolchain::frontend::{self, Class};
+use crate::toolchain::frontend::{self, Class, Item};
 
 /// The first line of such a file.
 const MARK: &[u8] = b"// A precompiled header for fatcc, which precompiles it for each pass.\n";
+
+/// The forced include that clang's driver adds, which a precompiled header would hold.
+const HIP_WRAPPER: &str = "__clang_hip_runtime_wrapper.h";
 
 impl Planner<'_> {
     pub(super) fn makes_precompiled_header(&self, input: &Input) -> bool {
@@ -70,25 +73,31 @@ pub(super) fn include_as_text(command: &mut Command, language: Language) {
     if !command.has("-include-pch") {
         return;
     }
-    let included: Vec<_> = frontend::values(&command.args, Class::ForcedInclude).collect();
-    let mut words = Vec::new();
+    let (mut items, mut headers) = (Vec::new(), Vec::new());
     for item in frontend::items(&command.args) {
         let path = Path::new(item.value);
         // One that clang made for plain C++ lies beside its header, by custom.
         let header = path.with_extension("");
-        match item.is(Class::Precompiled) {
-            true if is_own(path) => words.extend([Word::from("-include"), path.into()]),
-            true if language == Language::Hip && header.is_file() => {
-                if !included.contains(&header.as_os_str()) {
-                    words.extend([Word::from("-include"), header.into()]);
-                }
-            }
-            _ => {
-                words.extend_from_slice(item.words);
-                continue;
-            }
+        if item.is(Class::Precompiled) && is_own(path) {
+            headers.push(path.to_owned());
+        } else if item.is(Class::Precompiled) && language == Language::Hip && header.is_file() {
+            headers.push(header);
+        } else {
+            items.push(item);
         }
-        command.precompiles_includes = true;
     }
-    command.args = words;
+    if headers.is_empty() {
+        return;
+    }
+    // Clang reads a precompiled header before the user's forced includes, and it may be one of them.
+    let is_forced = |item: &Item<Word>| item.is(Class::ForcedInclude) && item.value != HIP_WRAPPER;
+    let place = items.iter().position(|item| is_forced(item) || item.words[0].is("-x"));
+    let (before, after) = items.split_at(place.unwrap_or(items.len()));
+    let is_repeat =
+        |item: &&Item<Word>| is_forced(item) && headers.iter().any(|header| header == item.value);
+    let mut args: Vec<_> = before.iter().flat_map(|item| item.words).cloned().collect();
+    args.extend(headers.iter().flat_map(|header| ["-include".into(), header.into()]));
+    args.extend(after.iter().filter(|item| !is_repeat(item)).flat_map(|item| item.words).cloned());
+    command.args = args;
+    command.precompiles_includes = true;
 }

@@ -221,3 +221,11 @@ fn the_same_text_elsewhere_has_its_own_result() {
         assert!(holds(&project.read("a.o"), &format!("{folder}/a.hip")));
     }
 }
+
+#[test]
+fn a_symbol_that_holds_the_sources_inode_is_not_stored() {
+    let project = Project::new("");
+    project.write("b.c", "int f(int x) {\n#pragma omp target map(x)\nx++;\nreturn x; }");
+    let ran = project.fatcc("-fopenmp=libomp -c b.c").env("FATCC_EXPLAIN", "1").ok();
+    ran.says("not cached: it has an OpenMP target region");
+}

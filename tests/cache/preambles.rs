@@ -271,3 +271,23 @@ fn nobody_waits_for_a_stopped_process_to_build_a_preamble() {
     assert!(builder.wait().unwrap().success());
     ran.says("the process that builds it is stopped");
 }
+
+#[test]
+fn includes_are_lifted_only_from_the_header_that_clang_reads() {
+    let mut project = Project::new("");
+    // Only C sources search this folder.
+    project.variables.push(("C_INCLUDE_PATH", project.path("for-c").into()));
+    project.toolchain_header("h.h", "#pragma once\nint stray;");
+    project.write("for-c/all.h", "#include <bits/h.h>\n").write("root/usr/include/all.h", "");
+    let built = project.second("#include <all.h>", "").build().says("found another header");
+    assert!(!holds(&built.object, "stray"));
+}
+
+#[test]
+fn a_users_own_precompiled_header_comes_before_the_forced_includes() {
+    let mut project = Project::new("");
+    project.write("pch.hpp", "#define NAME early\n").write("forced.h", "int NAME;\n");
+    project.fatcc(&format!("{} -x c++-header pch.hpp -o p.pch", project.flags)).on(19).silent();
+    project.flags += " -include forced.h -include-pch p.pch";
+    assert!(holds(&project.build().object, "early"));
+}

@@ -17,7 +17,7 @@ const HAZARDS: &[Hazard] = &[
     (
         "constexpr auto twice = [](int x) { return 2 * x; };",
         "constexpr auto next = [](int x) { return x + 1; };\nauto *a = +twice, *b = +next;",
-        "h.h' has a lambda outside any function or class, in 'twice'",
+        "h.h' has a lambda outside any function, in 'twice'",
     ),
     (
         "template <class T> int size(T) { return sizeof(T); }\nstatic struct { int a; } theirs;",
@@ -73,6 +73,11 @@ const HAZARDS: &[Hazard] = &[
         "diagnostics, from 'OLD' in '",
     ),
     ("#define LAST 1\n#pragma clang final(LAST)", "#undef LAST", "h.h' has #pragma clang final"),
+    (
+        "#define DO(x) _Pragma(#x)\n#define PUSH(a, b) DO(a##b(\"V\"))\n#define V 1\nPUSH(push_, macro)",
+        "#undef V\n#pragma pop_macro(\"V\")\n#ifdef V\nint restored;\n#endif",
+        "a pushed macro that the preamble loses",
+    ),
     ("const char* base = __BASE_FILE__;", "", "h.h' has the name of the main file"),
     (
         "#define GLUE(a, b) a##b\nauto base = GLUE(__BASE_, FILE__);",
@@ -166,7 +171,7 @@ fn a_relative_path_never_shows_as_an_absolute_one() {
             "",
             format!("{NAME}inline auto who() {{ return name([] {{}}); }}"),
             "auto p = who();",
-            "a lambda, and a relative path",
+            "a lambda, and a path that would be spelled otherwise",
         ),
         ("", format!("{NAME}enum {{ a }};"), "auto p = name(a);", "an unnamed enum"),
         (
@@ -179,10 +184,26 @@ fn a_relative_path_never_shows_as_an_absolute_one() {
             "",
             "template <class T> T in() { return T(); }".into(),
             &format!("{asks}\nAt p = in<At>();"),
-            "may ask for the path",
+            "may ask for a path",
         ),
         ("-gline-tables-only", "int one() { return 1; }".into(), "", "lines for the debugger"),
     ] {
         after_project_header(flags, &header, tail).build().counts("preamble_uses", 0).says(why);
     }
+}
+
+#[test]
+fn a_lambda_that_each_instantiation_numbers_anew_is_refused() {
+    let header = "struct S { int m; template <auto = [] {}> static int next() { static int n; return ++n; } };\n\
+                  inline int first() { return S::next(); }";
+    let project =
+        after_project_header("-std=c++20", header, "int all() { return first() + S::next(); }");
+    project.build().counts("preamble_uses", 0).says("h.h' has a lambda outside any function");
+}
+
+#[test]
+fn a_path_that_clang_would_tidy_counts_as_a_relative_one() {
+    let mut project = after_toolchain_header("-gline-tables-only", "int one() { return 1; }", "");
+    project.flags += &format!(" --sysroot={}/.", project.path("root").display());
+    project.second("#include <bits/h.h>", "").build().says("spelled otherwise");
 }

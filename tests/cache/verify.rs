@@ -27,10 +27,14 @@ fn a_preamble_that_gave_a_wrong_result_is_refused_from_then_on() {
     let (head, tail) = ("#include <bits/h.h>", "__global__ void f(int* p) { *p = both(0); }");
     let project = Project::new("");
     project.toolchain_header("h.h", header).second(head, tail).command().silent();
+    project.command().arg("-cuid=other").silent();
     project.command().env("FATCC_VERIFY", "1").fails().says("changed a job's exit status");
     project.build_fails().says("FATCC_VERIFY found an earlier result wrong");
     let other = project.command().arg("-cuid=other").env("FATCC_EXPLAIN", "1").fails();
-    other.says("FATCC_VERIFY found a result of it wrong").says("reference to __host__ function");
+    other
+        .says("found another result of its preamble wrong")
+        .says("found a result of it wrong")
+        .says("reference to __host__ function");
 }
 
 #[test]

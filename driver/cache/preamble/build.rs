@@ -131,7 +131,7 @@ impl Workbench<'_> {
             options: self.overlay.iter().chain(&load).map(|word| word.text().into()).collect(),
             headers: headers.into_iter().map(Name::from).collect(),
             has_project_headers: screened.has_project_headers,
-            has_relative_code: screened.has_relative_code,
+            has_respelled_code: screened.has_respelled_code,
             echoes: echoes.into_iter().map(Name::from).collect(),
             orders,
         })

@@ -92,6 +92,34 @@ impl<'a> Code<'a> {
         self.level(declaration).last().filter(|&at| self.tokens[at] == "{")
     }
 
+    /// The rest of a declaration's level, after its `template <...>`.
+    pub fn after_template_head<'l>(&self, level: &'l [usize]) -> &'l [usize] {
+        let Some(start) = level.iter().position(|&at| self.tokens[at] == "template") else {
+            return level;
+        };
+        let mut depth = 0;
+        for (index, &at) in level.iter().enumerate().skip(start) {
+            match self.tokens[at] {
+                "<" => depth += 1,
+                ">" if depth == 1 => return &level[index + 1..],
+                ">" => depth -= 1,
+                _ => {}
+            }
+        }
+        &level[start + 1..]
+    }
+
+    /// Whether the braces that end this level may hold a namespace's or a class's members.
+    pub fn is_scope(&self, level: &[usize]) -> bool {
+        let words: Vec<_> = level.iter().map(|&at| self.tokens[at]).collect();
+        let is_key = |word: &&str| matches!(*word, "namespace" | "struct" | "class" | "union");
+        match words[..] {
+            [.., "extern", _, "{"] => true,
+            [.., "{"] => words.iter().any(is_key) && !words.contains(&"enum"),
+            _ => false,
+        }
+    }
+
     pub fn is_lambda(&self, at: usize) -> bool {
         if self.tokens[at] != "[" {
             return false;

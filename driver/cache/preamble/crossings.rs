@@ -103,14 +103,14 @@ impl<'a> Crossings<'a> {
         let code = self.code;
         for tokens in code.declarations(range) {
             let whole: Vec<_> = code.bare_level(tokens.clone()).collect();
-            let level = after_template_head(code, &whole);
+            let level = code.after_template_head(&whole);
             let is_template = in_template || level.len() < whole.len();
             let has = |word| level.iter().any(|&at| code.token(at) == word);
             let mut marks = level.iter().map(|&at| code.token(at)).enumerate();
             let first_mark = marks.find(|(_, word)| matches!(*word, "(" | "operator" | "=" | "{"));
             let mut names = Vec::new();
             match first_mark {
-                Some((index, "{")) if !has("enum") && is_scope(code, level) => {
+                Some((index, "{")) if code.is_scope(level) => {
                     let is_class = has("struct") || has("class") || has("union");
                     self.add(code.inside(level[index]), is_template, is_class);
                     continue;
@@ -136,12 +136,6 @@ impl<'a> Crossings<'a> {
     }
 }
 
-/// Whether the braces that end these tokens hold a namespace's or a class's members.
-fn is_scope(code: &Code, level: &[usize]) -> bool {
-    let is_key = |word| matches!(word, "namespace" | "struct" | "class" | "union");
-    level.iter().any(|&at| is_key(code.token(at)) || code.token(at).starts_with('"'))
-}
-
 /// The names that stand where a variable's would.
 fn declarators<'l>(code: &'l Code, level: &'l [usize]) -> impl Iterator<Item = usize> {
     let pairs = level.windows(2).take_while(|pair| code.token(pair[0]) != "=");
@@ -149,22 +143,6 @@ fn declarators<'l>(code: &'l Code, level: &'l [usize]) -> impl Iterator<Item = u
         is_word(code.token(pair[0])) && matches!(code.token(pair[1]), ";" | "," | "=" | "[" | "{")
     };
     pairs.filter(is_name).map(|pair| pair[0])
-}
-
-fn after_template_head<'l>(code: &Code, level: &'l [usize]) -> &'l [usize] {
-    let Some(start) = level.iter().position(|&at| code.token(at) == "template") else {
-        return level;
-    };
-    let mut depth = 0;
-    for (index, &at) in level.iter().enumerate().skip(start) {
-        match code.token(at) {
-            "<" => depth += 1,
-            ">" if depth == 1 => return &level[index + 1..],
-            ">" => depth -= 1,
-            _ => {}
-        }
-    }
-    &level[start + 1..]
 }
 
 /// By the declaration's own GNU attributes, and not by those of a lambda in it.

@@ -18,6 +18,7 @@ mod sightings;
 mod table;
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::io::ErrorKind::WouldBlock;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -28,7 +29,7 @@ use object::{Object, ObjectSymbol};
 use serde::{Deserialize, Serialize};
 
 use super::Reason;
-use super::disk::Name;
+use super::disk::{Name, Stamp};
 use super::job::Job;
 use super::key::Key;
 use super::manifest::Manifest;
@@ -71,7 +72,7 @@ struct Built {
     /// The headers in it, as a plain compile names them.
     headers: Vec<Name>,
     has_project_headers: bool,
-    has_relative_code: bool,
+    has_respelled_code: bool,
     /// The names that a compile reports only when it has the preamble.
     echoes: Vec<Name>,
     /// `None` if it has had no audit of its own.
@@ -153,12 +154,13 @@ impl Job<'_> {
             && sightings::pay_for_a_build(sightings, !verdicts.is_empty())
     }
 
-    /// Refuses, for as long as its headers stay, a preamble that had a part in a wrong result.
+    /// Ends the use of a preamble that had a part in a wrong result, and of all its results.
     pub fn condemn_preamble(&self, key: Key) {
-        if let Some(entry) = self.cache.store.get::<Entry>(key) {
-            let built = Err("FATCC_VERIFY found a result of it wrong".into());
-            self.cache.store.put(key, &Entry { built, ..entry });
-        }
+        self.cache.store.put(Key::of("condemned").key(key).finish(), &());
+    }
+
+    pub fn is_condemned(&self, key: Key) -> bool {
+        self.cache.store.get::<()>(Key::of("condemned").key(key).finish()).is_some()
     }
 
     fn sides(&self) -> Option<&Sides> {
@@ -261,6 +263,9 @@ impl Job<'_> {
     /// `None` if it has not been built from the files as they are now, or lacks a needed audit.
     fn stored(&self, candidate: &Candidate, pass: &Pass) -> Option<Result<Built, Reason>> {
         let key = candidate.key(pass);
+        if self.is_condemned(key) {
+            return Some(Err("FATCC_VERIFY found a result of it wrong".into()));
+        }
         let mut entry: Entry = self.cache.store.get(key)?;
         if entry.manifest.check(self.cache).ok()? | entry.companions.check(&self.cache.disk).ok()? {
             self.cache.store.put(key, &entry);
@@ -335,20 +340,34 @@ impl Preamble {
             .any(|name| stderr.contains_str(name.as_os_str().as_encoded_bytes()))
     }
 
-    /// Whether one of the files in `read` may ask for a path that the preamble has made absolute.
-    pub fn may_misplace(&self, read: &[PathBuf]) -> bool {
-        let asks = |path: &PathBuf| {
+    /// Whether a file that the compile read after the preamble may ask for what that has lost: a
+    /// path as it was spelled, or a macro that was pushed where no scan could see.
+    pub fn is_asked_too_much(&self, read: &[PathBuf]) -> bool {
+        let known = self.known_names();
+        read.iter().filter(|path| !known.contains(path.as_os_str())).any(|path| {
             let text = std::fs::read(path).unwrap_or_default();
-            screen::PATH_BUILTINS.iter().any(|name| text.contains_str(name))
-        };
-        let mut others = read.iter().filter(|path| !self.built.echoes.contains(&Name::from(path)));
-        self.built.has_relative_code && others.any(asks)
+            let asks_for_path = screen::PATH_BUILTINS.iter().any(|name| text.contains_str(name));
+            text.find_iter("pop_macro").count() > text.find_iter("push_macro").count()
+                || self.built.has_respelled_code && asks_for_path
+        })
+    }
+
+    /// What a compile lists only because it has the preamble.
+    fn known_names(&self) -> HashSet<&OsStr> {
+        self.built.echoes.iter().chain(&self.built.headers).map(|name| name.as_os_str()).collect()
+    }
+
+    /// Whether the compile read the headers that includes were lifted from, and no namesakes.
+    pub fn has_its_origins_in(&self, read: &[PathBuf]) -> bool {
+        self.prefix.lifted_from.iter().all(|header| {
+            let mut namesakes = read.iter().filter(|path| path.file_name() == header.file_name());
+            namesakes.any(|path| Stamp::of(path) == Stamp::of(header))
+        })
     }
 
     /// The files that the plain compile reads, given those that this one listed.
     pub fn as_if_plain(&self, mut read: Vec<PathBuf>) -> Vec<PathBuf> {
-        let known: HashSet<_> =
-            self.built.echoes.iter().chain(&self.built.headers).map(|it| it.as_os_str()).collect();
+        let known = self.known_names();
         read.retain(|path| !known.contains(path.as_os_str()));
         read.extend(self.built.headers.iter().map(|path| path.to_path_buf()));
         read

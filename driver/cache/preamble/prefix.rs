@@ -23,6 +23,8 @@ pub struct Prefix {
     pub skipped: usize,
     /// The end of `text` that comes from inside a project header. The compile reads it again.
     pub repeated: BString,
+    /// Those headers.
+    pub lifted_from: Vec<PathBuf>,
     /// The guards of those project headers, which the precompiled part does not see defined.
     pub guards: Vec<BString>,
     /// Whether a name must be looked up from the source's folder.
@@ -83,6 +85,7 @@ impl Finder<'_> {
         let mut seen = HashSet::new();
         'headers: while seen.len() < LONGEST && seen.insert(header.canonicalize().ok()) {
             let text = fs::read(&header).unwrap_or_default();
+            prefix.lifted_from.push(header.clone());
             let mut directives = directives(&text).map(|(directive, _)| directive);
             while let Some(directive) = directives.next() {
                 match directive {

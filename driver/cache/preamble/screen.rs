@@ -18,7 +18,7 @@ use crate::toolchain::frontend::{self, Class};
 /// What these mean depends on the source, or is kept in a table that clang does not save.
 const UNSAVED: &[&str] = &["__BASE_FILE__", "type_tag_for_datatype"];
 
-/// These give the path of the file that they end up in, which a preamble makes absolute.
+/// These give the path of the file that they end up in, which a preamble may respell.
 pub const PATH_BUILTINS: &[&str] = &["__builtin_FILE", "__builtin_source_location"];
 
 /// A header that is taken out of a project header is nested less deeply.
@@ -38,8 +38,8 @@ pub struct Screen<'a> {
 /// What the screen learned of headers that passed it.
 pub struct Screened {
     pub has_project_headers: bool,
-    /// Whether code comes from a header with a relative path.
-    pub has_relative_code: bool,
+    /// Whether code comes from a header whose path the preamble spells otherwise.
+    pub has_respelled_code: bool,
     /// The macros that a header may push or deprecate. The audit shows whether it leaves one so.
     pub watched: BTreeSet<String>,
 }
@@ -61,12 +61,12 @@ impl Screen<'_> {
                 header.display()
             ));
         }
-        let has_relative_code = self.check_code(&String::from_utf8_lossy(preprocessed))?;
-        let watched = self.check_texts(has_relative_code)?;
-        Ok(Screened { has_project_headers: stranger.is_some(), has_relative_code, watched })
+        let has_respelled_code = self.check_code(&String::from_utf8_lossy(preprocessed))?;
+        let watched = self.check_texts(has_respelled_code)?;
+        Ok(Screened { has_project_headers: stranger.is_some(), has_respelled_code, watched })
     }
 
-    /// Checks what the preprocessor left. Returns whether any of it has a relative path.
+    /// Checks what the preprocessor left. Returns whether any of it has a respelled path.
     fn check_code(&self, preprocessed: &str) -> Result<bool, Reason> {
         let (tokens, origins) = without_directives(preprocessed, self.own)?;
         let has = |(at, what): Finding| format!("'{}' has {what}", origins[at].header);
@@ -76,7 +76,7 @@ impl Screen<'_> {
         let is_device = self.options.iter().any(|word| word.is("-fcuda-is-device"));
         let side = if is_device { Side::Device } else { Side::Host };
         let crossings = Crossings::new(&code);
-        let finding = constructs::numbered(&code, code.all())
+        let finding = constructs::numbered(&code)
             .or_else(|| crossings.shared_variable(|at| origins[at].is_own))
             // The C++ library has such functions, and so would never have a preamble.
             .or_else(|| crossings.deferred_error(side, |at| !origins[at].is_own))
@@ -91,23 +91,27 @@ impl Screen<'_> {
         {
             return Err(format!("{}, and -Wunused-private-field is on", has(finding)));
         }
-        let is_relative = |at: usize| !origins[at].header.starts_with('/');
-        let Some(first) = (0..tokens.len()).find(|&at| is_relative(at)) else { return Ok(false) };
+        let has_other_path = |at: usize| is_respelled(origins[at].header);
+        let Some(first) = (0..tokens.len()).find(|&at| has_other_path(at)) else {
+            return Ok(false);
+        };
         let mut names = frontend::items(self.options).map(|item| item.name());
         let has_line_table = names.any(|name| name.starts_with("-debug-info-kind="));
         let line_table = has_line_table.then(|| (first, "lines for the debugger".into()));
-        match line_table.or_else(|| constructs::named_by_place(&code, is_relative)) {
-            Some(finding) => Err(format!("{}, and a relative path", has(finding))),
+        match line_table.or_else(|| constructs::named_by_place(&code, has_other_path)) {
+            Some(finding) => {
+                Err(format!("{}, and a path that would be spelled otherwise", has(finding)))
+            }
             None => Ok(true),
         }
     }
 
     /// Checks the files as they are written. Returns the macros to watch.
-    fn check_texts(&self, has_relative_code: bool) -> Result<BTreeSet<String>, Reason> {
+    fn check_texts(&self, has_respelled_code: bool) -> Result<BTreeSet<String>, Reason> {
         let guards: Vec<_> = self.prefix.guards.iter().map(ToString::to_string).collect();
         let mut banned = UNSAVED.to_vec();
         banned.extend(guards.iter().map(String::as_str));
-        banned.extend(PATH_BUILTINS.iter().filter(|_| has_relative_code));
+        banned.extend(PATH_BUILTINS.iter().filter(|_| has_respelled_code));
         banned.extend((!self.prefix.repeated.is_empty()).then_some(DEPTH_MACRO));
 
         let mut watched = BTreeSet::new();
@@ -129,6 +133,11 @@ impl Screen<'_> {
         }
         Ok(watched)
     }
+}
+
+/// A precompiled header keeps each path absolute, and without `.` or an empty name.
+fn is_respelled(path: &str) -> bool {
+    !path.starts_with('/') || path.contains("/./") || path.contains("//")
 }
 
 /// The tokens of the code and the origin of each, if all pragmas between them survive.
