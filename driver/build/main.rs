@@ -21,6 +21,7 @@ fn main() {
         ("gpus.rs", from("toolchains/gpus.toml", toolchains::gpus)),
         ("layouts.rs", from("toolchains/layouts.toml", toolchains::layouts)),
         ("quirks.rs", from("toolchains/quirks.toml", toolchains::quirks)),
+        ("releases.rs", from("toolchains/releases.toml", toolchains::releases)),
         ("frontend.rs", from("toolchains/frontend.toml", toolchains::frontend)),
         ("backend.rs", from("toolchains/backend.toml", toolchains::constants)),
         ("preamble.rs", from("toolchains/preamble.toml", toolchains::constants)),

@@ -194,3 +194,22 @@ pub fn frontend(table: &Table) -> Result<String, String> {
     Ok(format!("#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Class {{ {classes} }}\n")
         + &tables.collect::<String>())
 }
+
+/// Each key is a capability, and its value the first release of clang that has it.
+pub fn releases(table: &Table) -> Result<String, String> {
+    let capabilities: BTreeMap<Spanned<String>, u32> = table.parse()?;
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase());
+    let (mut variants, mut arms) = (String::new(), String::new());
+    for (name, release) in &capabilities {
+        if !name.get_ref().split('-').all(is_word) {
+            return Err(table.fault(name.span(), "a name is lower-case words, joined by dashes"));
+        }
+        let variant = camel_case(name.get_ref());
+        variants += &format!("{variant},\n");
+        arms += &format!("Self::{variant} => {release},\n");
+    }
+    Ok(format!(
+        "#[derive(Clone, Copy, Debug)]\npub enum Capability {{\n{variants}}}\n\
+         impl Capability {{ fn first_release(self) -> u32 {{ match self {{\n{arms}}} }} }}\n"
+    ))
+}

@@ -8,9 +8,6 @@ use super::table::{Id, Target, Version};
 /// The header that clang includes before every OpenCL source.
 const BASE_HEADER: &str = "opencl-c-base.h";
 
-/// The first release whose base header leaves all macros to `-cl-ext`.
-const OBEDIENT_HEADER_SINCE: u32 = 22;
-
 /// On an architecture with this prefix, an older base header sees this macro and turns on some
 /// forty features and extensions, whatever `-cl-ext` says.
 const HEADER_TRIGGERS: [(&str, &str); 2] = [("spirv", "__SPIRV__"), ("spir", "__SPIR__")];
@@ -20,6 +17,8 @@ pub struct Compilation<'a> {
     pub target: Target<'a>,
     /// The major version of clang.
     pub clang: u32,
+    /// Whether this clang's base header leaves all macros to `-cl-ext`.
+    pub base_header_obeys: bool,
     /// False under `-cl-no-stdinc`.
     pub includes_base_header: bool,
     /// The macros that the user gives to `-D` or `-U`. They stay the user's.
@@ -65,7 +64,7 @@ impl Features {
     fn header_trigger(&self, compilation: &Compilation<'_>) -> Option<&'static str> {
         let architecture = compilation.target.architecture();
         let (_, trigger) = HEADER_TRIGGERS.iter().find(|(it, _)| architecture.starts_with(it))?;
-        let applies = compilation.clang < OBEDIENT_HEADER_SINCE
+        let applies = !compilation.base_header_obeys
             && compilation.includes_base_header
             && self.standard.version >= Version(2, 0);
         applies.then_some(trigger)

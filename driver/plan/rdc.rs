@@ -27,19 +27,13 @@ use super::{Action, BundleFormat, File, FileId, Halt, Kind, Planner, Word};
 use crate::fatbin::{self, Contents, Entry};
 use crate::invocation::{Diagnostic, Language, Level};
 use crate::options::Opt;
-use crate::toolchain::{TargetId, chosen_gpus};
+use crate::toolchain::{Capability, TargetId, chosen_gpus};
 use choice::Unit;
 pub(super) use handover::DeviceLinker;
 use objects::{Object, Stored};
 use recipe::{GpuLink, Recipe};
 pub use step::Step;
 use step::{Keep, Unbundle};
-
-/// From this release on, clang's default is the new offload driver, with objects of another form.
-const NEW_DRIVER_SINCE: u32 = 23;
-
-/// From this release on, each object has its own name for the fat binary.
-const OWN_NAMES_SINCE: u32 = 19;
 
 /// What the files that exist already ask of the device link.
 #[derive(Default)]
@@ -65,7 +59,7 @@ impl Planner<'_> {
     fn uses_new_driver(&self) -> bool {
         match self.invocation.args.last_of(&[Opt::NewDriver]) {
             Some(arg) => !arg.negated,
-            None => self.toolchain.clang.version.0 >= NEW_DRIVER_SINCE,
+            None => self.toolchain.clang.has(Capability::DefaultsToNewDriver),
         }
     }
 
@@ -314,7 +308,7 @@ impl Planner<'_> {
         let contents = match link.stub {
             None => Keep::All,
             // Where all fat binaries share a name, a program's own link must take this code too.
-            Some(_) if self.toolchain.clang.version.0 < OWN_NAMES_SINCE => Keep::Linkable,
+            Some(_) if !self.toolchain.clang.has(Capability::NamesEachFatBinary) => Keep::Linkable,
             Some(_) => Keep::Host,
         };
         let library = self.add_file(File::Output(self.program().into()));

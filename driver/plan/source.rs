@@ -7,10 +7,7 @@ use super::steps::Destination;
 use super::{FileId, Halt, Planner, unit_id};
 use crate::invocation::{Diagnostic, Input, Language, Level, Stop, quietly, word};
 use crate::options::Opt;
-use crate::toolchain::{Lowered, Lowering, Request, chosen_gpus};
-
-/// From this release on, clang names a link's side outputs after the program.
-const DUMPDIR_SINCE: u32 = 17;
+use crate::toolchain::{Capability, Lowered, Lowering, Request, chosen_gpus};
 
 impl Planner<'_> {
     /// Returns the object for the host link, if there is to be one.
@@ -100,7 +97,7 @@ impl Planner<'_> {
         let is_saved = invocation.args.has(Opt::SaveTemps);
         if stop == Stop::Link
             && !is_saved
-            && self.toolchain.clang.version.0 >= DUMPDIR_SINCE
+            && self.toolchain.clang.has(Capability::NamesSideOutputsAfterProgram)
             && invocation.derives_names()
         {
             let program = invocation.output().unwrap_or("a".as_ref());

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::layouts::{self, Layout};
-use super::{Oracle, Rocm};
+use super::{Capability, Oracle, Rocm};
 use crate::invocation::{Environment, Settings};
 use crate::options::{Args, Opt, Version};
 
@@ -146,6 +146,10 @@ impl Clang {
             reason,
             home: None,
         })
+    }
+
+    pub fn has(&self, capability: Capability) -> bool {
+        capability.is_in(self.version.0)
     }
 
     /// The folder in which scripts find clang and the other LLVM tools under their plain names.

@@ -10,7 +10,7 @@ use anyhow::Result;
 use memchr::memmem;
 
 use super::answer::{Question, SCRATCH, STAND_IN_SOURCE, Transcript};
-use super::{Toolchain, gpus};
+use super::{Capability, Toolchain, gpus};
 use crate::invocation::{Invocation, Language, word};
 use crate::options::{Args, FileRole, Opt, response};
 
@@ -18,9 +18,6 @@ use crate::options::{Args, FileRole, Opt, response};
 const STAND_IN: &str = "fatcc-stand-in";
 const STAND_IN_OUTPUT: &str = "fatcc-stand-in.out";
 const STAND_IN_UNIT_ID: &str = "-cuid=fatcc-stand-in";
-
-/// From this release on, the bundler writes each id with a triple of four parts.
-const FULL_TRIPLES_SINCE: u32 = 17;
 
 pub struct Request<'a> {
     /// All options, the stop included, but no names.
@@ -209,7 +206,7 @@ impl Toolchain<'_> {
 
     /// An id from the bundler's command line, as this release's bundler would write it.
     pub fn entry_id(&self, given: &str) -> String {
-        if self.clang.version.0 < FULL_TRIPLES_SINCE {
+        if !self.clang.has(Capability::WritesFullTriples) {
             return given.to_owned();
         }
         let (head, target) =

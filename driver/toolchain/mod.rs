@@ -10,6 +10,7 @@ pub mod gpus;
 mod layouts;
 mod lowering;
 mod quirks;
+mod releases;
 mod rocm;
 mod target_id;
 
@@ -26,11 +27,9 @@ pub use cuda::Cuda;
 pub use gpu_list::{chosen_gpus, present_gpus};
 pub use lowering::{BundleStep, Lowered, Lowering, Request, Step, Tool, watched};
 pub use quirks::Quirk;
+pub use releases::Capability;
 pub use rocm::Rocm;
 pub use target_id::TargetId;
-
-/// From this release on, clang reads `HIP_PATH`.
-const HIP_PATH_SINCE: u32 = 17;
 
 /// The tools for one command.
 pub struct Toolchain<'a> {
@@ -85,7 +84,7 @@ impl<'a> Toolchain<'a> {
     /// Clang prefers the variable, even where it names no HIP.
     fn hip_path_flag(&self, rocm: &Rocm, environment: &Environment) -> Option<OsString> {
         let misleads = environment.path("HIP_PATH").is_some_and(|path| path != rocm.root);
-        (misleads && self.clang.version.0 >= HIP_PATH_SINCE)
+        (misleads && self.clang.has(Capability::ReadsHipPath))
             .then(|| word([&"--hip-path=", &rocm.root]))
     }
 

@@ -14,6 +14,7 @@ use crate::cache::job::Stored;
 use crate::cache::key::{Hasher, Key};
 use crate::cache::lookups::as_path;
 use crate::plan::{Command, Word};
+use crate::toolchain::Capability;
 use crate::toolchain::frontend::{self, Class, Item};
 
 /// What clang's driver makes of `-ffile-prefix-map`.
@@ -50,8 +51,6 @@ const HIDING: &[&str] = &[
     "-funique-",
 ];
 
-/// Before this release, a function's printed name may hold a lambda's path as it is.
-const MAPS_LAMBDAS_SINCE: u32 = 19;
 const FUNCTION_NAMES: &[&str] = &["__PRETTY_FUNCTION__", "source_location"];
 
 /// The folders that a command maps, in its order.
@@ -142,7 +141,8 @@ impl Checkout {
             let text = std::fs::read(path);
             text.map_or(true, |text| FUNCTION_NAMES.iter().any(|name| text.contains_str(name)))
         };
-        let maps_lambdas = release(command).is_some_and(|release| release >= MAPS_LAMBDAS_SINCE);
+        let maps_lambdas =
+            release(command).is_some_and(|release| Capability::MapsLambdaPaths.is_in(release));
         let file = (!maps_lambdas).then(|| mapped.find(names_functions))??;
         Some(format!("'{}' asks for a function's name, which may hold a path", file.display()))
     }

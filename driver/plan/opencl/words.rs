@@ -14,10 +14,8 @@ use crate::opencl::Compilation;
 use crate::options::{Arg, Opt};
 use crate::plan::steps::Destination;
 use crate::plan::{Halt, Planner};
+use crate::toolchain::Capability;
 use crate::toolchain::frontend::{self, Class};
-
-/// From this release on, the body of each kernel is also a function for other files to call.
-const KERNEL_BODIES_SINCE: u32 = 21;
 
 /// The version of PTX that clang asks for without a CUDA, and the first GPU that needs a later one.
 const DEFAULT_PTX: (&str, u32) = ("+ptx42", 60);
@@ -87,6 +85,7 @@ impl Planner<'_> {
         let flags = pass.features.clang_flags(&Compilation {
             target: pass.target(),
             clang: self.toolchain.clang.version.0,
+            base_header_obeys: self.toolchain.clang.has(Capability::BaseHeaderObeysClExt),
             includes_base_header: !options.has(Opt::ClNoStdinc),
             user_macros: &macros.collect::<Vec<_>>(),
         })?;
@@ -122,7 +121,7 @@ impl Planner<'_> {
 
     /// The spare body of a kernel with `__local` variables draws a warning that has no name.
     fn without_kernel_bodies(&self) -> Vec<OsString> {
-        match self.toolchain.clang.version.0 >= KERNEL_BODIES_SINCE {
+        match self.toolchain.clang.has(Capability::EmitsKernelBodies) {
             true => ["-mllvm", "-amdgpu-internalize-symbols"].map(Into::into).into(),
             false => Vec::new(),
         }

@@ -13,14 +13,14 @@ use bstr::ByteSlice;
 
 use super::choice::{self, Unit};
 use super::objects::{Object, Stored};
-use super::{OWN_NAMES_SINCE, open};
+use super::open;
 use crate::fatbin::{self, Contents};
 use crate::invocation::{Language, Stop};
 use crate::options::Opt;
 use crate::plan::link::Link;
 use crate::plan::link::survey::is_hip_code;
 use crate::plan::{Halt, Planner};
-use crate::toolchain::{TargetId, chosen_gpus};
+use crate::toolchain::{Capability, TargetId, chosen_gpus};
 
 /// The options with which clang links nothing, by how they start.
 const NO_LINK: &[&str] = &[
@@ -44,9 +44,6 @@ const OTHER_TARGETS: &[&str] = &["--offload=", "--offload-targets="];
 
 /// The options that change the device link in a way that fatcc does not plan.
 const OTHER_LINKS: &[&str] = &["-foffload-lto"];
-
-/// From this release on, clang takes code for `gfx90a` where `gfx90a:xnack+` is asked for.
-const MATCHES_FEATURES_SINCE: u32 = 16;
 
 /// Who links the relocatable HIP code of the command's inputs.
 pub enum DeviceLinker {
@@ -184,7 +181,7 @@ impl Planner<'_> {
     fn may_lose(&self, unit: &Unit) -> bool {
         let object = unit.object;
         // What a source will take from an archive is not known yet.
-        let is_open = self.toolchain.clang.version.0 < OWN_NAMES_SINCE
+        let is_open = !self.toolchain.clang.has(Capability::NamesEachFatBinary)
             && self.invocation.sources().next().is_some()
             && object.is_static();
         (unit.registers() || object.host.is_empty()) && (unit.is_taken || is_open)
@@ -197,7 +194,7 @@ impl Planner<'_> {
             return false;
         }
         if object.is_member() {
-            return self.toolchain.clang.version.0 >= OWN_NAMES_SINCE;
+            return self.toolchain.clang.has(Capability::LinksArchiveMembers);
         }
         !file.is_searched && is_object_to_clang(&file.path)
     }
@@ -228,7 +225,7 @@ impl Planner<'_> {
         gpu: &TargetId,
     ) -> Result<()> {
         let own: Vec<_> = own.collect();
-        let matches_features = self.toolchain.clang.version.0 >= MATCHES_FEATURES_SINCE;
+        let matches_features = self.toolchain.clang.has(Capability::MatchesTargetFeatures);
         if own.iter().any(|own| *own == gpu || (matches_features && choice::serves(own, gpu))) {
             return Ok(());
         }

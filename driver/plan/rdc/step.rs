@@ -10,11 +10,7 @@ use super::objects::{Object, Stored};
 use crate::fatbin::{self, Contents, Member};
 use crate::plan::link::inputs::{LinkFile, LinkInputs};
 use crate::plan::{Artifact, Launcher, Outcome};
-use crate::toolchain::TargetId;
-
-/// Clang 15's bitcode does not state its code object version. A later lld takes it for its own
-/// default, in which a kernel's hidden arguments lie elsewhere.
-const STATES_VERSION_SINCE: u32 = 16;
+use crate::toolchain::{Capability, TargetId};
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -148,9 +144,9 @@ impl Unbundle {
         for object in objects {
             for &bitcode in object.code_for(gpu).unwrap_or_default() {
                 let release = fatbin::bitcode_release(bitcode).unwrap_or(self.release);
+                let states_version = Capability::StatesCodeObjectVersion.is_in(release);
                 ensure!(
-                    release == self.release
-                        || (STATES_VERSION_SINCE..self.release).contains(&release),
+                    release == self.release || (release < self.release && states_version),
                     "'{}' comes from clang {release}, whose device code clang {} cannot link; \
                      link with FATCC_CLANG=clang-{release}, or compile it again",
                     object.stored.title(),
