@@ -15,11 +15,10 @@ use indicatif::{ProgressBar, ProgressFinish};
 use super::inspect::device::{PORTABLE, TRIPLE, built_for, is_built_for, parse_gpu};
 use super::inspect::input::Input;
 use super::inspect::words::printable;
-use crate::fatbin::{self, Compression, Entry, FATBIN_ALIGNMENT, HeaderVersion, Method, Payload};
+use crate::fatbin::{
+    self, Compression, Entry, FATBIN_ALIGNMENT, HOST_ID, HeaderVersion, Method, Payload,
+};
 use crate::toolchain::TargetId;
-
-/// The empty entry that starts a fat binary. No runtime reads its triple.
-const HOST: Entry = Entry { id: "host-x86_64-unknown-linux-gnu-", payload: b"" };
 
 /// Make a fat binary from code objects
 #[derive(clap::Args)]
@@ -53,7 +52,8 @@ impl Command {
         let inputs = self.inputs.iter().map(|word| check(word)).collect::<Result<Vec<_>>>()?;
         check_together(&inputs)?;
         let devices = inputs.iter().map(|it| Entry { id: &it.id, payload: &it.input.contents });
-        let entries: Vec<_> = [HOST].into_iter().chain(devices).collect();
+        let host = Entry { id: HOST_ID, payload: b"" };
+        let entries: Vec<_> = [host].into_iter().chain(devices).collect();
         ensure!(
             fatbin::table_size(&entries) as u64 <= FATBIN_ALIGNMENT,
             "the ids of {} code objects outgrow the {FATBIN_ALIGNMENT} bytes that a runtime reads; \
@@ -136,7 +136,7 @@ fn identify(bytes: &[u8], claimed: Option<TargetId>) -> Result<(TargetId, String
         is_built_for(&code, &target),
         "the code is for {built}, not {target}; correct the id, or leave it out"
     );
-    let kind = if code.version() < 4 { "hip" } else { "hipv4" };
+    let kind = fatbin::code_object_kind(code.version());
     let id = format!("{kind}-{TRIPLE}{target}");
     Ok((target, id))
 }

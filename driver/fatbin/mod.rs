@@ -16,6 +16,7 @@ mod entry;
 mod error;
 #[cfg(any(test, fuzzing))]
 pub mod exercise;
+mod id;
 mod kernel;
 mod limits;
 mod offload;
@@ -40,6 +41,7 @@ pub use elf::is_elf;
 pub use embed::embed;
 pub use entry::Entry;
 pub use error::{Error, Result};
+pub use id::{EntryId, HOST_ID, code_object_kind};
 pub use kernel::{Argument, Kernel};
 pub use plain::{is_plain, plain_bundle, read_plain, table_size, write_plain};
 pub use rdc::{add_rdc_entries, has_new_driver_code, rdc_entries, without_rdc_entries};

@@ -24,7 +24,7 @@ use super::link::Link;
 use super::link::inputs::LinkFile;
 use super::link::survey::is_shared;
 use super::{Action, BundleFormat, File, FileId, Halt, Kind, Planner, Word};
-use crate::fatbin::{self, Contents, Entry};
+use crate::fatbin::{self, Contents, EntryId};
 use crate::invocation::{Diagnostic, Language, Level};
 use crate::options::Opt;
 use crate::toolchain::{Capability, TargetId, chosen_gpus};
@@ -111,7 +111,7 @@ impl Planner<'_> {
             Action::Bundle { ids, .. } if self.invocation.links_device_code_alone() => Some(ids),
             _ => None,
         });
-        let gpu = |id: &String| Entry { id, payload: b"" }.target()?.parse().ok();
+        let gpu = |id: &String| EntryId(id).target()?.parse().ok();
         ids.into_iter().flatten().filter_map(gpu).collect()
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 
 use super::words;
-use crate::fatbin::{self, Bundle, CodeObject, Entry, Format, Payload};
+use crate::fatbin::{self, Bundle, CodeObject, Entry, EntryId, Format, Payload};
 use crate::toolchain::{TargetId, gpus};
 
 /// The target whose SPIR-V the runtime compiles for whatever GPU it finds.
@@ -24,7 +24,7 @@ pub fn parse_target(text: &str) -> Result<TargetId> {
 
 /// As [`parse_target`], but the id of an entry stands for its GPU too.
 pub fn parse_gpu(text: &str) -> Result<TargetId> {
-    let whole_id = Entry { id: text, payload: b"" }.target().filter(|_| text.starts_with("hip"));
+    let whole_id = EntryId(text).target().filter(|_| text.starts_with("hip"));
     parse_target(whole_id.unwrap_or(text))
 }
 

@@ -3,14 +3,14 @@
 use anyhow::anyhow;
 
 use super::pass::{self, AMD_TRIPLE, Pass};
-use crate::fatbin::FATBIN_ALIGNMENT;
+use crate::fatbin::{FATBIN_ALIGNMENT, HOST_ID, code_object_kind};
 use crate::invocation::{Input, Stage, Stop};
 use crate::options::{Opt, Side};
 use crate::plan::steps::Destination;
 use crate::plan::{Action, BundleFormat, File, FileId, Halt, Kind, Planner, Word};
 
-/// The runtime passes over this empty entry, but clang's bundler expects one.
-const HOST_ID: &str = "host-x86_64-unknown-linux-gnu-";
+/// The code object version to assume if no option gives one. Every clang's default is this or later.
+const OLDEST_DEFAULT_VERSION: u32 = 4;
 
 impl Planner<'_> {
     pub(super) fn plan_for_gpus(&mut self, input: &Input) -> Result<(), Halt> {
@@ -118,9 +118,9 @@ impl Planner<'_> {
             self.add_job(link, inputs, vec![code]).pass = Some(gpu);
             parts.push(code);
         }
-        // The runtime tells code objects before version 4 from later ones by this word.
-        let version = invocation.args.value(Opt::CodeObjectVersion);
-        let kind = if version.is_some_and(|it| it == "2" || it == "3") { "hip" } else { "hipv4" };
+        let given = invocation.args.value(Opt::CodeObjectVersion);
+        let version = given.and_then(|text| text.to_str()?.parse().ok());
+        let kind = code_object_kind(version.unwrap_or(OLDEST_DEFAULT_VERSION));
         let ids = [HOST_ID.into()].into_iter().chain(self.entry_ids(kind, passes)).collect();
         let compression = self.compression(false)?;
         let format = BundleFormat::Binary { alignment: FATBIN_ALIGNMENT, compression };

@@ -6,6 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use crate::fatbin::EntryId;
 use crate::invocation::{Language, Stage};
 use crate::options::Opt;
 use crate::plan::{Halt, Planner};
@@ -93,7 +94,7 @@ impl Planner<'_> {
                 return None;
             }
             links.push(GpuLink {
-                gpu: crate::fatbin::Entry { id, payload: b"" }.target()?.parse().ok()?,
+                gpu: EntryId(id).target()?.parse().ok()?,
                 lld: lld.into(),
                 before: before.into(),
                 after: after.into(),
