@@ -20,6 +20,9 @@ use inputs::LinkInputs;
 use line::has_word;
 use survey::{Need, Survey};
 
+/// What a link makes if there is no `-o`.
+pub(super) const DEFAULT_PROGRAM: &str = "a.out";
+
 /// What a C or C++ source must define in order to include the HIP runtime's headers.
 const HIP_MACROS: &[&str] = &["__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_HCC__"];
 
@@ -80,7 +83,7 @@ impl Planner<'_> {
 
     /// The file that the link makes.
     pub(super) fn program(&self) -> &Path {
-        self.invocation.output().unwrap_or("a.out".as_ref())
+        self.invocation.output().unwrap_or(DEFAULT_PROGRAM.as_ref())
     }
 
     fn has_openmp(&self) -> bool {

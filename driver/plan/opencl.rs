@@ -9,7 +9,7 @@ mod whole;
 mod words;
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::anyhow;
@@ -64,7 +64,7 @@ impl Planner<'_> {
     fn opencl_destination(&self, input: &Input, pass: &Pass) -> Result<Destination, Halt> {
         let invocation = self.invocation;
         if self.is_own_program(pass) {
-            return Ok(Destination { name: Some(self.program_name()), is_kept: true });
+            return Ok(Destination { name: Some(self.program().to_owned()), is_kept: true });
         }
         if invocation.stop == Stop::Link && matches!(pass.format(), Format::Spir | Format::Ptx) {
             let triple = &pass.triple;
@@ -74,10 +74,6 @@ impl Planner<'_> {
         }
         let is_kept = invocation.stop != Stop::Link || invocation.args.has(Opt::SaveTemps);
         Ok(Destination { name: self.output_name(input), is_kept })
-    }
-
-    fn program_name(&self) -> PathBuf {
-        self.invocation.output().unwrap_or("a.out".as_ref()).to_owned()
     }
 
     /// The file that a job of fatcc's own making writes for `destination`.

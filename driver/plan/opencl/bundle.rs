@@ -65,7 +65,7 @@ impl Planner<'_> {
             let destination = Destination { name: self.output_name(source), is_kept: false };
             objects.push(self.plan_gpu_passes(source, &passes, &destination, Some("o"))?);
         }
-        let program = self.program_name();
+        let program = self.program().to_owned();
         self.plan.units.push(program.display().to_string());
         self.plan_code_objects(
             &passes,

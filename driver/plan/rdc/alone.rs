@@ -8,7 +8,7 @@ use super::objects::{Object, Stored};
 use super::{choice, open};
 use crate::invocation::{Diagnostic, Input, Language, Level, word};
 use crate::options::Opt;
-use crate::plan::link::Link;
+use crate::plan::link::{DEFAULT_PROGRAM, Link};
 use crate::plan::{File, Halt, Planner};
 use crate::toolchain::chosen_gpus;
 
@@ -104,7 +104,8 @@ impl Planner<'_> {
             input.language == Language::Hip || super::handover::is_object_to_clang(&input.path)
         };
         let first = self.invocation.inputs.iter().find(is_linked);
-        let name = first.and_then(|input| input.path.file_name()).unwrap_or("a.out".as_ref());
+        let name =
+            first.and_then(|input| input.path.file_name()).unwrap_or(DEFAULT_PROGRAM.as_ref());
         word([&name, &DEFAULT_SUFFIX]).into()
     }
 }
