@@ -2,26 +2,26 @@
 
 mod source_name;
 
+use super::bitstream::{Stream, text};
 pub use source_name::with_source_name;
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 
-/// The ids of the top-level blocks that hold the names and the symbol table.
+/// The ids of the top-level blocks that hold the producer, the names and the symbol table.
+const IDENTIFICATION_BLOCK: u64 = 13;
 const STRINGS_BLOCK: usize = 23;
 const SYMBOLS_BLOCK: usize = 25;
-
-/// Where the symbol table's header names the LLVM that wrote it.
-const PRODUCER_FIELD: usize = 4;
 
 pub fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC)
 }
 
-/// The release of LLVM that wrote `bitcode`, if it says.
+/// The major version of the LLVM that wrote `bitcode`, if it says.
 pub fn bitcode_release(bitcode: &[u8]) -> Option<u32> {
-    let (table, strings) = tables(bitcode)?;
-    let producer = str::from_utf8(range(table, PRODUCER_FIELD, strings, 1)?).ok()?;
-    producer.split_once('.')?.0.parse().ok()
+    let mut stream = Stream::new(bitcode)?;
+    let mut block = stream.next_top().ok()?.filter(|block| block.id == IDENTIFICATION_BLOCK)?;
+    let producer = text(&stream.next_record(&mut block).ok()??.values);
+    producer.strip_prefix("LLVM")?.split('.').next()?.parse().ok()
 }
 
 /// The bitcode files that lie end to end in `bytes`, as `ld -r` leaves them in a section.

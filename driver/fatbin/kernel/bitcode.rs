@@ -6,12 +6,11 @@ use super::module::{Allowance, Module, ModuleKind};
 use super::{Argument, Fact, Kernel};
 use crate::fatbin::bitstream::{Bits, Block, Item, MALFORMED, Record, Stream, text};
 use crate::fatbin::cursor::slice;
-use crate::fatbin::{Error, Result};
+use crate::fatbin::{Error, Result, bitcode_release};
 
 const MODULE_BLOCK: u64 = 8;
 const CONSTANTS_BLOCK: u64 = 11;
 const FUNCTION_BLOCK: u64 = 12;
-const IDENTIFICATION_BLOCK: u64 = 13;
 const METADATA_BLOCK: u64 = 15;
 const ATTACHMENT_BLOCK: u64 = 16;
 const TYPE_BLOCK: u64 = 17;
@@ -25,17 +24,9 @@ const KERNEL_CONVENTIONS: [u64; 3] = [71, 76, 91];
 const SPACES: &str = "kernel_arg_addr_space";
 const SPACE_NAMES: [&str; 5] = ["private", "global", "constant", "local", "generic"];
 
-/// The major version of the LLVM that wrote `file`.
-pub fn llvm_release(file: &[u8]) -> Option<u32> {
-    let mut stream = Stream::new(file)?;
-    let mut block = stream.next_top().ok()?.filter(|block| block.id == IDENTIFICATION_BLOCK)?;
-    let producer = text(&stream.next_record(&mut block).ok()??.values);
-    producer.strip_prefix("LLVM")?.split('.').next()?.parse().ok()
-}
-
 /// `None` for bitcode that is not OpenCL's, or is older than string tables (LLVM 5).
 pub fn read(file: &[u8]) -> Result<Option<Module>> {
-    let Some(stream) = Stream::new(file).filter(|_| llvm_release(file) >= Some(5)) else {
+    let Some(stream) = Stream::new(file).filter(|_| bitcode_release(file) >= Some(5)) else {
         return Ok(None);
     };
     let mut reader = Reader { stream, tables: Tables::default(), allowance: Allowance::default() };

@@ -59,11 +59,6 @@ impl Payload<'_> {
             Payload::Other => ptx::read(bytes),
         }
     }
-
-    /// The major version of the LLVM that wrote `bytes`, if they are bitcode.
-    pub fn llvm_release(bytes: &[u8]) -> Option<u32> {
-        bitcode::llvm_release(bytes)
-    }
 }
 
 /// Counts what a reader copies out of a file.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Lowered;
 use super::pass::{self, Format, Pass};
 use super::review::IDLE_ITEM;
-use crate::fatbin::{Contents, Payload};
+use crate::fatbin::{Contents, bitcode_release};
 use crate::invocation::{Diagnostic, Input, Language, Level, Stage, Stop, quietly};
 use crate::opencl::Compilation;
 use crate::options::{Arg, Opt};
@@ -159,7 +159,7 @@ impl Planner<'_> {
         let mut paths = prefixes.flat_map(|prefix| LIBCLC_FOLDERS.iter().map(|it| prefix.join(it)));
         paths.find_map(|folder| {
             let path = folder.join(&name);
-            let release = Payload::llvm_release(&Contents::open(&path).ok()?)?;
+            let release = bitcode_release(&Contents::open(&path).ok()?)?;
             (release <= clang.version.0).then_some(path)
         })
     }
