@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use memchr::memmem;
-use serde::{Deserialize, Serialize};
 
 use super::Clang;
 
@@ -37,7 +36,7 @@ pub struct Question<'a> {
     pub watched: Vec<PathBuf>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Answer {
     pub succeeded: bool,
     /// What clang printed, with [`SCRATCH`] for the temporary folder.
