@@ -1,6 +1,5 @@
 //! The channel to a server, and what goes with each call on it.
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use prost::Message;
 use tonic::metadata::{AsciiMetadataKey, AsciiMetadataValue, MetadataMap, MetadataValue};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Request, Response, Status};
+use uuid::Uuid;
 
 use super::failure::root_cause;
 use super::retry::{deadline_for, retrying, within};
@@ -114,20 +114,9 @@ fn headers(settings: &RemoteSettings) -> Result<MetadataMap> {
     let (tool_name, tool_version) = ("fatcc".into(), env!("CARGO_PKG_VERSION").into());
     let metadata = api::RequestMetadata {
         tool_details: Some(api::ToolDetails { tool_name, tool_version }),
-        tool_invocation_id: uuid(),
+        tool_invocation_id: Uuid::new_v4().to_string(),
         ..Default::default()
     };
     headers.insert_bin(METADATA_HEADER, MetadataValue::from_bytes(&metadata.encode_to_vec()));
     Ok(headers)
-}
-
-pub fn random() -> u64 {
-    RandomState::new().hash_one(0)
-}
-
-/// Of version 4.
-pub fn uuid() -> String {
-    let high = format!("{:016x}", random() & !0xf000 | 0x4000);
-    let low = format!("{:016x}", random() >> 2 | 1 << 63);
-    [&high[..8], &high[8..12], &high[12..], &low[..4], &low[4..]].join("-")
 }

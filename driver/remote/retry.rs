@@ -44,7 +44,7 @@ impl Retries {
         let (Some(asked), Some(&pause)) = (asked, PAUSES.get(self.0)) else { return Err(failure) };
         self.0 += 1;
         // The compiles of one build must not all come back at once.
-        let jitter = pause * (super::connection::random() % 64) as u32 / 256;
+        let jitter = pause * fastrand::u32(..64) / 256;
         tokio::time::sleep(pause.max(asked) + jitter).await;
         Ok(())
     }

@@ -8,8 +8,9 @@ use std::time::Duration;
 use bazel_remote_apis::google::bytestream::byte_stream_client::ByteStreamClient;
 use bazel_remote_apis::google::bytestream::{QueryWriteStatusRequest, ReadRequest, WriteRequest};
 use tonic::Code;
+use uuid::Uuid;
 
-use super::connection::{LARGEST_MESSAGE, uuid};
+use super::connection::LARGEST_MESSAGE;
 use super::retry::{PATIENCE, Retries, deadline_for, retrying, within};
 use super::{Blob, Digest, Failure, Fault, Result, Server};
 
@@ -43,8 +44,9 @@ impl Server {
     }
 
     pub(super) async fn write(&self, blob: &Blob) -> Result<()> {
-        let new_name =
-            || self.connection.resource(&format!("uploads/{}/blobs/{}", uuid(), blob.digest));
+        let new_name = || {
+            self.connection.resource(&format!("uploads/{}/blobs/{}", Uuid::new_v4(), blob.digest))
+        };
         let (mut name, mut offset, mut retries) = (new_name(), 0, Retries::default());
         while let Err(failure) = self.write_from(blob, &name, offset).await {
             match failure.code {
