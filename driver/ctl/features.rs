@@ -65,9 +65,10 @@ impl Command {
         });
         let document = Document { targets: targets.collect() };
         let mut out = io::stdout().lock();
-        match json {
-            true => writeln!(out, "{}", serde_json::to_string(&document)?)?,
-            false => document.print(&mut out)?,
+        if json {
+            writeln!(out, "{}", serde_json::to_string(&document)?)?;
+        } else {
+            document.print(&mut out)?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -75,14 +76,14 @@ impl Command {
 
 /// That of the first OpenCL input, or of `-x`. A slip in an option must not pass for an answer.
 fn language(invocation: &Invocation) -> Result<Language> {
-    let unknown = invocation.args.all(Opt::Unknown).map(|arg| arg.display());
-    if let Some(word) = { unknown }.find(|word| word.trim_start_matches('-').starts_with("cl-")) {
+    let mut unknown = invocation.args.all(Opt::Unknown).map(|arg| arg.display());
+    if let Some(word) = unknown.find(|word| word.trim_start_matches('-').starts_with("cl-")) {
         bail!("unknown option '{word}'; write -cl-std=VERSION or -cl-ext=+NAME,-NAME");
     }
     let named =
         invocation.args.value(Opt::Language).and_then(|it| Language::from_name(it.to_str()?));
-    let languages = invocation.inputs.iter().map(|input| input.language).chain(named);
-    match ({ languages }.find(|language| language.is_opencl()), invocation.inputs.first()) {
+    let mut languages = invocation.inputs.iter().map(|input| input.language).chain(named);
+    match (languages.find(|language| language.is_opencl()), invocation.inputs.first()) {
         (Some(language), _) => Ok(language),
         (None, None) => Ok(Language::OpenCl),
         (None, Some(input)) => bail!(

@@ -33,11 +33,10 @@ pub struct Command {
 
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
-        let text = match self.words.is_empty() {
-            true => self.listing()?,
-            false => {
-                explain(&Context::new()?.invocation(Program::from_path(&self.program), self.words)?)
-            }
+        let text = if self.words.is_empty() {
+            self.listing()?
+        } else {
+            explain(&Context::new()?.invocation(Program::from_path(&self.program), self.words)?)
         };
         io::stdout().write_all(text.trim_start().as_bytes())?;
         Ok(ExitCode::SUCCESS)

@@ -55,9 +55,11 @@ pub fn archive_members<'a>(
 
 fn open_member(path: &Path) -> Result<Contents<'static>> {
     // Opening a pipe would wait for ever.
-    let opened = path.metadata().and_then(|metadata| match metadata.is_file() {
-        true => Contents::open(path),
-        false => Err(io::Error::other("not a regular file")),
+    let opened = path.metadata().and_then(|metadata| {
+        if !metadata.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        Contents::open(path)
     });
     opened.map_err(|cause| Error::Member { path: path.to_owned(), cause })
 }

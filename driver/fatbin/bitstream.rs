@@ -202,9 +202,10 @@ impl<'a> Stream<'a> {
 
     /// The next outermost block. Padding may follow the last.
     pub fn next_top(&mut self) -> Result<Option<Block>> {
-        match self.bits.left() >= 64 && self.bits.fixed(2)? == ENTER_BLOCK {
-            true => self.enter().map(Some),
-            false => Ok(None),
+        if self.bits.left() >= 64 && self.bits.fixed(2)? == ENTER_BLOCK {
+            self.enter().map(Some)
+        } else {
+            Ok(None)
         }
     }
 

@@ -70,10 +70,10 @@ impl<'a> Elf<'a> {
 
     /// Refuses sections that outgrow the file, with which a small file could cause endless work.
     pub fn check_apart(&self, sizes: impl Iterator<Item = u64>) -> Result<()> {
-        match sizes.fold(0, u64::saturating_add) > self.bytes.len() as u64 {
-            true => Err(Error::Malformed("sections of the ELF file overlap")),
-            false => Ok(()),
+        if sizes.fold(0, u64::saturating_add) > self.bytes.len() as u64 {
+            return Err(Error::Malformed("sections of the ELF file overlap"));
         }
+        Ok(())
     }
 
     /// The table of the type `SHT_SYMTAB` or `SHT_DYNSYM`; empty if there is none.

@@ -134,18 +134,23 @@ impl Planner<'_> {
     fn needed_runtime_words(&self, link: &Link) -> Result<Vec<OsString>> {
         let (invocation, args) = (self.invocation, &self.invocation.args);
         let is_hip = invocation.has(Language::Hip) || args.has(Opt::HipLink);
-        let hip = match is_hip {
-            true => Need::Yes,
-            false if link.inputs.names("amdhip64") => Need::No,
-            false if self.source_may_call_hip() => link.survey.hip.max(Need::Perhaps),
-            false => link.survey.hip,
+        let hip = if is_hip {
+            Need::Yes
+        } else if link.inputs.names("amdhip64") {
+            Need::No
+        } else if self.source_may_call_hip() {
+            link.survey.hip.max(Need::Perhaps)
+        } else {
+            link.survey.hip
         };
         let is_cxx = invocation.program.is_cxx(args) || invocation.has(Language::Cxx);
-        let cxx = match is_hip || is_cxx {
-            true => Need::Yes,
-            false if link.inputs.names("stdc++") || link.inputs.names("c++") => Need::No,
-            false if args.has(Opt::NoDefaultLibraries) => Need::No,
-            false => link.survey.cxx,
+        let names_cxx = link.inputs.names("stdc++") || link.inputs.names("c++");
+        let cxx = if is_hip || is_cxx {
+            Need::Yes
+        } else if names_cxx || args.has(Opt::NoDefaultLibraries) {
+            Need::No
+        } else {
+            link.survey.cxx
         };
         let mut words = self.runtime_words(hip != Need::No, false)?;
         if hip == Need::Perhaps && !words.is_empty() {

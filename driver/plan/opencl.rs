@@ -79,10 +79,12 @@ impl Planner<'_> {
     /// The file that a job of fatcc's own making writes for `destination`.
     fn add_destination(&mut self, destination: &Destination) -> FileId {
         let name = destination.name.clone().unwrap_or_default();
-        self.add_file(match destination.is_kept {
-            true => File::Output(name),
-            false => File::Temporary(name.display().to_string()),
-        })
+        let file = if destination.is_kept {
+            File::Output(name)
+        } else {
+            File::Temporary(name.display().to_string())
+        };
+        self.add_file(file)
     }
 
     /// Plans the steps once the jobs `after` have succeeded. Returns what each pass leaves.

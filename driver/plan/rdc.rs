@@ -128,9 +128,12 @@ impl Planner<'_> {
         // What a source will take from an archive is not known yet.
         let is_asked = self.invocation.args.has(Opt::GpuRdc);
         let is_open = is_asked || files.iter().any(|file| file.is_source);
-        let needs_link = units.iter().any(|unit| match unit.registers() {
-            true => unit.is_taken || (is_open && unit.object.is_static()),
-            false => is_asked && !unit.object.is_member(),
+        let needs_link = units.iter().any(|unit| {
+            if unit.registers() {
+                unit.is_taken || (is_open && unit.object.is_static())
+            } else {
+                is_asked && !unit.object.is_member()
+            }
         });
         let gpus = choice::common_gpus(&units);
         let taken = units.iter().filter(|unit| unit.is_taken).flat_map(|unit| unit.object.gpus());
@@ -328,9 +331,8 @@ impl Planner<'_> {
 
 /// A source's object does not exist yet.
 fn open(file: &LinkFile) -> Result<Contents<'static>> {
-    match file.is_source {
-        true => Ok(Contents::Borrowed(b"")),
-        false => Contents::open(&file.path)
-            .with_context(|| format!("cannot read '{}'", file.path.display())),
+    if file.is_source {
+        return Ok(Contents::Borrowed(b""));
     }
+    Contents::open(&file.path).with_context(|| format!("cannot read '{}'", file.path.display()))
 }

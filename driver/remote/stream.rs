@@ -102,9 +102,10 @@ impl Server {
                 Err(_) => return Err(Failure::silent(stall)),
             }
         };
-        match answer.committed_size == size as i64 {
-            true => Ok(()),
-            false => Err(Failure::damaged(format!("it kept only a part of blob {}", blob.digest))),
+        if answer.committed_size == size as i64 {
+            Ok(())
+        } else {
+            Err(Failure::damaged(format!("it kept only a part of blob {}", blob.digest)))
         }
     }
 }

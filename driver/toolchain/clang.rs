@@ -42,14 +42,12 @@ impl Clang {
         let found: Vec<_> = found.collect();
         let name = name.display();
         let Some(path) = found.iter().find(|path| !is_fatcc(path)) else {
-            match found.is_empty() {
-                true => bail!(
+            if found.is_empty() {
+                bail!(
                     "FATCC_CLANG names '{name}', which is not a program here; install it or correct the name"
-                ),
-                false => {
-                    bail!("FATCC_CLANG names '{name}', which is fatcc itself; name a real clang")
-                }
+                );
             }
+            bail!("FATCC_CLANG names '{name}', which is fatcc itself; name a real clang");
         };
         let reason = "FATCC_CLANG names it";
         let clang = Self::installed(path, reason).or_else(|| Self::wrapped(path, reason, oracle));
@@ -79,9 +77,10 @@ impl Clang {
                 .iter()
                 .find_map(|name| Self::installed(&folder.join(name), "HIP_CLANG_PATH has it"))
         };
-        let chosen = match args.has(Opt::RocmPath) {
-            true => own().or_else(by_variable),
-            false => by_variable().or_else(own),
+        let chosen = if args.has(Opt::RocmPath) {
+            own().or_else(by_variable)
+        } else {
+            by_variable().or_else(own)
         };
         if let Some(clang) = chosen {
             return Ok(clang);
@@ -127,11 +126,11 @@ impl Clang {
         }
         let home = real.parent()?;
         let resources = ["../lib/clang", "../lib64/clang"].iter();
-        let resources = resources.flat_map(|folder| layouts::numbered(&home.join(folder), ""));
+        let mut resources = resources.flat_map(|folder| layouts::numbered(&home.join(folder), ""));
         // Several releases may share a prefix, and then each program has its number.
         let number = name.rsplit_once('-').and_then(|(_, number)| number.parse::<u32>().ok());
         let (version, _) =
-            { resources }.find(|(version, _)| number.is_none_or(|own| own == version.0))?;
+            resources.find(|(version, _)| number.is_none_or(|own| own == version.0))?;
         Some(Self { path: path.to_owned(), version, reason, home: Some(home.to_owned()) })
     }
 

@@ -70,9 +70,10 @@ pub struct BundleStep {
 
 impl Toolchain<'_> {
     pub fn lower(&self, invocation: &Invocation, request: &Request) -> Result<Lowered> {
-        let general = match invocation.derives_names() {
-            true => None,
-            false => self.ask_generally(invocation, request)?,
+        let general = if invocation.derives_names() {
+            None
+        } else {
+            self.ask_generally(invocation, request)?
         };
         let transcript = match general {
             Some(transcript) => Ok(transcript),
@@ -99,10 +100,10 @@ impl Toolchain<'_> {
             watched: watched(&invocation.args),
         })?;
         let transcript = Transcript::parse(&answer.text);
-        Ok(match answer.succeeded && !transcript.has_error() {
-            true => Ok(transcript),
-            false => Err(transcript.messages),
-        })
+        if !answer.succeeded || transcript.has_error() {
+            return Ok(Err(transcript.messages));
+        }
+        Ok(Ok(transcript))
     }
 
     /// `None` if the answer depends on the names in a way that fatcc does not know.

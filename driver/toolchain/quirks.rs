@@ -47,8 +47,8 @@ pub fn applicable(
         _ => version.filter(|_| args.has(Opt::FlushDenormals) || args.has(Opt::ClDenormsAreZero)),
     };
     let is_decided = |start: &str| {
-        let words = args.iter().flat_map(|arg| arg.render());
-        { words }.any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()))
+        let mut words = args.iter().flat_map(|arg| arg.render());
+        words.any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()))
     };
     let applies = |quirk: &&Quirk| {
         Condition::is_met(quirk.when, &facts) && !quirk.unless.is_some_and(is_decided)

@@ -12,9 +12,10 @@ pub fn is_control(character: char) -> bool {
 pub fn printable(name: impl AsRef<OsStr>) -> String {
     let mut safe = String::new();
     for character in name.as_ref().to_string_lossy().chars() {
-        match is_control(character) {
-            true => safe.extend(character.escape_default()),
-            false => safe.push(character),
+        if is_control(character) {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
         }
     }
     safe

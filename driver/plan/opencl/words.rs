@@ -121,9 +121,10 @@ impl Planner<'_> {
 
     /// The spare body of a kernel with `__local` variables draws a warning that has no name.
     fn without_kernel_bodies(&self) -> Vec<OsString> {
-        match self.toolchain.clang.has(Capability::EmitsKernelBodies) {
-            true => ["-mllvm", "-amdgpu-internalize-symbols"].map(Into::into).into(),
-            false => Vec::new(),
+        if self.toolchain.clang.has(Capability::EmitsKernelBodies) {
+            ["-mllvm", "-amdgpu-internalize-symbols"].map(Into::into).into()
+        } else {
+            Vec::new()
         }
     }
 

@@ -82,8 +82,8 @@ impl Planner<'_> {
 
     fn read_recipe(&self, transcript: &Transcript) -> Option<Recipe> {
         let commands = || transcript.commands.iter().map(Vec::as_slice);
-        let bundles = commands().filter_map(|it| self.toolchain.bundle_step(it.get(1..)?));
-        let bundle = { bundles }.find(|step| step.alignment.is_some())?;
+        let mut bundles = commands().filter_map(|it| self.toolchain.bundle_step(it.get(1..)?));
+        let bundle = bundles.find(|step| step.alignment.is_some())?;
         let maker = |path: &OsStr| commands().find(|it| value(it, "-o") == Some(path));
         let mut links = Vec::new();
         for (id, code_object) in bundle.ids.iter().zip(&bundle.inputs).skip(1) {
