@@ -147,7 +147,8 @@ impl<'a> Code<'a> {
                 let is_plain = matches!(declarator[..], [name, ";" | ","] if is_word(name));
                 !(self.before(at) == "typedef" && is_plain)
             }
-            next => next == Some(":"),
+            // A colon starts the bases, unless it is half of `::`.
+            next => next == Some(":") && rest.next().is_some_and(|next| self.tokens[next] != ":"),
         }
     }
 }

@@ -163,7 +163,12 @@ mod tests {
                 "typedef union { int a; } *Pointer;",
                 "namespace { struct A { struct : B {} member; }; }",
             ],
-            &["typedef struct { int a; } A, *P;", "struct A { union { int a; }; };", "enum { a };"],
+            &[
+                "typedef struct { int a; } A, *P;",
+                "struct ::timespec now();",
+                "struct A { union { int a; }; };",
+                "enum { a };",
+            ],
         );
     }
 

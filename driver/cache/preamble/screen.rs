@@ -98,7 +98,16 @@ impl Screen<'_> {
         let mut names = frontend::items(self.options).map(|item| item.name());
         let has_line_table = names.any(|name| name.starts_with("-debug-info-kind="));
         let line_table = has_line_table.then(|| (first, "lines for the debugger".into()));
-        match line_table.or_else(|| constructs::named_by_place(&code, has_other_path)) {
+        let asks_for_path = || {
+            let at = tokens
+                .iter()
+                .position(|token| PATH_BUILTINS.iter().any(|name| token.starts_with(name)))?;
+            Some((at, tokens[at].to_owned()))
+        };
+        match line_table
+            .or_else(|| constructs::named_by_place(&code, has_other_path))
+            .or_else(asks_for_path)
+        {
             Some(finding) => {
                 Err(format!("{}, and a path that would be spelled otherwise", has(finding)))
             }
@@ -111,13 +120,14 @@ impl Screen<'_> {
         let guards: Vec<_> = self.prefix.guards.iter().map(ToString::to_string).collect();
         let mut banned = UNSAVED.to_vec();
         banned.extend(guards.iter().map(String::as_str));
-        banned.extend(PATH_BUILTINS.iter().filter(|_| has_respelled_code));
         banned.extend((!self.prefix.repeated.is_empty()).then_some(DEPTH_MACRO));
 
         let mut watched = BTreeSet::new();
-        let mut check = |bytes: &[u8]| {
+        let mut check = |bytes: &[u8], is_own: bool| {
             let text = lexer::decode(bytes);
-            match banned.iter().find(|word| text.contains(**word)) {
+            // The toolchain's headers ask whether these exist, but put them into no macro.
+            let builtins = PATH_BUILTINS.iter().filter(|_| has_respelled_code && !is_own);
+            match banned.iter().chain(builtins).find(|word| text.contains(**word)) {
                 Some(word) => Err((*word).to_owned()),
                 None => pragmas::scan_text(&text, &mut watched),
             }
@@ -125,11 +135,12 @@ impl Screen<'_> {
         let macros =
             frontend::values(self.options, Class::Macro).map(|text| text.as_encoded_bytes());
         for text in macros.chain([&self.prefix.text[..]]) {
-            check(text).map_err(|what| format!("a macro has {what}"))?;
+            check(text, false).map_err(|what| format!("a macro has {what}"))?;
         }
         for header in self.headers {
             let text = fs::read(header).unwrap_or_default();
-            check(&text).map_err(|what| format!("'{}' has {what}", header.display()))?;
+            check(&text, self.own.contains(header))
+                .map_err(|what| format!("'{}' has {what}", header.display()))?;
         }
         Ok(watched)
     }
