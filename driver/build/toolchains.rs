@@ -166,7 +166,7 @@ pub fn quirks(table: &Table) -> Result<String, String> {
 /// Each key is a class, and its list the options that are in it.
 pub fn frontend(table: &Table) -> Result<String, String> {
     let lists: BTreeMap<String, Vec<Spanned<String>>> = table.parse()?;
-    let mut forms = ["FLAGS", "SEPARATE", "JOINED", "FAMILIES"].map(|name| (name, BTreeMap::new()));
+    let mut forms: [BTreeMap<&str, u64>; 4] = Default::default();
     for (bit, list) in lists.values().enumerate() {
         for pattern in list {
             let text = pattern.get_ref();
@@ -179,7 +179,7 @@ pub fn frontend(table: &Table) -> Result<String, String> {
                 (_, Some(stem)) if stem.ends_with('=') => (2, stem),
                 (_, Some(stem)) => (3, stem),
             };
-            *forms[form].1.entry(stem).or_insert(0u64) |= 1 << bit;
+            *forms[form].entry(stem).or_default() |= 1 << bit;
         }
     }
     // Nothing asks for `keyed`: it only makes an option known.
@@ -188,11 +188,21 @@ pub fn frontend(table: &Table) -> Result<String, String> {
         _ => camel_case(name) + ",",
     };
     let classes: String = lists.keys().map(variant).collect();
-    let tables = forms.iter().map(|(name, stems)| {
-        declare(name, "(&str, u64)", stems.iter().map(|row| format!("{row:?}")))
-    });
+    // A hit reads thousands of words, and a `match` finds one in a few steps.
+    let lookup = |name: &str, stems: &BTreeMap<&str, u64>| {
+        let arms: String =
+            stems.iter().map(|(stem, bits)| format!("b{stem:?} => {bits},\n")).collect();
+        format!("fn {name}(stem: &[u8]) -> u64 {{ match stem {{\n{arms}_ => 0 }} }}\n")
+    };
+    let [flags, separate, joined, families] = &forms;
+    let tables = [
+        lookup("flag_classes", flags),
+        lookup("separate_classes", separate),
+        lookup("joined_classes", joined),
+        declare("FAMILIES", "(&str, u64)", families.iter().map(|row| format!("{row:?}"))),
+    ];
     Ok(format!("#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Class {{ {classes} }}\n")
-        + &tables.collect::<String>())
+        + &tables.concat())
 }
 
 /// Each key is a capability, and its value the first release of clang that has it.

@@ -126,11 +126,17 @@ impl Command {
             // The translator to SPIR-V takes its bitcode first, and only fatcc's own options.
             (Kind::Generate, Some(Word::Input(_))) => None,
             (Kind::Compile | Kind::Generate, _) => {
-                let opaque = frontend::first_with(&self.args, Class::Opaque);
-                opaque.map(|option| format!("it has {option}")).or_else(|| {
-                    let mut items = frontend::items(self.options());
-                    items.find(|item| !item.is_known()).map(|item| unknown(item.name()))
-                })
+                let mut first_unknown = None;
+                for item in frontend::items(self.options()) {
+                    // It tells more, since it often brings unknown options with it.
+                    if item.is(Class::Opaque) {
+                        return Some(format!("it has {}", item.name()));
+                    }
+                    if !item.is_known() {
+                        first_unknown.get_or_insert(item.name());
+                    }
+                }
+                first_unknown.map(unknown)
             }
         }
     }

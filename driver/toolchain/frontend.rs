@@ -63,7 +63,7 @@ impl<'a, W: AsRef<OsStr>> Item<'a, W> {
 pub fn items<W: AsRef<OsStr>>(mut line: &[W]) -> impl Iterator<Item = Item<'_, W>> {
     std::iter::from_fn(move || {
         let word = line.first()?.as_ref().as_bytes();
-        let item = match (classes_in(SEPARATE, word), line.get(1)) {
+        let item = match (separate_classes(word), line.get(1)) {
             (classes @ 1.., Some(value)) => {
                 Item { words: &line[..2], value: value.as_ref(), classes }
             }
@@ -79,20 +79,17 @@ pub fn items<W: AsRef<OsStr>>(mut line: &[W]) -> impl Iterator<Item = Item<'_, W
 
 /// The classes of every pattern that fits one word, and the value that the longest leaves.
 fn classify(word: &[u8]) -> (u64, &[u8]) {
-    let (mut classes, mut value) = (classes_in(FLAGS, word), &word[word.len()..]);
-    let families = FAMILIES.iter().filter(|(stem, _)| word.starts_with(stem.as_bytes()));
+    let (mut classes, mut value) = (flag_classes(word), &word[word.len()..]);
+    // The letter after the dash rules out nearly all of them, and costs no call.
+    let fits = |stem: &[u8]| stem.get(1) == word.get(1) && word.starts_with(stem);
+    let families = FAMILIES.iter().filter(|(stem, _)| fits(stem.as_bytes()));
     let families = families.map(|(stem, classes)| (stem.len(), *classes));
-    let joined =
-        memchr::memchr_iter(b'=', word).map(|at| (at + 1, classes_in(JOINED, &word[..=at])));
+    let joined = memchr::memchr_iter(b'=', word).map(|at| (at + 1, joined_classes(&word[..=at])));
     for (stem_len, more) in families.chain(joined).filter(|&(_, more)| more != 0) {
         classes |= more;
         value = &word[stem_len..];
     }
     (classes, value)
-}
-
-fn classes_in(sorted: &[(&str, u64)], stem: &[u8]) -> u64 {
-    sorted.binary_search_by_key(&stem, |row| row.0.as_bytes()).map_or(0, |at| sorted[at].1)
 }
 
 /// The first option that rules out the speed-up whose list is `speed_up`.

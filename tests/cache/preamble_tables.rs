@@ -121,7 +121,7 @@ fn verified_headers(version: u32, flags: &str, source: &str) -> BTreeSet<String>
     let ran = command("").env("FATCC_VERIFY", "1").env("FATCC_EXPLAIN", "1").ok();
     let is_verified = |line: &&str| line.contains("used a preamble") && line.ends_with("verified");
     assert_eq!(
-        ran.omits("no longer preamble").stderr.lines().filter(is_verified).count(),
+        ran.omits("no preamble of more includes").stderr.lines().filter(is_verified).count(),
         2,
         "{ran}"
     );

@@ -226,10 +226,9 @@ impl Workbench<'_> {
         let is_intact = || self.companions.files.iter().all(|file| file.path.exists());
         match outcome.status.code() {
             Some(0) => Ok(outcome),
-            Some(_) if is_intact() => Err(Refusal::Unfit(format!(
-                "its headers do not compile on their own: {}",
-                first_complaint(&outcome)
-            ))),
+            Some(_) if is_intact() => {
+                Err(Refusal::Unfit(format!("clang rejects it: {}", first_complaint(&outcome))))
+            }
             _ => Err(Refusal::Unproven("its build was cut short".into())),
         }
     }

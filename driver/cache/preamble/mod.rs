@@ -136,7 +136,7 @@ impl Job<'_> {
             match verdict {
                 Ok(preamble) => {
                     if let Some(reason) = reason {
-                        self.launcher.explain(&format!("no longer preamble: {reason}"));
+                        self.launcher.explain(&format!("no preamble of more includes: {reason}"));
                     }
                     return Ok(Ok(preamble));
                 }
