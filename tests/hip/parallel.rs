@@ -1,7 +1,9 @@
 //! How many tools run at once, as the trace records it.
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::bare;
-use crate::support::{BARE, FATCC, Sandbox};
+use crate::support::{BARE, FATCC, Sandbox, eventually};
 
 const GPUS: &str = "--offload-arch=gfx900,gfx906,gfx908,gfx90a,gfx1010,gfx1030";
 
@@ -52,10 +54,22 @@ fn an_option_or_a_variable_sets_the_limit() {
 #[test]
 fn make_s_jobserver_is_obeyed_and_gets_its_tokens_back() {
     let sandbox = with_makefile("+");
-    sandbox.tool("make", "-s -j6 1.o").silent();
-    assert!((4..=6).contains(&peak(&sandbox)), "one compile takes the idle tokens");
     sandbox.tool("make", "-s -j2 2.o 3.o 4.o").silent();
     assert!(peak(&sandbox) <= 2);
+}
+
+#[test]
+fn one_compile_takes_the_jobservers_idle_tokens() {
+    let sandbox = bare();
+    // Each of the seven passes waits for a writer of the pipe, and none ever comes.
+    sandbox.write("a.hip", "#include \"pipe\"\n").tool("mkfifo", "pipe").silent();
+    let rule = format!("a.o:\n\t+echo $$$$ >pid; exec {FATCC} {BARE} {GPUS} -c a.hip\n");
+    let mut make = sandbox.write("Makefile", rule).tool("make", "-s -j6").spawn();
+    let pid = || std::fs::read_to_string(sandbox.path("pid")).ok()?.trim().parse::<i32>().ok();
+    let children = |pid| sandbox.tool("pgrep", &format!("-c -P {pid} clang")).run().stdout;
+    eventually("six passes run", || pid().is_some_and(|pid| children(pid) == "6\n"));
+    kill_process(Pid::from_raw(pid().unwrap()).unwrap(), Signal::TERM).unwrap();
+    make.wait().unwrap();
 }
 
 #[test]
