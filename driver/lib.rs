@@ -6,7 +6,7 @@
 mod cache;
 mod ctl;
 mod demangle;
-mod fatbin;
+mod formats;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod invocation;
@@ -16,7 +16,7 @@ mod opencl;
 mod options;
 mod plan;
 mod procfs;
-mod remote;
+mod reapi;
 mod run;
 #[cfg(test)]
 mod testing;

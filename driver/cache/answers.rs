@@ -14,7 +14,7 @@ use super::lookups::as_path;
 use super::{Cache, Counter};
 use crate::options;
 use crate::toolchain::frontend::{self, Class};
-use crate::toolchain::{Answer, Question, Transcript, watched};
+use crate::toolchain::{ProbeOutput, ProbeRequest, Transcript, watched};
 
 /// The variables that clang's driver may read, by how their names start.
 const VARIABLES: &[&str] = &[
@@ -59,9 +59,9 @@ struct Remembered {
 impl Cache {
     pub fn answer(
         &self,
-        question: &Question,
-        ask: impl Fn(&Question) -> Result<Answer> + Sync,
-    ) -> Result<Answer> {
+        question: &ProbeRequest,
+        ask: impl Fn(&ProbeRequest) -> Result<ProbeOutput> + Sync,
+    ) -> Result<ProbeOutput> {
         // A wrapper may add any option.
         let Some(home) = &question.clang.home else { return ask(question) };
         let Some(tool) = self.tool(&question.clang.path) else { return ask(question) };
@@ -69,7 +69,7 @@ impl Cache {
             question.words.iter().any(|word| word.as_encoded_bytes().ends_with(b"native"));
         let key = Key::of("answer")
             .key(tool.identity())
-            .list([&question.clang.path, home, &self.environment.folder])
+            .list([&question.clang.path, home, &self.environment.cwd])
             .list(&question.words)
             .variables(&self.environment.starting_with(VARIABLES))
             .bytes(&is_native.then(|| fs::read(BOOT_ID).ok()).flatten().unwrap_or_default())
@@ -79,7 +79,7 @@ impl Cache {
             && known.folders.iter().all(|(path, exists)| path.is_dir() == *exists)
         {
             self.counters.add(Counter::LoweringHit);
-            return Ok(Answer { succeeded: true, text: known.text.into() });
+            return Ok(ProbeOutput { succeeded: true, text: known.text.into() });
         }
         self.counters.add(Counter::LoweringMiss);
         let (answer, config_folders) = thread::scope(|scope| {
@@ -108,13 +108,13 @@ impl Cache {
 
 /// Where clang looks for default config files, other than beside itself. It tells only under `-v`.
 fn config_folders(
-    question: &Question,
-    ask: impl Fn(&Question) -> Result<Answer>,
+    question: &ProbeRequest,
+    ask: impl Fn(&ProbeRequest) -> Result<ProbeOutput>,
 ) -> Option<Vec<PathBuf>> {
     let mut words = question.words.clone();
     words.retain(|word| word.as_encoded_bytes().starts_with(b"--config-"));
     words.push("-v".into());
-    let answer = ask(&Question { clang: question.clang, words, watched: Vec::new() }).ok()?;
+    let answer = ask(&ProbeRequest { clang: question.clang, words, watched: Vec::new() }).ok()?;
     Some(paths_after(&answer.text, "configuration file directory: ").collect())
 }
 
@@ -124,7 +124,11 @@ fn paths_after<'a>(text: &'a [u8], label: &'a str) -> impl Iterator<Item = PathB
 
 impl Remembered {
     /// `None` if a config file may take words from a file that fatcc cannot name.
-    fn of(question: &Question, config_folders: Vec<PathBuf>, answer: &Answer) -> Option<Self> {
+    fn of(
+        question: &ProbeRequest,
+        config_folders: Vec<PathBuf>,
+        answer: &ProbeOutput,
+    ) -> Option<Self> {
         let transcript = Transcript::parse(&answer.text);
         let mut named = question.watched.clone();
         for config in paths_after(&transcript.banner, "Configuration file: ") {

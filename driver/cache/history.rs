@@ -141,7 +141,7 @@ impl Job<'_> {
             .into_iter()
             .flatten();
         let key = Key::of("last command")
-            .text(self.cache.environment.folder.join(self.source()))
+            .text(self.cache.environment.cwd.join(self.source()))
             .list(pass)
             .finish();
         let items =

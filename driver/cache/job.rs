@@ -234,7 +234,7 @@ impl<'a> Job<'a> {
     fn presentation(&self) -> Key {
         let items = frontend::items(&self.command.args).filter(|item| item.is(Class::Presentation));
         let names_folder = self.command.has("-fdiagnostics-absolute-paths");
-        let folder = names_folder.then_some(&self.cache.environment.folder);
+        let folder = names_folder.then_some(&self.cache.environment.cwd);
         Key::of("presentation").list(items.flat_map(|item| item.words)).list(folder).finish()
     }
 }

@@ -49,7 +49,7 @@ impl Store {
             .cache_dir
             .as_ref()
             .context("the cache has no folder; set HOME or FATCC_CACHE_DIR")?;
-        let root = environment.folder.join(folder).join("store");
+        let root = environment.cwd.join(folder).join("store");
         let dir = root::open(&root)
             .map_err(|error| anyhow!("{error:#}; set FATCC_CACHE_DIR to a folder of your own"))?;
         Ok(Self { root, dir, limit: settings.cache_size, is_stuck: false.into() })

@@ -47,7 +47,7 @@ impl Cache {
     }
 
     fn files_of(&self, program: &Path) -> Option<Vec<FileState>> {
-        crate::fatbin::is_elf(&crate::fatbin::Contents::open(program).ok()?).then_some(())?;
+        crate::formats::is_elf(&crate::formats::Contents::open(program).ok()?).then_some(())?;
         // With this variable the loader lists the libraries and stops, as it does for ldd.
         let call =
             duct::cmd(program.as_os_str(), ["--version"]).env("LD_TRACE_LOADED_OBJECTS", "1");

@@ -15,7 +15,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 use super::inspect::device::{PORTABLE, TRIPLE, built_for, is_built_for, parse_gpu};
 use super::inspect::input::Input;
 use super::inspect::words::printable;
-use crate::fatbin::{
+use crate::formats::{
     self, Compression, Entry, FATBIN_ALIGNMENT, HOST_ID, HeaderVersion, Method, Payload,
 };
 use crate::toolchain::TargetId;
@@ -55,7 +55,7 @@ impl Command {
         let host = Entry { id: HOST_ID, payload: b"" };
         let entries: Vec<_> = [host].into_iter().chain(devices).collect();
         ensure!(
-            fatbin::table_size(&entries) as u64 <= FATBIN_ALIGNMENT,
+            formats::table_size(&entries) as u64 <= FATBIN_ALIGNMENT,
             "the ids of {} code objects outgrow the {FATBIN_ALIGNMENT} bytes that a runtime reads; \
              split them between bundles, or use generic targets",
             inputs.len()
@@ -69,7 +69,7 @@ impl Command {
 
     fn write(&self, mut out: impl Write, entries: &[Entry]) -> std::io::Result<()> {
         if !self.compress {
-            return fatbin::write_plain(out, entries, FATBIN_ALIGNMENT);
+            return formats::write_plain(out, entries, FATBIN_ALIGNMENT);
         }
         // A high level takes minutes, in one call that reports nothing.
         let spinner = ProgressBar::new_spinner()
@@ -81,8 +81,8 @@ impl Command {
             if self.compression_version == Some(3) { HeaderVersion::V3 } else { HeaderVersion::V2 };
         let compression =
             Compression { version, method: Method::Zstd, level: self.compression_level };
-        out.write_all(&fatbin::compress(
-            &fatbin::plain_bundle(entries, FATBIN_ALIGNMENT),
+        out.write_all(&formats::compress(
+            &formats::plain_bundle(entries, FATBIN_ALIGNMENT),
             compression,
         )?)
     }
@@ -136,7 +136,7 @@ fn identify(bytes: &[u8], claimed: Option<TargetId>) -> Result<(TargetId, String
         is_built_for(&code, &target),
         "the code is for {built}, not {target}; correct the id, or leave it out"
     );
-    let kind = fatbin::code_object_kind(code.version());
+    let kind = formats::code_object_kind(code.version());
     let id = format!("{kind}-{TRIPLE}{target}");
     Ok((target, id))
 }

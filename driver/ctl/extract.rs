@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::inspect::device::{Device, parse_target};
 use super::inspect::input::{Found, Input};
 use super::inspect::words::printable;
-use crate::fatbin::{Format, Payload};
+use crate::formats::{Format, Payload};
 use crate::toolchain::TargetId;
 
 /// The extension for the text of each comment prefix.

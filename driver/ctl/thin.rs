@@ -14,7 +14,7 @@ use super::inspect::device::{Device, Selection, parse_target};
 use super::inspect::input::Input;
 use super::inspect::words::{count, printable};
 use super::progress;
-use crate::fatbin::{self, Bundle, Format};
+use crate::formats::{self, Bundle, Format};
 use crate::toolchain::TargetId;
 
 /// Keep only the code for some GPUs
@@ -62,9 +62,9 @@ impl Command {
         let (tally, thinned, size) =
             write_atomically(destination, metadata.mode() & 0o777, |out| {
                 let (tally, thinned) = self.thin(&input, out).with_context(|| input.name())?;
-                let size = out.seek(SeekFrom::End(0)).map_err(fatbin::Error::Write)?;
+                let size = out.seek(SeekFrom::End(0)).map_err(formats::Error::Write)?;
                 if self.in_place {
-                    take_over(out.get_ref(), &metadata).map_err(fatbin::Error::Write)?;
+                    take_over(out.get_ref(), &metadata).map_err(formats::Error::Write)?;
                 }
                 Ok((tally, thinned, size))
             })?;
@@ -95,7 +95,7 @@ impl Command {
         &self,
         input: &Input,
         out: &mut (impl Write + Seek),
-    ) -> Result<(Tally, fatbin::Thinned)> {
+    ) -> Result<(Tally, formats::Thinned)> {
         let bar = progress::bar(input.size, "Thinning");
         let (mut selection, mut tally) = (Selection::new(&self.targets), Tally::default());
         let mut choose = |bundle: &Bundle| {
@@ -112,7 +112,7 @@ impl Command {
             devices.iter().for_each(|device| keep[device.index] = true);
             Ok(keep)
         };
-        let thinned = fatbin::thin(&input.contents, &mut choose, out)?;
+        let thinned = formats::thin(&input.contents, &mut choose, out)?;
         selection.check()?;
         Ok((tally, thinned))
     }

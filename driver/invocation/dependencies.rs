@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::{Input, Invocation, Stop};
+use super::{Input, Invocation, Phase};
 use crate::options::Opt;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ impl Invocation {
     /// The depfile of one source, with clang's defaults for its name and its target.
     pub fn depfile(&self, input: &Input) -> Result<Option<DepfileRequest>> {
         let args = &self.args;
-        let only_lists = self.stop == Stop::Dependencies;
+        let only_lists = self.phase == Phase::Dependencies;
         ensure!(
             only_lists || !args.has(Opt::DepfileGenerated),
             "option '-MG' requires '-M' or '-MM'"

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 pub struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
     /// The working directory as clang names it: `$PWD`, symbolic links and all, if that is right.
-    pub folder: PathBuf,
+    pub cwd: PathBuf,
 }
 
 impl Environment {
@@ -21,7 +21,7 @@ impl Environment {
         let identity = |path: &Path| path.metadata().map(|meta| (meta.dev(), meta.ino())).ok();
         let named = std::env::var_os("PWD").map(PathBuf::from);
         let named = named.filter(|pwd| pwd.is_absolute() && identity(pwd) == identity(&real));
-        Ok(Self { variables: std::env::vars_os().collect(), folder: named.unwrap_or(real) })
+        Ok(Self { variables: std::env::vars_os().collect(), cwd: named.unwrap_or(real) })
     }
 
     /// A variable's value; an empty one counts as unset.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{Invocation, Language, Stop};
+use super::{Invocation, Language, Phase};
 use crate::options::{self, Arg, Args, Condition, Opt, Role, Side};
 
 /// What clang is asked to do with the words.
@@ -45,7 +45,7 @@ impl Invocation {
             }
             Stage::Link => arg.render(),
             // When nothing is linked, clang gets it and warns that it is unused.
-            Stage::Compile(_) if arg.spec.side == Side::Link && self.stop == Stop::Link => {
+            Stage::Compile(_) if arg.spec.side == Side::Link && self.phase == Phase::Link => {
                 Vec::new()
             }
             Stage::Compile(language) => self.lowered(arg, language, options),

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Environment, Input, Language, Stop, language, names_linker_input, word};
+use super::{Environment, Input, Language, Phase, language, names_linker_input, word};
 use crate::options::{self, Arg, Args, Opt};
 
 include!(concat!(env!("OUT_DIR"), "/hipcc.rs"));
@@ -23,14 +23,14 @@ pub fn translate(
     environment: &Environment,
     present_gpus: &dyn Fn() -> Vec<String>,
 ) -> Result<Args> {
-    let stop = Stop::of(&typed);
-    let inputs = language::classify(&with_languages(typed.clone(), environment)?, true, stop)?;
+    let phase = Phase::of(&typed);
+    let inputs = language::classify(&with_languages(typed.clone(), environment)?, true, phase)?;
     let has = |wanted: fn(Language) -> bool| inputs.iter().any(|input| wanted(input.language));
     let compiles = has(|language| language != Language::LinkerInput);
     let has_hip = has(Language::is_hip);
     let has_opencl = has(Language::is_opencl);
     let is_header = |input: &Input| input.is_header || input.language.name().ends_with("-header");
-    let links = stop == Stop::Link
+    let links = phase == Phase::Link
         && (inputs.iter().any(|input| !is_header(input)) || names_linker_input(&typed));
     // To hipcc, `--genco` is a compile, even where clang goes on to link the device code.
     let sides = typed.last_of(&[Opt::HostOnly, Opt::DeviceOnly, Opt::HostAndDevice]);

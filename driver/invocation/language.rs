@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{Input, Stop};
+use super::{Input, Phase};
 use crate::options::{Args, Opt, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,7 +101,7 @@ impl Language {
 }
 
 /// The inputs in order. `-x` holds for those after it; a C++ driver reads `.c` as C++.
-pub fn classify(args: &Args, cxx_driver: bool, stop: Stop) -> Result<Vec<Input>> {
+pub fn classify(args: &Args, cxx_driver: bool, phase: Phase) -> Result<Vec<Input>> {
     let is_for_hip =
         args.has(Opt::OffloadArch) || args.all(Opt::Language).any(|arg| arg.value() == "hip");
     let emits_pch = args.all(Opt::Xclang).any(|arg| arg.value() == "-emit-pch");
@@ -120,13 +120,13 @@ pub fn classify(args: &Args, cxx_driver: bool, stop: Stop) -> Result<Vec<Input>>
                     (Some(language), _) => language,
                     (None, C) if cxx_driver => Cxx,
                     (None, language) if arg.value() != "-" => language,
-                    (None, _) if stop > Stop::Preprocess => {
+                    (None, _) if phase > Phase::Preprocess => {
                         bail!("-E or -x required when input is from standard input")
                     }
                     (None, _) => C,
                 };
                 // A C++ header that is precompiled for HIP sources must be read as HIP.
-                let is_cxx_header = language == Foreign("c++-header") && stop >= Stop::Object;
+                let is_cxx_header = language == Foreign("c++-header") && phase >= Phase::Object;
                 let is_header = (is_cxx_header || emits_pch) && language != LinkerInput;
                 let language = if is_cxx_header && is_for_hip { Hip } else { language };
                 inputs.push(Input { path: undashed(path), language, is_header, position });

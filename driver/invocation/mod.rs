@@ -33,7 +33,7 @@ pub use warnings::{Diagnostic, Level, UNUSED};
 
 /// Where the work ends. The earliest stop named wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stop {
+pub enum Phase {
     Dependencies,
     Preprocess,
     Syntax,
@@ -42,18 +42,18 @@ pub enum Stop {
     Link,
 }
 
-const STOPS: &[(Opt, Stop)] = &[
-    (Opt::ListHeaders, Stop::Dependencies),
-    (Opt::ListUserHeaders, Stop::Dependencies),
-    (Opt::Preprocess, Stop::Preprocess),
-    (Opt::SyntaxOnly, Stop::Syntax),
-    (Opt::Assembly, Stop::Assembly),
-    (Opt::Compile, Stop::Object),
+const PHASES: &[(Opt, Phase)] = &[
+    (Opt::ListHeaders, Phase::Dependencies),
+    (Opt::ListUserHeaders, Phase::Dependencies),
+    (Opt::Preprocess, Phase::Preprocess),
+    (Opt::SyntaxOnly, Phase::Syntax),
+    (Opt::Assembly, Phase::Assembly),
+    (Opt::Compile, Phase::Object),
 ];
 
-impl Stop {
+impl Phase {
     fn of(args: &Args) -> Self {
-        STOPS.iter().find(|(option, _)| args.has(*option)).map_or(Self::Link, |(_, stop)| *stop)
+        PHASES.iter().find(|(option, _)| args.has(*option)).map_or(Self::Link, |(_, phase)| *phase)
     }
 }
 
@@ -87,21 +87,21 @@ pub struct Invocation {
     pub args: Args,
     pub environment: Environment,
     pub inputs: Vec<Input>,
-    pub stop: Stop,
+    pub phase: Phase,
 }
 
 impl Invocation {
     pub fn new(program: Program, args: Args, environment: Environment) -> Result<Self> {
         let args = program.with_defaults(args)?;
-        let stop = Stop::of(&args);
-        let inputs = language::classify(&args, program.is_cxx(&args), stop)?;
-        let mut invocation = Self { program, args, environment, inputs, stop };
+        let phase = Phase::of(&args);
+        let inputs = language::classify(&args, program.is_cxx(&args), phase)?;
+        let mut invocation = Self { program, args, environment, inputs, phase };
         // Device code that is not relocatable is complete once it is compiled.
         let is_complete =
             invocation.sides() == Opt::DeviceOnly && !invocation.args.has(Opt::GpuRdc);
         let links_nothing = is_complete || invocation.inputs.iter().all(|input| input.is_header);
         if links_nothing && invocation.compiles_hip() {
-            invocation.stop = stop.min(Stop::Object);
+            invocation.phase = phase.min(Phase::Object);
         }
         Ok(invocation)
     }
@@ -110,13 +110,13 @@ impl Invocation {
     pub fn check(&self) -> Result<()> {
         for input in self.inputs.iter().filter(|input| !input.is_stdin()) {
             // The linker knows more places to look, such as the sysroot.
-            if input.language != Language::LinkerInput || self.stop != Stop::Link {
+            if input.language != Language::LinkerInput || self.phase != Phase::Link {
                 let name = input.path.display();
                 ensure!(input.path.exists(), "no such file or directory: '{name}'");
             }
         }
         let Some(output) = self.output() else { return Ok(()) };
-        if !matches!(self.stop, Stop::Link | Stop::Syntax) && self.sources().count() > 1 {
+        if !matches!(self.phase, Phase::Link | Phase::Syntax) && self.sources().count() > 1 {
             bail!("cannot specify -o when generating multiple output files");
         }
         let real = |path: &Path| path.canonicalize().ok().filter(|path| path.is_file());
@@ -154,7 +154,7 @@ impl Invocation {
             input.language.is_hip()
                 || matches!(input.language, Language::LinkerInput | Language::Foreign("ir"))
         };
-        self.stop == Stop::Link
+        self.phase == Phase::Link
             && self.sides() == Opt::DeviceOnly
             && !self.has(Language::Foreign("cuda"))
             && (self.inputs.iter().any(may_hold_code) || names_linker_input(&self.args))
@@ -196,7 +196,8 @@ impl Invocation {
         if let Some(option) = option {
             return Some(format!("fatcc does not plan {option}"));
         }
-        if self.inputs.is_empty() && !(self.stop == Stop::Link && names_linker_input(&self.args)) {
+        if self.inputs.is_empty() && !(self.phase == Phase::Link && names_linker_input(&self.args))
+        {
             return Some("there is no input".into());
         }
         if self.offloads_openmp() {

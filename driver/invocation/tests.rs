@@ -5,7 +5,7 @@ use crate::testing::words;
 /// The invocation of a whole command line, the program's name included, run in `/project`.
 pub fn invocation(line: &str) -> Invocation {
     let words = words(line);
-    let environment = Environment { folder: "/project".into(), ..Environment::default() };
+    let environment = Environment { cwd: "/project".into(), ..Environment::default() };
     let args = options::parse(&words[1..]).unwrap();
     Invocation::new(Program::from_path(&words[0]), args, environment).unwrap()
 }
@@ -34,13 +34,13 @@ fn a_language_holds_from_its_position_on() {
 
 #[test]
 fn the_earliest_stop_wins() {
-    for (line, stop) in [
-        ("fatcc -c -E -S a.hip", Stop::Preprocess),
-        ("fatcc -c -MM a.hip", Stop::Dependencies),
-        ("fatcc --cuda-device-only a.hip", Stop::Object),
-        ("fatcc --cuda-device-only --cuda-host-only a.hip", Stop::Link),
+    for (line, phase) in [
+        ("fatcc -c -E -S a.hip", Phase::Preprocess),
+        ("fatcc -c -MM a.hip", Phase::Dependencies),
+        ("fatcc --cuda-device-only a.hip", Phase::Object),
+        ("fatcc --cuda-device-only --cuda-host-only a.hip", Phase::Link),
     ] {
-        assert_eq!(invocation(line).stop, stop, "{line}");
+        assert_eq!(invocation(line).phase, phase, "{line}");
     }
 }
 

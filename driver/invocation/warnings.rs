@@ -1,7 +1,7 @@
 //! fatcc's own diagnostics, under the control of clang's warning options.
 
 use super::forward::for_pass;
-use super::{Invocation, Language, Stop};
+use super::{Invocation, Language, Phase};
 use crate::options::{Arg, Opt};
 
 /// Clang's name for the warning about an option or an input that has no effect.
@@ -52,7 +52,7 @@ impl Invocation {
         let options = self.args.iter().filter(|arg| !arg.quiet).filter_map(|arg| self.untaken(arg));
         let inputs = self.inputs.iter();
         let inputs = inputs
-            .filter(|input| input.language == Language::LinkerInput && self.stop != Stop::Link)
+            .filter(|input| input.language == Language::LinkerInput && self.phase != Phase::Link)
             .map(|input| format!("{}: 'linker' input unused", input.path.display()));
         let unused = options.chain(inputs).filter_map(|message| self.warning(UNUSED, &message));
         // hipcc knows nothing of -Werror, so its own warning never stops a build.

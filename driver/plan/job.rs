@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::depfile::DepfileAction;
 use super::{Sides, opencl, rdc};
-use crate::fatbin::Compression;
+use crate::formats::Compression;
 use crate::toolchain::backend;
 use crate::toolchain::frontend::{self, Class};
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::Command;
-use crate::fatbin::Contents;
+use crate::formats::Contents;
 
 /// The content of one of the plan's files. Small ones never touch the disk on a cache hit.
 #[derive(Clone, Debug)]

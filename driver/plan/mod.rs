@@ -17,7 +17,7 @@ mod whole;
 
 use anyhow::Result;
 
-use crate::invocation::{Diagnostic, Invocation, Language, Level, Stop, UNUSED};
+use crate::invocation::{Diagnostic, Invocation, Language, Level, Phase, UNUSED};
 use crate::toolchain::Toolchain;
 pub use job::{Action, BundleFormat, Command, File, FileId, Job, Kind, Word};
 pub use launch::{Artifact, Launcher, Outcome};
@@ -118,7 +118,7 @@ impl Planner<'_> {
             objects.extend(object.map(|object| (input, object)));
         }
         let has_all_objects = objects.len() == invocation.sources().count();
-        if is_device_only || (invocation.stop == Stop::Link && has_all_objects) {
+        if is_device_only || (invocation.phase == Phase::Link && has_all_objects) {
             self.plan_link(&objects)?;
         }
         self.plan.order_outputs();

@@ -19,7 +19,7 @@ pub use self::review::{Review, WARNINGS};
 pub use self::spirv::Step;
 use super::steps::Destination;
 use super::{Action, File, FileId, Halt, Kind, Planner};
-use crate::invocation::{Input, Stop, word};
+use crate::invocation::{Input, Phase, word};
 use crate::options::Opt;
 use crate::toolchain::{SCRATCH, Step as ToolStep};
 
@@ -42,8 +42,8 @@ impl Planner<'_> {
             return self.plan_for_gpus(input).map(|()| None);
         };
         let destination = self.opencl_destination(input, pass)?;
-        let is_linked = invocation.stop == Stop::Link && !self.is_own_program(pass);
-        let makes_code = invocation.stop >= Stop::Assembly && !invocation.args.has(Opt::EmitLlvm);
+        let is_linked = invocation.phase == Phase::Link && !self.is_own_program(pass);
+        let makes_code = invocation.phase >= Phase::Assembly && !invocation.args.has(Opt::EmitLlvm);
         let made = if pass.format() == Format::SpirV && makes_code {
             self.plan_spirv(input, pass, &destination)?
         } else {
@@ -56,7 +56,7 @@ impl Planner<'_> {
 
     /// Whether a command without `-c` has nothing to link, so that the compile's result is its own.
     fn is_own_program(&self, pass: &Pass) -> bool {
-        self.invocation.stop == Stop::Link
+        self.invocation.phase == Phase::Link
             && self.invocation.inputs.len() == 1
             && matches!(pass.format(), Format::Spir | Format::SpirV | Format::Ptx)
     }
@@ -66,13 +66,13 @@ impl Planner<'_> {
         if self.is_own_program(pass) {
             return Ok(Destination { name: Some(self.program().to_owned()), is_kept: true });
         }
-        if invocation.stop == Stop::Link && matches!(pass.format(), Format::Spir | Format::Ptx) {
+        if invocation.phase == Phase::Link && matches!(pass.format(), Format::Spir | Format::Ptx) {
             let triple = &pass.triple;
             return Err(
                 anyhow!("there is no linker for {triple}; compile each file with -c").into()
             );
         }
-        let is_kept = invocation.stop != Stop::Link || invocation.args.has(Opt::SaveTemps);
+        let is_kept = invocation.phase != Phase::Link || invocation.args.has(Opt::SaveTemps);
         Ok(Destination { name: self.output_name(input), is_kept })
     }
 

@@ -12,7 +12,7 @@ use anyhow::anyhow;
 
 use super::steps::Destination;
 use super::{Action, Command, File, Halt, Planner, Word};
-use crate::invocation::{Input, Language, Stop, word};
+use crate::invocation::{Input, Language, Phase, word};
 use crate::toolchain::frontend::{self, Class, Item};
 
 /// The first line of such a file.
@@ -43,10 +43,10 @@ impl Planner<'_> {
             .map(Into::into),
         );
         let first = self.plan.jobs.len();
-        let lowering = self.lower(input, words, Stop::Syntax, Some("-".into()))?;
+        let lowering = self.lower(input, words, Phase::Syntax, Some("-".into()))?;
         self.plan_steps(input, lowering, &Destination { name: None, is_kept: false })?;
 
-        let header = invocation.environment.folder.join(&input.path);
+        let header = invocation.environment.cwd.join(&input.path);
         if input.is_stdin() || header.as_os_str().as_bytes().iter().any(|it| b"\"\n".contains(it)) {
             let name = input.path.display();
             return Err(anyhow!("#include cannot name the header '{name}'; rename it").into());

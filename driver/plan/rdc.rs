@@ -24,7 +24,7 @@ use super::link::Link;
 use super::link::inputs::LinkFile;
 use super::link::survey::is_shared;
 use super::{Action, BundleFormat, File, FileId, Halt, Kind, Planner, Word};
-use crate::fatbin::{self, Contents, EntryId};
+use crate::formats::{self, Contents, EntryId};
 use crate::invocation::{Diagnostic, Language, Level};
 use crate::options::Opt;
 use crate::toolchain::{Capability, TargetId, chosen_gpus};
@@ -137,7 +137,7 @@ impl Planner<'_> {
         });
         let gpus = choice::common_gpus(&units);
         let taken = units.iter().filter(|unit| unit.is_taken).flat_map(|unit| unit.object.gpus());
-        let bundles = stored.iter().filter(|object| fatbin::is_plain(&object.bytes));
+        let bundles = stored.iter().filter(|object| formats::is_plain(&object.bytes));
         let index = |object: &Stored| files.iter().position(|it| std::ptr::eq(it, object.file));
         Ok(Existing {
             needs_link,
@@ -213,7 +213,7 @@ impl Planner<'_> {
             entries.push(self.plan_lld(gpu_link, archives, lld_takes_all));
         }
         let format = BundleFormat::Binary {
-            alignment: recipe.bundle.alignment.unwrap_or(fatbin::FATBIN_ALIGNMENT),
+            alignment: recipe.bundle.alignment.unwrap_or(formats::FATBIN_ALIGNMENT),
             compression: self.compression(recipe.bundle.compress)?,
         };
         self.add_job(Action::Bundle { format, ids: recipe.bundle.ids }, entries, vec![bundle]);
@@ -243,7 +243,7 @@ impl Planner<'_> {
     /// A file that `-Xoffload-linker` names is an input like any other.
     fn lld_word(&mut self, word: OsString, inputs: &mut Vec<FileId>) -> Word {
         let is_code = |it: Contents| {
-            fatbin::is_bitcode(&it) || fatbin::is_elf(&it) || it.starts_with(b"!<arch>")
+            formats::is_bitcode(&it) || formats::is_elf(&it) || it.starts_with(b"!<arch>")
         };
         let path = Path::new(&word);
         if !path.is_file() || !Contents::open(path).is_ok_and(is_code) {

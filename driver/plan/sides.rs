@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Action, Command, Halt, Kind, Planner, Word, precompiled};
-use crate::invocation::{Input, Language, Stop};
+use crate::invocation::{Input, Language, Phase};
 use crate::toolchain::{Lowered, Step, Tool};
 
 #[derive(Debug)]
@@ -61,7 +61,7 @@ impl Planner<'_> {
     ) -> Result<Option<Command>, Halt> {
         words.extend(["--cuda-compile-host-device".into(), "-Qunused-arguments".into()]);
         let output = input.renamed("o");
-        let request = self.request(input, words, Stop::Object, Some(&output))?;
+        let request = self.request(input, words, Phase::Object, Some(&output))?;
         let Lowered::Steps(lowering) = self.toolchain.lower(self.invocation, &request)? else {
             return Ok(None);
         };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::steps::Destination;
 use super::{FileId, Halt, Planner, unit_id};
-use crate::invocation::{Diagnostic, Input, Language, Level, Stop, quietly, word};
+use crate::invocation::{Diagnostic, Input, Language, Level, Phase, quietly, word};
 use crate::options::Opt;
 use crate::toolchain::{Capability, Lowered, Lowering, Request, chosen_gpus};
 
@@ -19,8 +19,8 @@ impl Planner<'_> {
         let output = self.output_name(input);
         let mut words = self.hip_words(input.language)?;
         words.extend(invocation.compile_words(input.language));
-        let lowering = self.lower(input, words.clone(), invocation.stop, output.clone())?;
-        let is_kept = invocation.stop != Stop::Link || invocation.args.has(Opt::SaveTemps);
+        let lowering = self.lower(input, words.clone(), invocation.phase, output.clone())?;
+        let is_kept = invocation.phase != Phase::Link || invocation.args.has(Opt::SaveTemps);
         let destination = Destination { name: output, is_kept };
         let first = self.plan.jobs.len();
         let object = self.plan_steps(input, lowering, &destination)?;
@@ -56,10 +56,10 @@ impl Planner<'_> {
         &mut self,
         input: &Input,
         words: Vec<OsString>,
-        stop: Stop,
+        phase: Phase,
         output: Option<PathBuf>,
     ) -> Result<Lowering, Halt> {
-        let request = self.request(input, words, stop, output.as_deref())?;
+        let request = self.request(input, words, phase, output.as_deref())?;
         match self.toolchain.lower(self.invocation, &request)? {
             Lowered::Steps(lowering) => {
                 self.keep_messages(&lowering.warnings);
@@ -75,27 +75,27 @@ impl Planner<'_> {
         &self,
         input: &'r Input,
         mut words: Vec<OsString>,
-        stop: Stop,
+        phase: Phase,
         output: Option<&'r Path>,
     ) -> Result<Request<'r>, Halt> {
         let invocation = self.invocation;
-        words.push(OsString::from(match stop {
+        words.push(OsString::from(match phase {
             // The syntax check becomes a mere listing in `plan_steps`.
-            Stop::Dependencies | Stop::Syntax => "-fsyntax-only",
-            Stop::Preprocess => "-E",
-            Stop::Assembly => "-S",
-            Stop::Object | Stop::Link => "-c",
+            Phase::Dependencies | Phase::Syntax => "-fsyntax-only",
+            Phase::Preprocess => "-E",
+            Phase::Assembly => "-S",
+            Phase::Object | Phase::Link => "-c",
         }));
         // Clang sees one part of the command here, and another part may use what this one does not.
         let is_mixed = invocation.sources().any(|other| other.language != input.language);
-        if stop == Stop::Link || is_mixed {
+        if phase == Phase::Link || is_mixed {
             words.push("-Qunused-arguments".into());
         }
         if invocation.program.is_cxx(&invocation.args) {
             words.push("--driver-mode=g++".into());
         }
         let is_saved = invocation.args.has(Opt::SaveTemps);
-        if stop == Stop::Link
+        if phase == Phase::Link
             && !is_saved
             && self.toolchain.clang.has(Capability::NamesSideOutputsAfterProgram)
             && invocation.derives_names()
@@ -125,16 +125,16 @@ impl Planner<'_> {
         let is_device_only =
             input.language == Language::Hip && invocation.sides() == Opt::DeviceOnly;
         let extension =
-            match (invocation.stop, invocation.output(), invocation.args.has(Opt::EmitLlvm)) {
-                (Stop::Dependencies | Stop::Syntax, ..) => return Some("-".into()),
-                (Stop::Link, ..) => "o",
+            match (invocation.phase, invocation.output(), invocation.args.has(Opt::EmitLlvm)) {
+                (Phase::Dependencies | Phase::Syntax, ..) => return Some("-".into()),
+                (Phase::Link, ..) => "o",
                 (_, Some(output), _) => return Some(output.to_owned()),
                 _ if is_device_only => return None,
-                (Stop::Preprocess, ..) => return Some("-".into()),
-                (Stop::Assembly, _, true) => "ll",
-                (Stop::Assembly, _, false) => "s",
-                (Stop::Object, _, true) => "bc",
-                (Stop::Object, _, false) => "o",
+                (Phase::Preprocess, ..) => return Some("-".into()),
+                (Phase::Assembly, _, true) => "ll",
+                (Phase::Assembly, _, false) => "s",
+                (Phase::Object, _, true) => "bc",
+                (Phase::Object, _, false) => "o",
             };
         Some(input.renamed(extension))
     }
@@ -142,7 +142,7 @@ impl Planner<'_> {
     /// Whether HIP code is generated for a GPU that nobody chose, and the user wants to know.
     pub(super) fn takes_default_gpu(&self) -> bool {
         let invocation = self.invocation;
-        invocation.stop >= Stop::Assembly
+        invocation.phase >= Phase::Assembly
             && !invocation.args.has(Opt::NoWarnings)
             && chosen_gpus(&invocation.args).is_ok_and(|gpus| gpus.is_empty())
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::depfile::{self, DepfileAction};
 use super::{Action, Command, File, FileId, Halt, Job, Kind, Planner, Word, opencl};
-use crate::invocation::{Input, Language, Stop};
+use crate::invocation::{Input, Language, Phase};
 use crate::options::Opt;
 use crate::toolchain::frontend::{self, Class, SearchPath};
 use crate::toolchain::{Lowering, SCRATCH, Step, Tool};
@@ -194,7 +194,7 @@ impl Planner<'_> {
         command.source = Some(unit.input.path.clone());
         super::precompiled::include_as_text(command, unit.input.language);
         command.environment = self.variables_for(command);
-        if self.invocation.stop == Stop::Dependencies {
+        if self.invocation.phase == Phase::Dependencies {
             command.replace("-fsyntax-only", &["-Eonly", "-w"]);
             command
                 .add_options(self.invocation.args.has(Opt::DepfileGenerated).then(|| "-MG".into()));

@@ -52,7 +52,7 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
 }
 
 fn absolute(invocation: &Invocation, path: &Path) -> PathBuf {
-    invocation.environment.folder.join(path).components().collect()
+    invocation.environment.cwd.join(path).components().collect()
 }
 
 /// The halves of each `-ffile-prefix-map`, last first.

@@ -8,7 +8,7 @@ use super::link::Link;
 use super::rdc::DeviceLinker;
 use super::steps::names_own_warning;
 use super::{Action, Command, FileId, Kind, Plan, Planner, Word};
-use crate::invocation::{Invocation, Language, Stop, quietly};
+use crate::invocation::{Invocation, Language, Phase, quietly};
 use crate::options::{Arg, Opt, Side};
 use crate::toolchain::{Toolchain, chosen_gpus};
 
@@ -115,7 +115,7 @@ impl Planner<'_> {
                 _ => line.add_words(self.whole_words(arg, is_hip)),
             }
         }
-        if invocation.stop == Stop::Link {
+        if invocation.phase == Phase::Link {
             line.add_words(quietly(self.linking_words(link, linker)?));
         }
         Ok(line)

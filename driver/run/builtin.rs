@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use crate::fatbin::{self, Entry};
+use crate::formats::{self, Entry};
 use crate::plan::{Action, Artifact, BundleFormat, Launcher, Outcome, PLACEHOLDER};
 
 pub fn run(action: &Action, inputs: &[Artifact], launcher: &dyn Launcher) -> Result<Outcome> {
@@ -20,7 +20,7 @@ pub fn run(action: &Action, inputs: &[Artifact], launcher: &dyn Launcher) -> Res
         }
         (Action::Copy, [_]) => return Ok(Outcome::success(inputs.to_vec())),
         (Action::Embed { host }, [object, bundle]) => {
-            match fatbin::embed(object, PLACEHOLDER, bundle) {
+            match formats::embed(object, PLACEHOLDER, bundle) {
                 Ok(Some(bytes)) => bytes,
                 Ok(None) => return Ok(Outcome::success(inputs[..1].to_vec())),
                 Err(why) => {
@@ -45,24 +45,24 @@ fn bundle(format: &BundleFormat, ids: &[String], parts: &[&[u8]]) -> Result<Vec<
         ids.iter().zip(parts).map(|(id, payload)| Entry { id, payload }).collect();
     Ok(match format {
         BundleFormat::Binary { alignment, compression } => {
-            let plain = fatbin::plain_bundle(&entries, *alignment);
+            let plain = formats::plain_bundle(&entries, *alignment);
             match compression {
-                Some(compression) => fatbin::compress(&plain, *compression)?,
+                Some(compression) => formats::compress(&plain, *compression)?,
                 None => plain,
             }
         }
         BundleFormat::Text { comment } => {
             let mut text = Vec::new();
-            fatbin::write_text(&mut text, &entries, comment)?;
+            formats::write_text(&mut text, &entries, comment)?;
             text
         }
         BundleFormat::Sections => {
             let host = entries.iter().find(|entry| entry.is_host());
             // Under -flto the host's part is bitcode, which has no sections.
-            match host.filter(|host| fatbin::is_elf(host.payload)) {
-                Some(host) => fatbin::add_rdc_entries(host.payload, &entries)
+            match host.filter(|host| formats::is_elf(host.payload)) {
+                Some(host) => formats::add_rdc_entries(host.payload, &entries)
                     .context("cannot add the device code to the host's object")?,
-                None => fatbin::plain_bundle(&entries, 1),
+                None => formats::plain_bundle(&entries, 1),
             }
         }
     })

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context as _, Result};
 
 use super::{Context, print, process};
-use crate::invocation::{Invocation, Language, Platform, Stop, hipcc, shell_line, word};
+use crate::invocation::{Invocation, Language, Phase, Platform, hipcc, shell_line, word};
 use crate::options::{Arg, Args, Opt};
 use crate::plan::Plan;
 use crate::toolchain::{Cuda, Toolchain, chosen_gpus};
@@ -94,7 +94,7 @@ pub fn introduce(invocation: &Invocation, toolchain: &Toolchain, typed: &[OsStri
     let bits = args.last_of(&[Opt::HipccVerbose]).map(Arg::value);
     let is_printing = match invocation.output() {
         Some(output) => output == Path::new("-"),
-        None => invocation.stop <= Stop::Preprocess,
+        None => invocation.phase <= Phase::Preprocess,
     };
     let verbosity =
         Verbosity::new(bits.or(invocation.environment.get("HIPCC_VERBOSE")), is_printing)?;

@@ -11,15 +11,15 @@ use bstr::ByteSlice;
 
 use super::{Context, interrupt, process};
 use crate::plan::escaped;
-use crate::toolchain::{Answer, Oracle, Question, SCRATCH, STAND_IN_SOURCE};
+use crate::toolchain::{DUMMY_SOURCE, DriverProbe, ProbeOutput, ProbeRequest, SCRATCH};
 
 /// Set for a program that is asked whether it is clang. If it is fatcc, it must not ask in turn.
 pub const PROBING: &str = "FATCC_PROBING";
 
-pub type Answers = Mutex<HashMap<Vec<OsString>, Answer>>;
+pub type Answers = Mutex<HashMap<Vec<OsString>, ProbeOutput>>;
 
-impl Oracle for Context {
-    fn ask(&self, question: &Question) -> Result<Answer> {
+impl DriverProbe for Context {
+    fn ask(&self, question: &ProbeRequest) -> Result<ProbeOutput> {
         let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(answer) = answers().get(&question.words) {
             return Ok(answer.clone());
@@ -40,12 +40,12 @@ impl Oracle for Context {
 }
 
 impl Context {
-    fn ask_clang(&self, question: &Question) -> Result<Answer> {
+    fn ask_clang(&self, question: &ProbeRequest) -> Result<ProbeOutput> {
         let folder = self.scratch.folder()?.as_os_str().as_bytes();
 
         {
             let _postponed = interrupt::postpone();
-            std::fs::File::create(self.scratch.resolve(STAND_IN_SOURCE.as_ref())?)?;
+            std::fs::File::create(self.scratch.resolve(DUMMY_SOURCE.as_ref())?)?;
         }
         let words = question.words.iter().map(|word| self.scratch.resolve(word));
         let words = [Ok("-###".into())].into_iter().chain(words).collect::<Result<_>>()?;
@@ -60,6 +60,6 @@ impl Context {
             output.stderr.trim_ascii_end().as_bstr()
         );
         let text = output.stderr.replace(escaped(folder), SCRATCH).replace(folder, SCRATCH);
-        Ok(Answer { succeeded: output.status.success(), text })
+        Ok(ProbeOutput { succeeded: output.status.success(), text })
     }
 }

@@ -51,7 +51,7 @@ struct Folder {
 impl Scratch {
     pub fn new(environment: &Environment) -> Self {
         let named = ["TMPDIR", "TMP", "TEMP"].iter().find_map(|name| environment.path(name));
-        let parent = environment.folder.join(named.unwrap_or("/tmp".into()));
+        let parent = environment.cwd.join(named.unwrap_or("/tmp".into()));
         Self { parent, folder: OnceLock::new(), files: 0.into(), in_memory: 0.into() }
     }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::layouts::{self, Layout};
-use super::{Capability, Oracle, Rocm};
+use super::{Capability, DriverProbe, Rocm};
 use crate::invocation::{Environment, Settings};
 use crate::options::{Args, Opt, Version};
 
@@ -32,13 +32,12 @@ impl Clang {
     pub(super) fn named(
         settings: &Settings,
         environment: &Environment,
-        oracle: &dyn Oracle,
+        probe: &dyn DriverProbe,
     ) -> Result<Option<Self>> {
         let Some(name) = &settings.clang else { return Ok(None) };
         let folders = search_folders(environment);
         let path = std::env::join_paths(&folders)?;
-        let found =
-            which::which_in_all(name, Some(path), &environment.folder).into_iter().flatten();
+        let found = which::which_in_all(name, Some(path), &environment.cwd).into_iter().flatten();
         let found: Vec<_> = found.collect();
         let name = name.display();
         let Some(path) = found.iter().find(|path| !is_fatcc(path)) else {
@@ -50,7 +49,7 @@ impl Clang {
             bail!("FATCC_CLANG names '{name}', which is fatcc itself; name a real clang");
         };
         let reason = "FATCC_CLANG names it";
-        let clang = Self::installed(path, reason).or_else(|| Self::wrapped(path, reason, oracle));
+        let clang = Self::installed(path, reason).or_else(|| Self::wrapped(path, reason, probe));
         clang.map(Some).with_context(|| format!("FATCC_CLANG names '{name}', which is not a clang"))
     }
 
@@ -60,7 +59,7 @@ impl Clang {
         rocm: Option<&Rocm>,
         args: &Args,
         environment: &Environment,
-        oracle: &dyn Oracle,
+        probe: &dyn DriverProbe,
     ) -> Result<Self> {
         let oldest = rocm.map_or(layouts::llvm_for(None), |rocm| rocm.llvm);
         let own = || {
@@ -71,7 +70,7 @@ impl Clang {
         };
         // FindHIP sets the variable whether or not the folder is there, so a miss is no error.
         let by_variable = || {
-            let folder = environment.folder.join(environment.path("HIP_CLANG_PATH")?);
+            let folder = environment.cwd.join(environment.path("HIP_CLANG_PATH")?);
             let names = [format!("clang-{oldest}"), "clang".into(), "clang++".into()];
             names
                 .iter()
@@ -99,7 +98,7 @@ impl Clang {
         let wrapped = || {
             plain()
                 .filter(|path| is_script(path))
-                .find_map(|path| Self::wrapped(&path, reason, oracle))
+                .find_map(|path| Self::wrapped(&path, reason, probe))
         };
         newest.or_else(wrapped).with_context(|| {
             let layout = rocm.map_or(Layout::system(), |rocm| rocm.layout);
@@ -134,8 +133,8 @@ impl Clang {
         Some(Self { path: path.to_owned(), version, reason, home: Some(home.to_owned()) })
     }
 
-    fn wrapped(path: &Path, reason: &'static str, oracle: &dyn Oracle) -> Option<Self> {
-        let banner = oracle.banner(path)?;
+    fn wrapped(path: &Path, reason: &'static str, probe: &dyn DriverProbe) -> Option<Self> {
+        let banner = probe.banner(path)?;
         let (_, rest) = banner.split_once("clang version ")?;
         let version = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.parse().ok()?;
         // A script may well run fatcc, which would then run the script.

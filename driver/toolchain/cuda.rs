@@ -17,7 +17,7 @@ impl Cuda {
     /// A root that `CUDA_PATH` names is the only one tried.
     pub fn find(environment: &Environment) -> Result<Self> {
         let folders = match environment.path("CUDA_PATH") {
-            Some(root) => vec![environment.folder.join(root).join("bin")],
+            Some(root) => vec![environment.cwd.join(root).join("bin")],
             None => {
                 let usual = CUDA_ROOTS.iter().map(|root| Path::new(root).join("bin"));
                 usual.chain(search_folders(environment)).collect()

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use memchr::memmem;
 
-use super::answer::{Question, SCRATCH, STAND_IN_SOURCE, Transcript};
+use super::probe::{DUMMY_SOURCE, ProbeRequest, SCRATCH, Transcript};
 use super::{Capability, Toolchain, gpus};
 use crate::invocation::{Invocation, Language, word};
 use crate::options::{Args, FileRole, Opt, response};
@@ -94,7 +94,7 @@ impl Toolchain<'_> {
         invocation: &Invocation,
         words: Vec<OsString>,
     ) -> Result<Result<Transcript, Vec<u8>>> {
-        let answer = self.oracle.ask(&Question {
+        let answer = self.probe.ask(&ProbeRequest {
             clang: &self.clang,
             words,
             watched: watched(&invocation.args),
@@ -114,8 +114,7 @@ impl Toolchain<'_> {
     ) -> Result<Option<Transcript>> {
         let Some(output) = request.output else { return Ok(None) };
         let unit_id = request.unit_id.as_ref().map(|_| STAND_IN_UNIT_ID.into());
-        let words =
-            names(request, STAND_IN_SOURCE.as_ref(), Some(STAND_IN_OUTPUT.as_ref()), unit_id);
+        let words = names(request, DUMMY_SOURCE.as_ref(), Some(STAND_IN_OUTPUT.as_ref()), unit_id);
         let Ok(mut transcript) = self.ask(invocation, words)? else { return Ok(None) };
         let has_stand_in = |text: &[u8]| memmem::find(text, STAND_IN.as_bytes()).is_some();
         for command in &mut transcript.commands {
@@ -125,7 +124,7 @@ impl Toolchain<'_> {
                     continue;
                 }
                 command[index] = match (before, command[index].to_str()) {
-                    (_, Some(STAND_IN_SOURCE)) => request.source.into(),
+                    (_, Some(DUMMY_SOURCE)) => request.source.into(),
                     (Some("-main-file-name"), Some(STAND_IN)) => {
                         request.source.file_name().unwrap_or_default().into()
                     }

@@ -1,6 +1,5 @@
 //! Finds clang, lld and ROCm, checks target ids, and has clang lower a compile to its commands.
 
-mod answer;
 pub mod backend;
 mod clang;
 mod cuda;
@@ -9,6 +8,7 @@ mod gpu_list;
 pub mod gpus;
 mod layouts;
 mod lowering;
+mod probe;
 mod quirks;
 mod releases;
 mod rocm;
@@ -21,11 +21,11 @@ use anyhow::Result;
 
 use crate::invocation::{Environment, Invocation, Language, Settings, quietly, word};
 use crate::options::{Args, Opt};
-pub use answer::{Answer, Oracle, Question, SCRATCH, STAND_IN_SOURCE, Transcript};
 pub use clang::Clang;
 pub use cuda::Cuda;
 pub use gpu_list::{chosen_gpus, present_gpus};
 pub use lowering::{BundleStep, Lowered, Lowering, Request, Step, Tool, watched};
+pub use probe::{DUMMY_SOURCE, DriverProbe, ProbeOutput, ProbeRequest, SCRATCH, Transcript};
 pub use quirks::Quirk;
 pub use releases::Capability;
 pub use rocm::Rocm;
@@ -36,7 +36,7 @@ pub struct Toolchain<'a> {
     pub clang: Clang,
     /// Only some inputs need ROCm, so its absence is an error only for them.
     pub rocm: Result<Rocm, String>,
-    pub oracle: &'a dyn Oracle,
+    pub probe: &'a dyn DriverProbe,
 }
 
 impl<'a> Toolchain<'a> {
@@ -44,15 +44,15 @@ impl<'a> Toolchain<'a> {
         args: &Args,
         environment: &Environment,
         settings: &Settings,
-        oracle: &'a dyn Oracle,
+        probe: &'a dyn DriverProbe,
     ) -> Result<Self> {
-        let named = Clang::named(settings, environment, oracle)?;
+        let named = Clang::named(settings, environment, probe)?;
         let rocm = Rocm::find(args, environment, named.as_ref());
         let clang = match named {
             Some(clang) => clang,
-            None => Clang::find(rocm.as_ref().ok(), args, environment, oracle)?,
+            None => Clang::find(rocm.as_ref().ok(), args, environment, probe)?,
         };
-        Ok(Self { clang, rocm, oracle })
+        Ok(Self { clang, rocm, probe })
     }
 
     pub fn rocm(&self) -> Result<&Rocm> {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::in_project;
 
 /// These import no other module, and any may import them.
-const LEAVES: &[&str] = &["fatbin", "opencl"];
+const LEAVES: &[&str] = &["formats", "opencl"];
 const LAYERS: &[&str] =
-    &["options", "invocation", "toolchain", "plan", "remote", "cache", "run", "ctl"];
+    &["options", "invocation", "toolchain", "plan", "reapi", "cache", "run", "ctl"];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

@@ -176,7 +176,7 @@ impl Workbench<'_> {
         }
         // Clang takes it to lie beside the source, where nothing is written.
         let name = self.job.source().with_file_name(local_name);
-        self.pretended.push((self.job.cache.environment.folder.join(&name), real));
+        self.pretended.push((self.job.cache.environment.cwd.join(&name), real));
         let root = |(name, real): &(PathBuf, PathBuf)| {
             Some(
                 json!({"type": "file", "name": name.to_str()?, "external-contents": real.to_str()?}),

@@ -194,7 +194,7 @@ impl Job<'_> {
         let family = Key::of("preambles")
             .key(self.tool)
             .words(&options)
-            .list(is_relative.then_some(&self.cache.environment.folder))
+            .list(is_relative.then_some(&self.cache.environment.cwd))
             .list([&self.cache.store.root])
             .list(self.rocm_headers())
             .bytes(&[self.preamble_scope() as u8])
@@ -227,7 +227,7 @@ impl Job<'_> {
         }
         let families: Vec<_> = passes.iter().map(|pass| pass.family).collect();
         let tally = Key::of("sightings").keys(&families).finish();
-        let folder = self.cache.environment.folder.as_path();
+        let folder = self.cache.environment.cwd.as_path();
         let candidate = |prefix: Prefix| {
             let place = prefix.is_local.then(|| [folder, source.parent().unwrap_or(folder)]);
             let text = Key::of("prefix")

@@ -134,7 +134,7 @@ impl Checkout {
         let mut mapped =
             read.iter().filter(|it| matches!(self.place(it), Place::Mapped(_))).peekable();
         mapped.peek()?;
-        if outputs.iter().any(|output| !output.is_empty() && !crate::fatbin::is_elf(output)) {
+        if outputs.iter().any(|output| !output.is_empty() && !crate::formats::is_elf(output)) {
             return Some("its output cannot be searched for paths".into());
         }
         let names_functions = |path: &&PathBuf| {

@@ -9,7 +9,7 @@ use super::toolkit::Toolkit;
 use super::{Service, Team};
 use crate::cache::Cache;
 use crate::invocation::RemoteMode;
-use crate::remote::Failure;
+use crate::reapi::Failure;
 
 const ENTRY: &str = "fatctl-doctor";
 

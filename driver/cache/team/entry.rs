@@ -11,7 +11,7 @@ use super::checkout::Checkout;
 use crate::cache::job::{SpeedUps, Stored};
 use crate::cache::key::Key;
 use crate::plan::{Command, depfile};
-use crate::remote::Failure;
+use crate::reapi::Failure;
 use crate::toolchain::frontend::{self, Class};
 
 const PACKING_LEVEL: i32 = 3;

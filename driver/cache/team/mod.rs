@@ -20,7 +20,7 @@ use super::key::Key;
 use super::memo::Memo;
 use super::{Cache, Counter, Reason, Store};
 use crate::invocation::{RemoteMode, RemoteSettings};
-use crate::remote::{Client, Failure, Fault, transfer_time};
+use crate::reapi::{Client, Failure, Fault, transfer_time};
 use outage::Outages;
 pub use sharing::Sharing;
 use toolkit::Toolkit;

@@ -8,7 +8,7 @@ use super::Service;
 use crate::cache::key::Key;
 use crate::cache::{Reason, Store};
 use crate::invocation::RemoteSettings;
-use crate::remote::{Failure, Fault};
+use crate::reapi::{Failure, Fault};
 
 /// A service is left alone this long after a failure, and longer each time that it fails again.
 const FIRST_PAUSE: Duration = Duration::from_secs(60);

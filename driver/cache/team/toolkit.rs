@@ -9,9 +9,9 @@ use crate::cache::Store;
 use crate::cache::key::Key;
 use crate::cache::snapshot::FileState;
 use crate::cache::tools::Tool;
-use crate::fatbin::Contents;
+use crate::formats::Contents;
 use crate::locks::LockFile;
-use crate::remote::{Blob, Digest, Input, Task};
+use crate::reapi::{Blob, Digest, Input, Task};
 
 /// The longest wait for another process to hash or send the same files.
 const PATIENCE: Duration = Duration::from_secs(300);

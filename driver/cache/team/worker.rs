@@ -12,7 +12,7 @@ use crate::cache::job::Job;
 use crate::cache::key::Key;
 use crate::invocation::RemoteMode;
 use crate::plan::{Artifact, Kind, Outcome, Word};
-use crate::remote::{Blob, Failure, Finished, Input, Task};
+use crate::reapi::{Blob, Failure, Finished, Input, Task};
 use crate::toolchain::frontend::{self, Class};
 
 impl Job<'_> {
@@ -58,7 +58,7 @@ impl Job<'_> {
     }
 
     fn is_for_a_worker(&self) -> bool {
-        let is_object = |input: &Artifact| input.read().is_ok_and(|it| crate::fatbin::is_elf(&it));
+        let is_object = |input: &Artifact| input.read().is_ok_and(|it| crate::formats::is_elf(&it));
         let runs_llvm = match self.command.kind {
             Kind::Generate => self.command.has("-emit-obj"),
             // Linking finished objects takes less time than sending them.

@@ -1,7 +1,7 @@
 //! The arguments of an OpenCL kernel as a table, with a column for each `clGetKernelArgInfo` query.
 
 use super::words::columns;
-use crate::fatbin::Kernel;
+use crate::formats::Kernel;
 
 const UNKNOWN: &str = "?";
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::device::Device;
-use crate::fatbin::{Format, Kernel, Payload};
+use crate::formats::{Format, Kernel, Payload};
 
 pub struct Code<'d> {
     device: &'d Device<'d>,

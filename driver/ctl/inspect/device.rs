@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 
 use super::words;
-use crate::fatbin::{self, Bundle, CodeObject, Entry, EntryId, Format, Payload};
+use crate::formats::{self, Bundle, CodeObject, Entry, EntryId, Format, Payload};
 use crate::toolchain::{TargetId, gpus};
 
 /// The target whose SPIR-V the runtime compiles for whatever GPU it finds.
@@ -50,12 +50,12 @@ pub enum Fit {
 
 impl<'a> Device<'a> {
     /// The device entries of `bundle`.
-    pub fn all(bundle: &Bundle<'a>) -> fatbin::Result<Vec<Self>> {
+    pub fn all(bundle: &Bundle<'a>) -> formats::Result<Vec<Self>> {
         let entries = bundle.entries.iter().enumerate().filter(|(_, entry)| !entry.is_host());
         entries.map(|(index, entry)| Self::new(bundle.format, index, entry)).collect()
     }
 
-    fn new(format: Format, index: usize, entry: &Entry<'a>) -> fatbin::Result<Self> {
+    fn new(format: Format, index: usize, entry: &Entry<'a>) -> formats::Result<Self> {
         let mut id = entry.id.to_owned();
         let mut name = entry.target().unwrap_or(entry.id).to_owned();
         if format == Format::Bare
@@ -70,7 +70,7 @@ impl<'a> Device<'a> {
     }
 
     /// Asks `question` of the payload, and names the entry if the payload is damaged.
-    pub fn ask<T>(&self, question: impl FnOnce(Payload<'a>) -> fatbin::Result<T>) -> Result<T> {
+    pub fn ask<T>(&self, question: impl FnOnce(Payload<'a>) -> formats::Result<T>) -> Result<T> {
         let answer = Payload::identify(self.bytes).and_then(question);
         answer.with_context(|| format!("the code for {}", words::printable(&self.name)))
     }

@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use super::device::{Device, Selection};
 use super::words::printable;
 use crate::ctl::progress;
-use crate::fatbin::{self, Bundle, Contents, Entry, Format, Payload};
+use crate::formats::{self, Bundle, Contents, Entry, Format, Payload};
 use crate::toolchain::TargetId;
 
 pub struct Input<'a> {
@@ -66,12 +66,12 @@ impl<'a> Input<'a> {
         let mut selection = Selection::new(targets);
         let Self { path, contents, size, bundles } = self;
         let mut scan = |member: Option<&OsStr>, bytes: &[u8]| {
-            fatbin::check_not_lto(bytes)?;
+            formats::check_not_lto(bytes)?;
             for_each_bundle(bytes, &mut |bundle| {
                 *bundles += 1;
                 let mut devices = Device::all(bundle)?;
                 selection.narrow(&mut devices);
-                let offset = fatbin::offset_in(bytes, bundle.stored);
+                let offset = formats::offset_in(bytes, bundle.stored);
                 visit(&Found { path, member, number: *bundles, offset, bundle, devices })?;
                 bar.inc(bundle.stored.len() as u64);
                 contents.release();
@@ -79,11 +79,11 @@ impl<'a> Input<'a> {
             })
         };
         let mut scan_all = || {
-            if !fatbin::is_archive(contents) {
+            if !formats::is_archive(contents) {
                 return scan(None, contents);
             }
-            for member in fatbin::archive_members(path, contents)? {
-                let fatbin::Member { name, bytes } = member?;
+            for member in formats::archive_members(path, contents)? {
+                let formats::Member { name, bytes } = member?;
                 if !matches!(bytes, Contents::Borrowed(_)) {
                     *size += bytes.len() as u64;
                 }
@@ -97,8 +97,8 @@ impl<'a> Input<'a> {
 
 /// Takes OpenCL's bitcode, SPIR-V or PTX on its own for a bundle of one, as a code object is.
 fn for_each_bundle(file: &[u8], visit: &mut dyn FnMut(&Bundle) -> Result<()>) -> Result<()> {
-    let module = if fatbin::is_elf(file) { None } else { Payload::module(file)? };
-    let Some(module) = module else { return fatbin::for_each_bundle(file, visit) };
+    let module = if formats::is_elf(file) { None } else { Payload::module(file)? };
+    let Some(module) = module else { return formats::for_each_bundle(file, visit) };
     let entries = vec![Entry { id: &module.target, payload: file }];
     visit(&Bundle { format: Format::Bare, entries, stored: file, unpacked: file })
 }

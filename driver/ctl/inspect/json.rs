@@ -12,7 +12,7 @@ use super::input::{Found, Input};
 use super::names::NameFilter;
 use super::runs_on::{Answer, Question};
 use super::words::is_control;
-use crate::fatbin::{Compression, Format, Kernel, Method};
+use crate::formats::{Compression, Format, Kernel, Method};
 
 /// The one document that holds the bundles of all files. It starts with its first bundle.
 #[derive(Default)]

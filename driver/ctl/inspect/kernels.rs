@@ -10,7 +10,7 @@ use super::input::{Found, Input};
 use super::names::NameFilter;
 use super::words::{count, printable};
 use super::{Report, arg_table};
-use crate::fatbin::{Argument, Kernel};
+use crate::formats::{Argument, Kernel};
 
 pub struct Listing<'a> {
     pub names: NameFilter<'a>,

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::code::Code;
 use super::input::Input;
 use super::words::printable;
-use crate::fatbin::Kernel;
+use crate::formats::Kernel;
 
 /// No name further than this from the one asked for is offered in its place.
 const FURTHEST_TYPO: usize = 3;

@@ -10,7 +10,7 @@ use super::Report;
 use super::device::{Device, Fit, built_for, is_built_for};
 use super::input::{Found, Input};
 use super::words::{count, list, printable};
-use crate::fatbin::{Format, Payload};
+use crate::formats::{Format, Payload};
 use crate::toolchain::{TargetId, gpus};
 
 pub struct Question<'a> {

@@ -10,7 +10,7 @@ use super::Report;
 use super::code::Code;
 use super::input::{Found, Input};
 use super::words::{count, printable};
-use crate::fatbin::Format;
+use crate::formats::Format;
 
 #[derive(Default)]
 pub struct Summary {

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use crate::invocation::Invocation;
 use crate::options::{Arg, Opt};
-use crate::toolchain::{STAND_IN_SOURCE, Toolchain};
+use crate::toolchain::{DUMMY_SOURCE, Toolchain};
 
 /// The options that move clang's folders, beside the target and the sysroot, by how they start.
 const MOVING_OPTIONS: &[&str] = &["--gcc-", "-B", "-m32", "-m64", "-resource-dir", "-stdlib="];
@@ -48,7 +48,7 @@ fn clangs_folders(invocation: &Invocation, toolchain: &Toolchain) -> Result<Vec<
     };
     let mut words: Vec<OsString> =
         invocation.args.iter().filter(moves_folders).flat_map(Arg::render).collect();
-    words.push(STAND_IN_SOURCE.into());
+    words.push(DUMMY_SOURCE.into());
     let transcript = toolchain.ask(invocation, words)?.unwrap_or_default();
     let link = transcript.commands.last().into_iter().flatten();
     let folders = link.filter_map(|word| word.as_bytes().strip_prefix(b"-L"));

@@ -13,7 +13,7 @@ use anyhow::Result;
 use super::folders::DefaultFolders;
 use super::line::{Folder, LinkerLine, Origin};
 use super::script::{self, Mention};
-use crate::fatbin;
+use crate::formats;
 use crate::invocation::{Invocation, word};
 use crate::toolchain::Toolchain;
 
@@ -217,7 +217,7 @@ fn search(library: &LinkFile, is_static: bool, folders: &[Folder]) -> Vec<LinkFi
 fn script_text(path: &Path) -> Option<Vec<u8>> {
     let mut head = Vec::new();
     File::open(path).ok()?.take(SNIFFED_BYTES).read_to_end(&mut head).ok()?;
-    if head.contains(&0) || fatbin::is_archive(&head) {
+    if head.contains(&0) || formats::is_archive(&head) {
         return None;
     }
     std::fs::read(path).ok()

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::inputs::{LinkFile, LinkInputs};
-use crate::fatbin::{self, Contents, Entry, Symbol};
+use crate::formats::{self, Contents, Entry, Symbol};
 
 /// The C++ runtime's symbols, by how they start. The C library has the other `__cxa_` ones.
 const CXX_STARTS: &[&str] = &["_Z", "__gxx_personality", "__dynamic_cast", "__cxa_"];
@@ -59,38 +59,38 @@ impl Survey {
 
     /// Returns whether the file holds relocatable device code.
     fn add_file(&mut self, file: &LinkFile, bytes: &[u8]) -> bool {
-        if !fatbin::is_archive(bytes) {
+        if !formats::is_archive(bytes) {
             // A shared library names its own runtimes.
             return self.add_object(bytes, if is_shared(bytes) { Need::No } else { Need::Yes });
         }
         let need = if file.is_shadowed { Need::No } else { Need::Perhaps };
-        let members = fatbin::archive_members(&file.path, bytes).into_iter().flatten().flatten();
+        let members = formats::archive_members(&file.path, bytes).into_iter().flatten().flatten();
         members.fold(false, |found, member| self.add_object(&member.bytes, need) | found)
     }
 
     fn add_object(&mut self, object: &[u8], need: Need) -> bool {
         // Under -flto the host's code is one entry of a bundle.
-        if fatbin::is_compressed(object) {
-            let Ok(opened) = fatbin::decompress(object) else { return false };
-            return fatbin::is_plain(&opened.plain) && self.add_object(&opened.plain, need);
+        if formats::is_compressed(object) {
+            let Ok(opened) = formats::decompress(object) else { return false };
+            return formats::is_plain(&opened.plain) && self.add_object(&opened.plain, need);
         }
-        if fatbin::is_plain(object) {
-            let (entries, _) = fatbin::read_plain(object).unwrap_or_default();
+        if formats::is_plain(object) {
+            let (entries, _) = formats::read_plain(object).unwrap_or_default();
             let hosts = entries.iter().filter(|entry| entry.is_host());
             hosts.for_each(|host| self.add_symbols(host.payload, need));
             return entries.iter().any(is_hip_code);
         }
-        let may_need_cxx = || self.cxx < need && fatbin::may_name(object, CXX_STARTS);
-        if !may_need_cxx() && !fatbin::may_name(object, DEVICE_PARTS) {
+        let may_need_cxx = || self.cxx < need && formats::may_name(object, CXX_STARTS);
+        if !may_need_cxx() && !formats::may_name(object, DEVICE_PARTS) {
             return false;
         }
         self.add_symbols(object, need);
-        self.has_new_driver_code |= need != Need::No && fatbin::has_new_driver_code(object);
-        fatbin::rdc_entries(object).is_ok_and(|entries| entries.iter().any(is_hip_code))
+        self.has_new_driver_code |= need != Need::No && formats::has_new_driver_code(object);
+        formats::rdc_entries(object).is_ok_and(|entries| entries.iter().any(is_hip_code))
     }
 
     fn add_symbols(&mut self, object: &[u8], need: Need) {
-        for symbol in fatbin::global_symbols(object).unwrap_or_default() {
+        for symbol in formats::global_symbols(object).unwrap_or_default() {
             self.add_symbol(symbol, need);
         }
     }
@@ -129,10 +129,10 @@ fn starts_with_any(name: &[u8], starts: &[&str]) -> bool {
 
 /// Whether an entry is HIP code that is yet to be linked.
 pub fn is_hip_code(entry: &Entry) -> bool {
-    entry.id.starts_with("hip") && !fatbin::is_elf(entry.payload)
+    entry.id.starts_with("hip") && !formats::is_elf(entry.payload)
 }
 
 /// Whether an ELF file's type, in either byte order, is that of a shared library.
 pub fn is_shared(file: &[u8]) -> bool {
-    fatbin::is_elf(file) && matches!(file.get(16..18), Some([3, 0] | [0, 3]))
+    formats::is_elf(file) && matches!(file.get(16..18), Some([3, 0] | [0, 3]))
 }

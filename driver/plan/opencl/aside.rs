@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Lowered;
 use super::review::{NESTED_KERNEL, Review};
-use crate::invocation::{Input, Level, Stop};
+use crate::invocation::{Input, Level, Phase};
 use crate::opencl::nested::{IR_FLAGS, Sources};
 use crate::options::Opt;
 use crate::plan::{FileId, Halt, Planner};
@@ -26,7 +26,7 @@ impl Planner<'_> {
     ) -> Result<Vec<usize>, Halt> {
         let invocation = self.invocation;
         let Some(warning) = invocation.warning(NESTED_KERNEL, "") else { return Ok(Vec::new()) };
-        if invocation.stop < Stop::Syntax || !self.may_nest(input, passes) {
+        if invocation.phase < Phase::Syntax || !self.may_nest(input, passes) {
             return Ok(Vec::new());
         }
         let first = self.plan.jobs.len();

@@ -3,8 +3,8 @@
 use anyhow::anyhow;
 
 use super::pass::{self, AMD_TRIPLE, Pass};
-use crate::fatbin::{FATBIN_ALIGNMENT, HOST_ID, code_object_kind};
-use crate::invocation::{Input, Stage, Stop};
+use crate::formats::{FATBIN_ALIGNMENT, HOST_ID, code_object_kind};
+use crate::invocation::{Input, Phase, Stage};
 use crate::options::{Opt, Side};
 use crate::plan::steps::Destination;
 use crate::plan::{Action, BundleFormat, File, FileId, Halt, Kind, Planner, Word};
@@ -15,22 +15,22 @@ const OLDEST_DEFAULT_VERSION: u32 = 4;
 impl Planner<'_> {
     pub(super) fn plan_for_gpus(&mut self, input: &Input) -> Result<(), Halt> {
         let invocation = self.invocation;
-        if invocation.stop == Stop::Link {
+        if invocation.phase == Phase::Link {
             return self.plan_linked_bundle(input);
         }
         let passes = pass::all(invocation, input.language)?;
         let destination = Destination { name: self.output_name(input), is_kept: true };
         let text = |comment| BundleFormat::Text { comment };
-        let (extension, format) = match (invocation.stop, invocation.args.has(Opt::EmitLlvm)) {
-            (Stop::Object | Stop::Link, false) => {
+        let (extension, format) = match (invocation.phase, invocation.args.has(Opt::EmitLlvm)) {
+            (Phase::Object | Phase::Link, false) => {
                 let objects = self.plan_gpu_passes(input, &passes, &destination, Some("o"))?;
                 return self.plan_code_objects(&passes, &[objects], &destination);
             }
-            (Stop::Dependencies | Stop::Syntax, _) => (None, None),
+            (Phase::Dependencies | Phase::Syntax, _) => (None, None),
             _ if passes.len() == 1 => (None, None),
-            (Stop::Preprocess, _) => (Some("i"), Some(text("//"))),
-            (Stop::Assembly, false) => (Some("s"), Some(text("#"))),
-            (Stop::Assembly, true) => (Some("ll"), Some(text(";"))),
+            (Phase::Preprocess, _) => (Some("i"), Some(text("//"))),
+            (Phase::Assembly, false) => (Some("s"), Some(text("#"))),
+            (Phase::Assembly, true) => (Some("ll"), Some(text(";"))),
             (_, true) => {
                 (Some("bc"), Some(BundleFormat::Binary { alignment: 1, compression: None }))
             }
@@ -132,7 +132,7 @@ impl Planner<'_> {
     /// What the user has to say to lld. Under `-c`, clang warns that such options are unused.
     fn linker_words(&self, pass: &Pass) -> Vec<Word> {
         let invocation = self.invocation;
-        let given = pass.options.iter().filter(|_| invocation.stop == Stop::Link);
+        let given = pass.options.iter().filter(|_| invocation.phase == Phase::Link);
         let words =
             given.filter(|arg| arg.spec.side == Side::Link).flat_map(|arg| match arg.id() {
                 Opt::LinkerWords | Opt::LinkerWord => arg.values.clone(),

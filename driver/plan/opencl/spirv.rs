@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail};
 use super::Lowered;
 use super::pass::Pass;
 use super::review::Review;
-use crate::fatbin::Payload;
-use crate::invocation::{Input, Stop};
+use crate::formats::Payload;
+use crate::invocation::{Input, Phase};
 use crate::plan::steps::Destination;
 use crate::plan::{Action, Artifact, FileId, Halt, Kind, Launcher, Outcome, Planner, Word};
 
@@ -43,8 +43,8 @@ impl Planner<'_> {
     ) -> Result<Option<FileId>, Halt> {
         let check = self.plan_nested_check(input, std::slice::from_ref(&lowered))?;
         let flags = ["-disable-llvm-passes", "-w"];
-        let bitcode = match self.invocation.stop {
-            Stop::Assembly => None,
+        let bitcode = match self.invocation.phase {
+            Phase::Assembly => None,
             _ => self.plan_aside(input, &lowered, "-emit-llvm-bc", &flags, Review::Quiet)?,
         };
         let Some(bitcode) = bitcode else {
@@ -66,7 +66,7 @@ impl Planner<'_> {
         destination: &Destination,
     ) -> Result<FileId, Halt> {
         let translator = self.find_translator(pass)?;
-        let is_text = self.invocation.stop == Stop::Assembly;
+        let is_text = self.invocation.phase == Phase::Assembly;
         let mut lowered = self.lower_pass(input, pass, &["-emit-llvm"], destination)?;
         // The translator reads only bitcode, even where it writes text.
         for word in lowered.commands().flatten().filter(|word| *word == "-emit-llvm") {
@@ -91,7 +91,7 @@ impl Planner<'_> {
         let given = pass.options.iter().filter(|arg| arg.display().starts_with("-B"));
         let path = std::env::split_paths(environment.get("PATH").unwrap_or(OsStr::new("")));
         let folders: Vec<PathBuf> = given
-            .map(|arg| environment.folder.join(arg.value()))
+            .map(|arg| environment.cwd.join(arg.value()))
             .chain(clang.home.clone())
             .chain(clang.path.parent().map(Path::to_owned))
             .chain(path.filter(|folder| folder.is_absolute()))

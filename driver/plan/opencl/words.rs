@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::Lowered;
 use super::pass::{self, Format, Pass};
 use super::review::IDLE_ITEM;
-use crate::fatbin::{Contents, bitcode_release};
-use crate::invocation::{Diagnostic, Input, Language, Level, Stage, Stop, quietly};
+use crate::formats::{Contents, bitcode_release};
+use crate::invocation::{Diagnostic, Input, Language, Level, Phase, Stage, quietly};
 use crate::opencl::Compilation;
 use crate::options::{Arg, Opt};
 use crate::plan::steps::Destination;
@@ -38,20 +38,20 @@ impl Planner<'_> {
         words.extend(self.user_words(pass, input.language));
         words.extend(more.iter().map(OsString::from));
         // These two have no object files, and clang would hand their text to the host's assembler.
-        let makes_code = invocation.stop >= Stop::Assembly && !pass.options.has(Opt::EmitLlvm);
-        let mut stop = invocation.stop;
+        let makes_code = invocation.phase >= Phase::Assembly && !pass.options.has(Opt::EmitLlvm);
+        let mut phase = invocation.phase;
         match pass.format() {
             Format::Spir if makes_code => words.push("-emit-llvm".into()),
-            Format::Ptx if makes_code && !pass.triple.ends_with("-cuda") => stop = Stop::Assembly,
+            Format::Ptx if makes_code && !pass.triple.ends_with("-cuda") => phase = Phase::Assembly,
             _ => {}
         }
-        if pass.format() == Format::Ptx && invocation.stop >= Stop::Assembly {
+        if pass.format() == Format::Ptx && invocation.phase >= Phase::Assembly {
             words.extend(self.libclc_words(pass));
         }
         if pass.format() == Format::CodeObject && makes_code && self.is_whole_program(pass) {
             words.extend(self.without_kernel_bodies());
         }
-        let steps = self.lower(input, words, stop, destination.name.clone())?.steps;
+        let steps = self.lower(input, words, phase, destination.name.clone())?.steps;
         let mut lowered = Lowered { pass, steps };
         for args in lowered.commands() {
             add_denormal_library(args);
@@ -113,8 +113,8 @@ impl Planner<'_> {
 
     /// Whether no other file's code is linked with this pass's.
     fn is_whole_program(&self, pass: &Pass) -> bool {
-        match self.invocation.stop {
-            Stop::Link => self.invocation.inputs.len() == 1,
+        match self.invocation.phase {
+            Phase::Link => self.invocation.inputs.len() == 1,
             _ => pass.gpu.is_some(),
         }
     }

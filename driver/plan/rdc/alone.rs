@@ -114,6 +114,6 @@ impl Planner<'_> {
 fn has_finished_code(object: &Object) -> bool {
     object.code.is_empty()
         && object.is_static()
-        && !crate::fatbin::has_new_driver_code(object.host)
+        && !crate::formats::has_new_driver_code(object.host)
         && object.symbols.iter().any(|symbol| symbol.name == REGISTER_SYMBOL && !symbol.is_defined)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::{Context, Result, bail};
 
 use super::objects::Object;
-use crate::fatbin::{self, Symbol};
+use crate::formats::{self, Symbol};
 use crate::toolchain::TargetId;
 
 /// How the names of the fat binary and of its handle start. Clang 15 adds nothing to them.
@@ -34,7 +34,7 @@ impl Unit<'_> {
         let mut symbols = Vec::new();
         for file in self.object.code_for(gpu).or_else(other).unwrap_or_default() {
             let place = || format!("in '{}'", self.object.stored.title());
-            symbols.extend(fatbin::global_symbols(file).with_context(place)?);
+            symbols.extend(formats::global_symbols(file).with_context(place)?);
         }
         Ok(symbols)
     }

@@ -14,8 +14,8 @@ use bstr::ByteSlice;
 use super::choice::{self, Unit};
 use super::objects::{Object, Stored};
 use super::open;
-use crate::fatbin::{self, Contents};
-use crate::invocation::{Language, Stop};
+use crate::formats::{self, Contents};
+use crate::invocation::{Language, Phase};
 use crate::options::Opt;
 use crate::plan::link::Link;
 use crate::plan::link::survey::is_hip_code;
@@ -63,7 +63,7 @@ struct BundledIr {
 impl Planner<'_> {
     /// Whether clang will run a linker for the command.
     pub(in crate::plan) fn clang_links(&self) -> bool {
-        self.invocation.stop == Stop::Link
+        self.invocation.phase == Phase::Link
             && !self.invocation.args.iter().any(|arg| arg.starts_with_any(NO_LINK))
     }
 
@@ -256,13 +256,13 @@ impl Planner<'_> {
 /// The GPUs of a file of LLVM IR, as bitcode or as text; none if it is no bundle.
 fn bundled_gpus(path: &Path) -> Result<BTreeSet<TargetId>> {
     let mut bytes = Contents::open(path)?;
-    if fatbin::is_compressed(&bytes) {
-        bytes = Contents::Owned(fatbin::decompress(&bytes)?.plain);
+    if formats::is_compressed(&bytes) {
+        bytes = Contents::Owned(formats::decompress(&bytes)?.plain);
     }
-    let entries = if fatbin::is_plain(&bytes) {
-        fatbin::read_plain(&bytes)?.0
+    let entries = if formats::is_plain(&bytes) {
+        formats::read_plain(&bytes)?.0
     } else {
-        fatbin::read_text(&bytes, ";")?
+        formats::read_text(&bytes, ";")?
     };
     let targets = entries.iter().filter(|entry| is_hip_code(entry));
     targets.filter_map(|entry| entry.target()).map(str::parse).collect()

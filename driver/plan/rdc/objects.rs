@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use anyhow::{Context, Result};
 
 use super::choice::serves;
-use crate::fatbin::{self, Contents, Entry, Symbol};
+use crate::formats::{self, Contents, Entry, Symbol};
 use crate::plan::link::inputs::LinkFile;
 use crate::plan::link::survey::{is_hip_code, is_shared};
 use crate::toolchain::TargetId;
@@ -28,18 +28,18 @@ impl<'a> Stored<'a> {
         Ok(all)
     }
 
-    fn add_file(all: &mut Vec<Self>, file: &'a LinkFile, bytes: &'a [u8]) -> fatbin::Result<()> {
+    fn add_file(all: &mut Vec<Self>, file: &'a LinkFile, bytes: &'a [u8]) -> formats::Result<()> {
         let mut add = |member, mut bytes: Contents<'a>| {
-            if fatbin::is_compressed(&bytes) {
-                bytes = Contents::Owned(fatbin::decompress(&bytes)?.plain);
+            if formats::is_compressed(&bytes) {
+                bytes = Contents::Owned(formats::decompress(&bytes)?.plain);
             }
             all.push(Self { file, member, bytes });
             Ok(())
         };
-        if !fatbin::is_archive(bytes) {
+        if !formats::is_archive(bytes) {
             return add(None, Contents::Borrowed(bytes));
         }
-        fatbin::archive_members(&file.path, bytes)?
+        formats::archive_members(&file.path, bytes)?
             .try_for_each(|member| member.and_then(|it| add(Some(it.name), it.bytes)))
     }
 
@@ -58,12 +58,12 @@ impl<'a> Stored<'a> {
 
     /// The host's code, and the entries that lie in or beside it.
     pub fn parts(&self) -> Result<(&[u8], Vec<Entry<'_>>)> {
-        let parts = match fatbin::is_plain(&self.bytes) {
-            true => fatbin::read_plain(&self.bytes).map(|(entries, _)| {
+        let parts = match formats::is_plain(&self.bytes) {
+            true => formats::read_plain(&self.bytes).map(|(entries, _)| {
                 let host = entries.iter().find(|entry| entry.is_host());
                 (host.map_or(&[][..], |host| host.payload), entries)
             }),
-            false => fatbin::rdc_entries(&self.bytes).map(|entries| (&*self.bytes, entries)),
+            false => formats::rdc_entries(&self.bytes).map(|entries| (&*self.bytes, entries)),
         };
         parts.with_context(|| format!("in '{}'", self.title()))
     }
@@ -90,16 +90,16 @@ impl<'a> Object<'a> {
         for entry in entries.iter().filter(|entry| is_hip_code(entry)) {
             let gpu = entry.target().unwrap_or_default().parse().with_context(place)?;
             anyhow::ensure!(
-                fatbin::is_bitcode(entry.payload),
+                formats::is_bitcode(entry.payload),
                 "the code for {gpu} in '{}' is not bitcode; build or copy the file again",
                 stored.title()
             );
-            code.push((gpu, fatbin::split_bitcode(entry.payload)));
+            code.push((gpu, formats::split_bitcode(entry.payload)));
         }
         // A GPU that only some of the merged objects were built for is not there in full.
         let most = code.iter().map(|(_, files)| files.len()).max();
         code.retain(|(_, files)| Some(files.len()) == most);
-        Ok(Self { stored, host, symbols: fatbin::global_symbols(host).with_context(place)?, code })
+        Ok(Self { stored, host, symbols: formats::global_symbols(host).with_context(place)?, code })
     }
 
     /// Whether the linker takes it only to resolve a symbol.

@@ -6,11 +6,11 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-use crate::fatbin::EntryId;
+use crate::formats::EntryId;
 use crate::invocation::{Language, Stage};
 use crate::options::Opt;
 use crate::plan::{Halt, Planner};
-use crate::toolchain::{BundleStep, STAND_IN_SOURCE, TargetId, Transcript};
+use crate::toolchain::{BundleStep, DUMMY_SOURCE, TargetId, Transcript};
 
 /// Options that would change the shape of the answer, but not lld's work.
 const LEFT_OUT: &[Opt] = &[
@@ -33,7 +33,7 @@ const OWN_WORDS: &[&str] = &[
     "-w",
     "-x",
     "hip",
-    STAND_IN_SOURCE,
+    DUMMY_SOURCE,
 ];
 
 pub struct Recipe {

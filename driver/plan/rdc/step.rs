@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::choice::{self, BUNDLE_SYMBOL, HANDLE_SYMBOL, Unit};
 use super::objects::{Object, Stored};
-use crate::fatbin::{self, Contents, Member};
+use crate::formats::{self, Contents, Member};
 use crate::plan::link::inputs::{LinkFile, LinkInputs};
 use crate::plan::{Artifact, Launcher, Outcome};
 use crate::toolchain::{Capability, TargetId};
@@ -72,7 +72,7 @@ impl Step {
             (Self::Unbundle(step), _) => {
                 return step.run(&contents, launcher).map(Outcome::success);
             }
-            (Self::Rename(name), [bitcode]) => match fatbin::with_source_name(bitcode, name) {
+            (Self::Rename(name), [bitcode]) => match formats::with_source_name(bitcode, name) {
                 Some(renamed) => renamed,
                 None => {
                     launcher.explain("kept the source's path: the bitcode has an unknown form");
@@ -80,14 +80,14 @@ impl Step {
                 }
             },
             (Self::Stub, [hollow, bundle]) => {
-                let symbols = fatbin::global_symbols(hollow)?;
+                let symbols = formats::global_symbols(hollow)?;
                 stub(hollow, bundle, symbols.iter().map(|symbol| symbol.name))?
             }
             (Self::Host { file, strips }, [whole]) => {
                 let stored = Stored::all(std::slice::from_ref(file), &contents)?;
                 let keep = if *strips { Keep::Host } else { Keep::Linkable };
                 match &stored[..] {
-                    [object] if !fatbin::is_archive(whole) => kept(object, keep)?.to_vec(),
+                    [object] if !formats::is_archive(whole) => kept(object, keep)?.to_vec(),
                     _ => archive_of(&stored, keep)?,
                 }
             }
@@ -132,9 +132,9 @@ impl Unbundle {
         let complete =
             objects().filter(|it| self.gpus.iter().all(|gpu| it.code_for(gpu).is_some()));
         let used = complete.flat_map(|object| &object.symbols).filter(|it| !it.is_defined);
-        let host = match objects().find(|object| fatbin::is_elf(object.host)) {
+        let host = match objects().find(|object| formats::is_elf(object.host)) {
             Some(object) => Contents::Borrowed(object.host),
-            None => Contents::Owned(fatbin::empty_object(host_triple)?),
+            None => Contents::Owned(formats::empty_object(host_triple)?),
         };
         stub(&host, b"", used.map(|symbol| symbol.name))
     }
@@ -143,7 +143,7 @@ impl Unbundle {
         let mut members = Vec::new();
         for object in objects {
             for &bitcode in object.code_for(gpu).unwrap_or_default() {
-                let release = fatbin::bitcode_release(bitcode).unwrap_or(self.release);
+                let release = formats::bitcode_release(bitcode).unwrap_or(self.release);
                 let states_version = Capability::StatesCodeObjectVersion.is_in(release);
                 ensure!(
                     release == self.release || (release < self.release && states_version),
@@ -163,15 +163,15 @@ impl Unbundle {
 fn stub<'a>(host: &[u8], bundle: &[u8], names: impl Iterator<Item = &'a [u8]>) -> Result<Vec<u8>> {
     let names: BTreeSet<_> = names.filter_map(|name| str::from_utf8(name).ok()).collect();
     let starting = |start| Vec::from_iter(names.iter().filter(|name| name.starts_with(start)));
-    Ok(fatbin::stub_object(host, bundle, &starting(BUNDLE_SYMBOL), &starting(HANDLE_SYMBOL))?)
+    Ok(formats::stub_object(host, bundle, &starting(BUNDLE_SYMBOL), &starting(HANDLE_SYMBOL))?)
 }
 
 fn kept<'a>(object: &'a Stored, keep: Keep) -> Result<Contents<'a>> {
     let (host, entries) = object.parts()?;
     Ok(match keep {
         Keep::All => Contents::Borrowed(&object.bytes),
-        Keep::Host if !entries.is_empty() && fatbin::is_elf(host) => Contents::Owned(
-            fatbin::without_rdc_entries(host)
+        Keep::Host if !entries.is_empty() && formats::is_elf(host) => Contents::Owned(
+            formats::without_rdc_entries(host)
                 .with_context(|| format!("in '{}'", object.title()))?,
         ),
         Keep::Host | Keep::Linkable => Contents::Borrowed(host),
@@ -186,7 +186,7 @@ fn archive_of(objects: &[Stored], keep: Keep) -> Result<Vec<u8>> {
 fn archive(members: Vec<(std::ffi::OsString, Contents)>) -> Result<Vec<u8>> {
     let members = members.iter().map(|(name, it)| Member { name, bytes: Contents::Borrowed(it) });
     let mut out = Cursor::new(Vec::new());
-    fatbin::write_archive(&mut out, &members.collect::<Vec<_>>())
+    formats::write_archive(&mut out, &members.collect::<Vec<_>>())
         .context("cannot make an archive of the objects; build or copy them again")?;
     Ok(out.into_inner())
 }

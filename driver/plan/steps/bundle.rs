@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::anyhow;
 
 use super::{Unit, stem};
-use crate::fatbin::{Compression, HeaderVersion};
+use crate::formats::{Compression, HeaderVersion};
 use crate::options::Opt;
 use crate::plan::{Action, BundleFormat, File, Halt, Planner, unit_id};
 use crate::toolchain::BundleStep;

@@ -4,7 +4,7 @@
 //! record moves, so the module loses its index of function offsets, which readers can do without.
 
 use super::{MAGIC, STRINGS_BLOCK, SYMBOLS_BLOCK, blob, blocks, range, word};
-use crate::fatbin::bitstream::{
+use crate::formats::bitstream::{
     Bits, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Operand, UNABBREVIATED,
 };
 

@@ -92,7 +92,7 @@ impl Blob {
             Artifact::Memory(bytes) => return Ok(Arc::new(Arc::clone(bytes))),
             Artifact::Disk(path) => path,
         };
-        let contents = crate::fatbin::Contents::open(path).ok();
+        let contents = crate::formats::Contents::open(path).ok();
         let contents =
             contents.filter(|it| it.len() as u64 == self.digest.size).ok_or_else(|| {
                 Failure::refused(
@@ -104,7 +104,7 @@ impl Blob {
     }
 }
 
-struct Opened(crate::fatbin::Contents<'static>);
+struct Opened(crate::formats::Contents<'static>);
 
 impl AsRef<[u8]> for Opened {
     fn as_ref(&self) -> &[u8] {

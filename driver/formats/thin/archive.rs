@@ -11,8 +11,8 @@ use object::bytes_of;
 use object::read::archive::{ArchiveFile, ArchiveKind};
 
 use super::{Chooser, Thinned, thin_member};
-use crate::fatbin::cursor::{Cursor, offset_in};
-use crate::fatbin::{Error, Result};
+use crate::formats::cursor::{Cursor, offset_in};
+use crate::formats::{Error, Result};
 
 const BAD_INDEX: Error = Error::Malformed("the index of the archive names no member");
 

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::module::{Module, ModuleKind};
 use super::{Argument, Fact, Kernel};
-use crate::fatbin::{Error, Result};
+use crate::formats::{Error, Result};
 
 const CUT_SHORT: Error = Error::CutShort("the PTX");
 

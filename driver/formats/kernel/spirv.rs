@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::module::{Allowance, Module, ModuleKind};
 use super::{Argument, Fact, Kernel};
-use crate::fatbin::{Error, Result};
+use crate::formats::{Error, Result};
 
 const CUT_SHORT: Error = Error::CutShort("the SPIR-V");
 

@@ -13,9 +13,9 @@ use object::{Endianness, SectionIndex, U64, bytes_of, bytes_of_slice};
 
 use super::references::{self, Patch};
 use super::{Chooser, Thinned, row};
-use crate::fatbin::cursor::offset_in;
-use crate::fatbin::elf::{Elf, Section, damaged};
-use crate::fatbin::{Error, Result};
+use crate::formats::cursor::offset_in;
+use crate::formats::elf::{Elf, Section, damaged};
+use crate::formats::{Error, Result};
 
 type Segment = ProgramHeader64<Endianness>;
 

@@ -1,8 +1,8 @@
 //! Device code that is not yet machine code: OpenCL's bitcode, SPIR-V and PTX.
 
 use super::{Kernel, bitcode, ptx, spirv};
-use crate::fatbin::limits::Limit;
-use crate::fatbin::{Payload, Result};
+use crate::formats::limits::Limit;
+use crate::formats::{Payload, Result};
 
 /// Kernels may share their descriptions, so a small file can stand for any amount of them.
 const DESCRIPTIONS: Limit =

@@ -3,10 +3,10 @@
 use std::io::{self, Read, Write};
 
 use super::Chooser;
-use crate::fatbin::cursor::{offset_in, skip_padding};
-use crate::fatbin::offload::{self, read_offload};
-use crate::fatbin::scan::{Visitor, scan_row};
-use crate::fatbin::{
+use crate::formats::cursor::{offset_in, skip_padding};
+use crate::formats::offload::{self, read_offload};
+use crate::formats::scan::{Visitor, scan_row};
+use crate::formats::{
     Bundle, Compression, Entry, Error, FATBIN_ALIGNMENT, Format, Result, compress, for_each_bundle,
     plain_bundle, write_text,
 };

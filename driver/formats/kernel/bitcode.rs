@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::module::{Allowance, Module, ModuleKind};
 use super::{Argument, Fact, Kernel};
-use crate::fatbin::bitstream::{Bits, Block, Item, MALFORMED, Record, Stream, text};
-use crate::fatbin::cursor::slice;
-use crate::fatbin::{Error, Result, bitcode_release};
+use crate::formats::bitstream::{Bits, Block, Item, MALFORMED, Record, Stream, text};
+use crate::formats::cursor::slice;
+use crate::formats::{Error, Result, bitcode_release};
 
 const MODULE_BLOCK: u64 = 8;
 const CONSTANTS_BLOCK: u64 = 11;

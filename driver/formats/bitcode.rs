@@ -79,7 +79,7 @@ pub fn word(bytes: &[u8], at: usize) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fatbin::{Symbol, global_symbols};
+    use crate::formats::{Symbol, global_symbols};
 
     const SOURCE: &str = r#"
         int used(void); __attribute__((weak)) int spare; static int hidden;

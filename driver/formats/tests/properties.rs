@@ -8,7 +8,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use super::scratch::{SOURCE, with_source};
-use crate::fatbin::*;
+use crate::formats::*;
 
 type Owned = Vec<(String, Vec<u8>)>;
 

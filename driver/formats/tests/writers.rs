@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use super::scratch::{SOURCE, Scratch, typed, with_source};
-use crate::fatbin::*;
+use crate::formats::*;
 
 const CLANGS: [u32; 3] = [15, 19, 22];
 const PLACEHOLDER: &[u8] = b"a placeholder, unlike anything else in the object";

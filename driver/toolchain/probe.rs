@@ -12,8 +12,8 @@ use super::Clang;
 /// Stands for the temporary folder inside a word. No real word can hold it.
 pub const SCRATCH: &str = "\0";
 
-/// An empty file that an [`Oracle`] provides, to be lowered in place of a real source.
-pub const STAND_IN_SOURCE: &str = "\0/fatcc-stand-in";
+/// An empty file that an [`DriverProbe`] provides, to be lowered in place of a real source.
+pub const DUMMY_SOURCE: &str = "\0/fatcc-stand-in";
 
 /// The lines that `-###` and `-v` print about clang itself.
 const BANNER_LINES: &[&str] = &[
@@ -29,7 +29,7 @@ const BANNER_LINES: &[&str] = &[
     "Candidate ",
 ];
 
-pub struct Question<'a> {
+pub struct ProbeRequest<'a> {
     pub clang: &'a Clang,
     pub words: Vec<OsString>,
     /// Paths on whose presence or content the answer depends.
@@ -37,15 +37,15 @@ pub struct Question<'a> {
 }
 
 #[derive(Clone)]
-pub struct Answer {
+pub struct ProbeOutput {
     pub succeeded: bool,
     /// What clang printed, with [`SCRATCH`] for the temporary folder.
     pub text: Vec<u8>,
 }
 
 /// The one way in which planning reaches a tool: by running it, or by remembering its answer.
-pub trait Oracle {
-    fn ask(&self, question: &Question) -> Result<Answer>;
+pub trait DriverProbe {
+    fn ask(&self, question: &ProbeRequest) -> Result<ProbeOutput>;
 
     /// What `program --version` prints.
     fn banner(&self, program: &Path) -> Option<String>;

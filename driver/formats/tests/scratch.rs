@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use crate::fatbin::Entry;
+use crate::formats::Entry;
 
 pub const SOURCE: &str = r#"
 struct dim3 { unsigned x, y, z; };
