@@ -1,10 +1,39 @@
-//! Names a symbol as its source does.
+//! Names a symbol as its source does. A symbol that is not C++'s stays as it is.
 
-/// The qualified name, without parameters. A symbol that is not C++'s stays as it is.
+use std::fmt;
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// The qualified name, without parameters.
 pub fn source_name(symbol: &str) -> String {
-    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    let mangled = Some(symbol).filter(|symbol| symbol.starts_with("_Z"));
-    let parsed = mangled.and_then(|symbol| cpp_demangle::Symbol::new(symbol).ok());
-    let name = parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok());
-    name.unwrap_or_else(|| symbol.to_owned())
+    demangle(symbol, DemangleOptions::new().no_params().no_return_type())
+}
+
+/// The qualified name, with parameters.
+pub fn signature(symbol: &str) -> String {
+    demangle(symbol, DemangleOptions::new())
+}
+
+/// Whether `name` is `symbol`, or how the source spells it, with or without the parameters.
+pub fn is_name_of(symbol: &str, name: &str) -> bool {
+    symbol == name || signature(symbol) == name || source_name(symbol) == name
+}
+
+fn demangle(symbol: &str, options: DemangleOptions) -> String {
+    let mut name = BoundedName(String::new());
+    // Without the prefix test, a C function called `f` would be taken for the type `float`.
+    let is_demangled = symbol.starts_with("_Z")
+        && Symbol::new(symbol)
+            .is_ok_and(|parsed| parsed.structured_demangle(&mut name, &options).is_ok());
+    if is_demangled { name.0 } else { symbol.to_owned() }
+}
+
+/// Fails past 64 KiB, since back references let a short symbol stand for a name of any length.
+struct BoundedName(String);
+
+impl fmt::Write for BoundedName {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > 64 << 10 { Err(fmt::Error) } else { Ok(()) }
+    }
 }

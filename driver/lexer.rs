@@ -39,8 +39,8 @@ pub fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
                 [first, ..] if is_word_byte(*first) => (word_len(text), Meaning::AsSpelled),
                 _ => (1, Meaning::AsSpelled),
             };
-            let spelling;
-            (spelling, text) = text.split_at(len);
+            let (spelling, rest) = text.split_at(len);
+            text = rest;
             match meaning {
                 Meaning::Blank => {}
                 Meaning::AsSpelled => return Some(spelling),
@@ -58,7 +58,7 @@ fn is_word_byte(byte: u8) -> bool {
     matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | 0x80..)
 }
 
-/// Takes in the raw string of which the word is the prefix.
+/// The length of the word that starts `text`, or of the whole raw string if the word is its prefix.
 fn word_len(text: &str) -> usize {
     let (bytes, mut len) = (text.as_bytes(), 1);
     // In a number, an apostrophe parts digits and starts no literal.
@@ -75,7 +75,8 @@ fn word_len(text: &str) -> usize {
     len + raw_len().unwrap_or(0)
 }
 
-/// A quote that its line does not close, as in `#error don't`, is a token by itself.
+/// The length of the literal that starts `text`. A quote that its line does not close, as in
+/// `#error don't`, is a token by itself.
 fn literal_len(text: &[u8]) -> usize {
     let mut at = 1;
     loop {

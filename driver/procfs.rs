@@ -28,6 +28,21 @@ impl State {
     }
 }
 
+/// The bytes of memory that a process has to itself now.
+pub fn private_memory(pid: Pid) -> Option<u64> {
+    let text = fs::read_to_string(format!("/proc/{}/status", pid.as_raw_pid())).ok()?;
+    Some(number_after(&text, "RssAnon:")? << 10)
+}
+
+/// The number on the line that starts with the word `label`, in one of the kernel's tables.
+pub fn number_after(table: &str, label: &str) -> Option<u64> {
+    let mut lines = table.lines().map(str::split_whitespace);
+    lines
+        .find_map(|mut words| words.next().filter(|&word| word == label).and(words.next()))?
+        .parse()
+        .ok()
+}
+
 /// Whether the process was started with this variable set.
 pub fn has_variable(pid: Pid, name: &str) -> bool {
     let variables = fs::read(format!("/proc/{}/environ", pid.as_raw_pid())).unwrap_or_default();

@@ -13,3 +13,7 @@ pub fn words(line: &str) -> Vec<OsString> {
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
+
+pub fn cc1(line: &str) -> crate::tools::Cc1 {
+    crate::tools::Cc1::parse(words(line)).unwrap()
+}

@@ -15,7 +15,8 @@ use table::Table;
 fn main() {
     println!("cargo::rerun-if-changed=options.td.toml");
     println!("cargo::rerun-if-changed=toolchains");
-    let from = |path, generate: fn(&Table) -> _| Table::read(path).and_then(|t| generate(&t));
+    let from =
+        |path, generate: fn(&Table) -> _| Table::read(path).and_then(|table| generate(&table));
     let sources = [
         ("options.rs", from("options.td.toml", options::generate)),
         ("gpus.rs", from("toolchains/gpus.toml", toolchains::gpus)),
@@ -28,7 +29,7 @@ fn main() {
         ("hipcc.rs", from("toolchains/hipcc.toml", toolchains::constants)),
         ("nvcc.rs", from("toolchains/nvcc.toml", toolchains::constants)),
         ("setup.rs", from("toolchains/setup.toml", toolchains::constants)),
-        ("opencl.rs", opencl::generate()),
+        ("opencl.rs", from("toolchains/opencl.toml", opencl::generate)),
     ];
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     for (name, source) in sources {

@@ -6,17 +6,18 @@ mod pattern;
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use toml::Spanned;
 
-const PATH: &str = "toolchains/opencl.toml";
+use super::table::{Table, declare};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Table {
+struct File {
     unimplemented: Vec<String>,
-    standard: Vec<Standard>,
-    target: Vec<Target>,
-    feature: BTreeMap<String, Capability>,
-    extension: BTreeMap<String, Capability>,
+    standard: Vec<Spanned<Standard>>,
+    target: Vec<Spanned<Target>>,
+    feature: BTreeMap<Spanned<String>, Capability>,
+    extension: BTreeMap<Spanned<String>, Capability>,
 }
 
 #[derive(Deserialize)]
@@ -52,34 +53,29 @@ struct Capability {
     errors: Vec<String>,
 }
 
-/// Returns the Rust source of `$OUT_DIR/opencl.rs`.
-pub fn generate() -> Result<String, String> {
-    let text = std::fs::read_to_string(PATH).map_err(|error| error.to_string());
-    text.and_then(|text| toml::from_str(&text).map_err(|error| error.message().to_owned()))
-        .and_then(|table: Table| table.source())
-        .map_err(|fault| format!("{PATH}: {fault}"))
+pub fn generate(table: &Table) -> Result<String, String> {
+    let file: File = table.parse()?;
+    let last = file.target.last();
+    if last.is_none_or(|target| !target.get_ref().architectures.is_empty()) {
+        let fault = "the last target must name no architecture, so that it fits all";
+        return Err(table.fault(last.map_or(0..0, Spanned::span), fault));
+    }
+    let standards = table.rows(&file.standard, |standard| file.standard(standard))?;
+    let targets = table.rows(&file.target, |target| file.target(target))?;
+    let capabilities = file.feature.iter().chain(&file.extension).map(|(name, entry)| {
+        let row = file.capability(name.get_ref(), entry);
+        row.map_err(|fault| table.fault(name.span(), format!("{name}: {fault}")))
+    });
+    Ok(format!("pub static UNIMPLEMENTED: &[&str] = &{:?};\n", file.unimplemented)
+        + &declare("STANDARDS", "Standard", standards)
+        + &declare("TARGETS", "TargetDefaults", targets)
+        + &declare("CAPABILITIES", "Capability", capabilities.collect::<Result<Vec<_>, _>>()?))
 }
 
-impl Table {
-    fn source(&self) -> Result<String, String> {
-        if self.target.last().is_none_or(|target| !target.architectures.is_empty()) {
-            return Err("the last target must name no architecture, so that it fits all".into());
-        }
-        let capabilities = self.capabilities().map(|(name, entry)| {
-            self.capability(name, entry).map_err(|fault| format!("{name}: {fault}"))
-        });
-        Ok([
-            format!("pub(super) static UNIMPLEMENTED: &[&str] = &{:?};\n", self.unimplemented),
-            array("STANDARDS", "Standard", self.standard.iter().map(|it| self.standard(it)))?,
-            array("TARGETS", "TargetDefaults", self.target.iter().map(|it| self.target(it)))?,
-            array("CAPABILITIES", "Capability", capabilities)?,
-        ]
-        .concat())
-    }
-
+impl File {
     fn standard(&self, Standard { name, spellings, version }: &Standard) -> Result<String, String> {
         let version = self.version(version)?;
-        Ok(format!("name: {name:?}, spellings: &{spellings:?}, version: {version}"))
+        Ok(format!("Standard {{ name: {name:?}, spellings: &{spellings:?}, version: {version} }}"))
     }
 
     fn target(&self, target: &Target) -> Result<String, String> {
@@ -89,14 +85,17 @@ impl Table {
         if let Some(idle) = on.iter().chain(off).find(is_idle) {
             return Err(format!("the pattern '{idle}' fits nothing"));
         }
-        let listed = |list: &[String], name| list.iter().any(|it| pattern::fits(it, name));
+        let listed = |list: &[String], name| list.iter().any(|listed| pattern::fits(listed, name));
         let on = self.ids(names().filter(|name| listed(on, name) && !listed(off, name)))?;
-        Ok(format!("architectures: &{architectures:?}, processors: &{processors:?}, on: {on}"))
+        Ok(format!(
+            "TargetDefaults {{ architectures: &{architectures:?}, processors: &{processors:?}, \
+             on: {on} }}"
+        ))
     }
 
     fn capability(&self, name: &String, entry: &Capability) -> Result<String, String> {
         let Capability { clang, define, gates, overloads, errors, .. } = entry;
-        let kind = if self.feature.contains_key(name) { "Feature" } else { "Extension" };
+        let kind = if self.feature.contains_key(name.as_str()) { "Feature" } else { "Extension" };
         if name.starts_with("__opencl_c_") != (kind == "Feature") {
             return Err("the names of features, and no others, start with __opencl_c_".into());
         }
@@ -110,26 +109,27 @@ impl Table {
             return Err("it depends on itself".into());
         }
         let since = self.version(&entry.since)?;
-        let core = optional(entry.core.as_ref().map(|it| self.version(it)))?;
-        let optional_since = optional(entry.optional.as_ref().map(|it| self.version(it)))?;
-        let feature = self.feature.iter().find(|(_, it)| it.equivalent.as_ref() == Some(name));
-        let equivalent = entry.equivalent.as_ref().or(feature.map(|(name, _)| name));
-        let equivalent = optional(equivalent.map(|it| self.id(it)))?;
+        let core = optional(entry.core.as_ref().map(|text| self.version(text)))?;
+        let optional_since = optional(entry.optional.as_ref().map(|text| self.version(text)))?;
+        let feature =
+            self.feature.iter().find(|(_, other)| other.equivalent.as_ref() == Some(name));
+        let equivalent = entry.equivalent.as_ref().or(feature.map(|(name, _)| name.get_ref()));
+        let equivalent = optional(equivalent.map(|other| self.id(other)))?;
         let (needs, part_of) = (self.ids(entry.needs.iter())?, self.ids(entry.part_of.iter())?);
         Ok(format!(
-            "name: {name:?}, kind: Kind::{kind}, since: {since}, core: {core}, \
+            "Capability {{ name: {name:?}, kind: Kind::{kind}, since: {since}, core: {core}, \
              optional: {optional_since}, equivalent: {equivalent}, needs: {needs}, \
              part_of: {part_of}, clang: {clang:?}, define: {define}, gates: &{gates:?}, \
-             overloads: &{overloads:?}, errors: &{errors:?}"
+             overloads: &{overloads:?}, errors: &{errors:?} }}"
         ))
     }
 
     fn capabilities(&self) -> impl Iterator<Item = (&String, &Capability)> {
-        self.feature.iter().chain(&self.extension)
+        self.feature.iter().chain(&self.extension).map(|(name, entry)| (name.get_ref(), entry))
     }
 
     fn depends_on(&self, name: &str, goal: &str, depth: usize) -> bool {
-        let Some((_, entry)) = self.capabilities().find(|(it, _)| *it == name) else {
+        let Some((_, entry)) = self.capabilities().find(|(known, _)| *known == name) else {
             return false;
         };
         let leads = |next: &String| next == goal || self.depends_on(next, goal, depth + 1);
@@ -137,7 +137,7 @@ impl Table {
     }
 
     fn id(&self, name: &str) -> Result<String, String> {
-        let index = self.capabilities().position(|(it, _)| it == name);
+        let index = self.capabilities().position(|(known, _)| known == name);
         index.map(|index| format!("Id({index})")).ok_or(format!("'{name}' is not in the table"))
     }
 
@@ -147,7 +147,7 @@ impl Table {
     }
 
     fn version(&self, text: &str) -> Result<String, String> {
-        let known = self.standard.iter().any(|standard| standard.version == text);
+        let known = self.standard.iter().any(|standard| standard.get_ref().version == text);
         match text.split_once('.').filter(|_| known) {
             Some((major, minor)) => Ok(format!("Version({major}, {minor})")),
             None => Err(format!("'{text}' is not the version of any standard")),
@@ -157,14 +157,4 @@ impl Table {
 
 fn optional(value: Option<Result<String, String>>) -> Result<String, String> {
     Ok(value.transpose()?.map_or("None".into(), |value| format!("Some({value})")))
-}
-
-fn array(
-    name: &str,
-    kind: &str,
-    rows: impl Iterator<Item = Result<String, String>>,
-) -> Result<String, String> {
-    let rows: Result<String, _> =
-        rows.map(|fields| fields.map(|fields| format!("{kind} {{ {fields} }},\n"))).collect();
-    Ok(format!("static {name}: &[{kind}] = &[\n{}];\n", rows?))
 }

@@ -1,14 +1,13 @@
 //! Checks `options.td.toml`, and writes it as Rust.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::ops::Range;
 
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::condition::{Condition, Version};
-use super::table::{Table, camel_case, check_condition};
+use super::table::{Table, camel_case, check_condition, declare};
 
 const LANGUAGES: &[&str] = &["hip", "opencl", "c", "cxx", "asm"];
 
@@ -102,7 +101,7 @@ enum Side {
 enum Role {
     Forward,
     Driver,
-    Whole,
+    Passthrough,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -146,23 +145,19 @@ pub fn generate(table: &Table) -> Result<String, String> {
         }
     }
 
-    let mut source = String::from("#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Opt {\n");
-    source.extend(rows.iter().map(|row| format!("{},\n", camel_case(&row.name))));
-    source += "}\npub static SPECS: &[Spec] = &[\n";
-    source.extend(rows.iter().map(|row| spec(&file, row)));
-    source += "];\nstatic SPELLINGS: &[(&str, Opt, bool)] = &[\n";
-    for (spelling, (name, negated)) in spellings {
-        let _ = writeln!(source, "({spelling:?}, Opt::{}, {negated}),", camel_case(name));
-    }
-    source += "];\npub static GROUPS: &[Group] = &[\n";
+    let variants: String = rows.iter().map(|row| camel_case(&row.name) + ",\n").collect();
+    let spellings = spellings.iter().map(|(spelling, (name, negated))| {
+        format!("({spelling:?}, Opt::{}, {negated})", camel_case(name))
+    });
     let mut groups: Vec<_> = file.group.iter().collect();
     groups.sort_by_key(|(name, _)| name.span().start);
-    for (name, Group { title, parent }) in groups {
-        let name = name.get_ref();
-        let _ =
-            writeln!(source, "Group {{ name: {name:?}, title: {title:?}, parent: {parent:?} }},");
-    }
-    Ok(source + "];\n")
+    let groups = groups.iter().map(|(name, Group { title, parent })| {
+        format!("Group {{ name: {:?}, title: {title:?}, parent: {parent:?} }}", name.get_ref())
+    });
+    Ok(format!("#[derive(Clone, Copy, Debug, PartialEq, Eq)]\npub enum Opt {{\n{variants}}}\n")
+        + &declare("SPECS", "Spec", rows.iter().map(|row| spec(&file, row)))
+        + &declare("SPELLINGS", "(&str, Opt, bool)", spellings)
+        + &declare("GROUPS", "Group", groups))
 }
 
 fn check_group<'a>(file: &'a File, mut group: &'a Group) -> Result<(), String> {
@@ -219,9 +214,8 @@ fn require(rules: &[(bool, &str)]) -> Result<(), String> {
 }
 
 fn is_narrower(alias: &Entry, target: &Entry) -> bool {
-    let parse = |entry: &'_ Entry| entry.parse_if.clone();
-    let (Some(alias), Some(target)) = (parse(alias), parse(target)) else { return true };
-    let (Ok(alias), Ok(target)) = (Condition::parse(&alias), Condition::parse(&target)) else {
+    let (Some(alias), Some(target)) = (&alias.parse_if, &target.parse_if) else { return true };
+    let (Ok(alias), Ok(target)) = (Condition::parse(alias), Condition::parse(target)) else {
         return true;
     };
     let versions = || (0..5).flat_map(|major| (0..4).map(move |minor| Version(major, minor)));
@@ -242,7 +236,7 @@ fn spec(file: &File, Row { name, entry, .. }: &Row) -> String {
         "Spec {{ id: Opt::{}, target: Opt::{}, spellings: &{:?}, negations: &{:?}, \
          kind: Kind::{:?}{count}, value: {:?}, groups: &{:?}, condition: {:?}, quiet: {}, \
          side: Side::{:?}, role: Role::{:?}, file: {}, lowers_to: &{:?}, alias_args: &{:?}, \
-         help: {:?} }},\n",
+         help: {:?} }}",
         camel_case(name),
         camel_case(target_name),
         entry.spelling.all(),

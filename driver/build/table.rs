@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use serde::de::DeserializeOwned;
+use toml::Spanned;
 
 use super::condition::Condition;
 
@@ -24,10 +25,28 @@ impl Table {
             .map_err(|error| self.fault(error.span().unwrap_or(0..0), error.message()))
     }
 
+    /// Writes each entry as Rust, and gives a fault its entry's line.
+    pub fn rows<T>(
+        &self,
+        entries: &[Spanned<T>],
+        write: impl Fn(&T) -> Result<String, String>,
+    ) -> Result<Vec<String>, String> {
+        let row = |entry: &Spanned<T>| {
+            write(entry.get_ref()).map_err(|fault| self.fault(entry.span(), fault))
+        };
+        entries.iter().map(row).collect()
+    }
+
     pub fn fault(&self, span: Range<usize>, message: impl Display) -> String {
         let line = self.text[..span.start].matches('\n').count() + 1;
         format!("{}:{line}: {message}", self.path)
     }
+}
+
+/// A static slice of `rows`.
+pub fn declare(name: &str, row_type: &str, rows: impl IntoIterator<Item = String>) -> String {
+    let rows: String = rows.into_iter().map(|row| row + ",\n").collect();
+    format!("pub static {name}: &[{row_type}] = &[\n{rows}];\n")
 }
 
 /// Checks that `text` is a condition over `names` alone.

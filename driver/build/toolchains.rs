@@ -5,12 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::table::{Table, camel_case, check_condition};
-
-fn declare(name: &str, row_type: &str, rows: impl IntoIterator<Item = String>) -> String {
-    let rows: String = rows.into_iter().map(|row| row + ",\n").collect();
-    format!("pub static {name}: &[{row_type}] = &[\n{rows}];\n")
-}
+use super::table::{Table, camel_case, check_condition, declare};
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a list of strings, or a table of strings or of such lists")]
@@ -26,7 +21,9 @@ pub fn constants(table: &Table) -> Result<String, String> {
     let declared = constants.iter().map(|(key, constant)| {
         let name = key.to_uppercase().replace('-', "_");
         match constant {
-            Constant::List(list) => declare(&name, "&str", list.iter().map(|it| format!("{it:?}"))),
+            Constant::List(list) => {
+                declare(&name, "&str", list.iter().map(|item| format!("{item:?}")))
+            }
             Constant::Pairs(pairs) => {
                 declare(&name, "(&str, &str)", pairs.iter().map(|pair| format!("{pair:?}")))
             }
@@ -121,14 +118,13 @@ pub fn layouts(table: &Table) -> Result<String, String> {
             packages.clang, packages.lld, packages.hip, packages.device_libraries
         )
     });
-    let releases = release.iter().map(|release| {
-        let Release { when, llvm } = release.get_ref();
-        check_condition(when, &["hip"]).map_err(|fault| table.fault(release.span(), fault))?;
+    let releases = table.rows(&release, |Release { when, llvm }| {
+        check_condition(when, &["hip"])?;
         Ok(format!("({when:?}, {llvm})"))
-    });
+    })?;
     Ok(declare("ROOTS", "&str", roots.iter().map(|root| format!("{root:?}")))
         + &declare("LAYOUTS", "Layout", layouts)
-        + &declare("RELEASES", "(&str, u32)", releases.collect::<Result<Vec<_>, String>>()?))
+        + &declare("RELEASES", "(&str, u32)", releases))
 }
 
 #[derive(Deserialize)]
@@ -151,16 +147,14 @@ struct Quirk {
 
 pub fn quirks(table: &Table) -> Result<String, String> {
     let Quirks { quirk } = table.parse()?;
-    let rows = quirk.iter().map(|quirk| {
-        let Quirk { when, unless, why, flags, each_pass } = quirk.get_ref();
-        check_condition(when, &["clang", "hip", "headers", "libraries", "daz", "hcc"])
-            .map_err(|fault| table.fault(quirk.span(), fault))?;
+    let rows = table.rows(&quirk, |Quirk { when, unless, why, flags, each_pass }| {
+        check_condition(when, &["clang", "hip", "headers", "libraries", "daz", "hcc"])?;
         Ok(format!(
             "Quirk {{ when: {when:?}, unless: {unless:?}, why: {why:?}, flags: &{flags:?}, \
              each_pass: &{each_pass:?} }}"
         ))
-    });
-    Ok(declare("QUIRKS", "Quirk", rows.collect::<Result<Vec<_>, String>>()?))
+    })?;
+    Ok(declare("QUIRKS", "Quirk", rows))
 }
 
 /// Each key is a class, and its list the options that are in it.

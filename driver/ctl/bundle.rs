@@ -1,7 +1,5 @@
 //! `fatctl bundle`.
 
-pub(super) mod output;
-
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -12,9 +10,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish};
 
-use super::inspect::device::{PORTABLE, TRIPLE, built_for, is_built_for, parse_gpu};
-use super::inspect::input::Input;
-use super::inspect::words::printable;
+use super::fatbin::device::{PORTABLE, TRIPLE, built_for, is_built_for, parse_gpu};
+use super::fatbin::input::Input;
+use super::terminal::printable;
+use crate::atomic::{self, PLAIN_MODE, Symlink};
 use crate::formats::{
     self, Compression, Entry, FATBIN_ALIGNMENT, HOST_ID, HeaderVersion, Method, Payload,
 };
@@ -51,7 +50,8 @@ impl Command {
     pub fn run(self) -> Result<ExitCode> {
         let inputs = self.inputs.iter().map(|word| check(word)).collect::<Result<Vec<_>>>()?;
         check_together(&inputs)?;
-        let devices = inputs.iter().map(|it| Entry { id: &it.id, payload: &it.input.contents });
+        let devices =
+            inputs.iter().map(|code| Entry { id: &code.id, payload: &code.input.contents });
         let host = Entry { id: HOST_ID, payload: b"" };
         let entries: Vec<_> = [host].into_iter().chain(devices).collect();
         ensure!(
@@ -60,10 +60,10 @@ impl Command {
              split them between bundles, or use generic targets",
             inputs.len()
         );
-        output::write_atomically(&self.output, 0o666, |out| {
+        atomic::write_with(&self.output, Symlink::Follow, PLAIN_MODE, |out| {
             self.write(out, &entries)
-                .with_context(|| format!("cannot write {}", printable(&self.output)))
-        })?;
+        })
+        .with_context(|| format!("cannot write {}", printable(&self.output)))?;
         Ok(ExitCode::SUCCESS)
     }
 
@@ -81,10 +81,8 @@ impl Command {
             if self.compression_version == Some(3) { HeaderVersion::V3 } else { HeaderVersion::V2 };
         let compression =
             Compression { version, method: Method::Zstd, level: self.compression_level };
-        out.write_all(&formats::compress(
-            &formats::plain_bundle(entries, FATBIN_ALIGNMENT),
-            compression,
-        )?)
+        let plain = formats::plain_bundle(entries, FATBIN_ALIGNMENT);
+        out.write_all(&formats::compress(&plain, compression)?)
     }
 }
 
@@ -109,13 +107,15 @@ fn check(word: &OsStr) -> Result<Checked<'_>> {
 /// The target and the entry id for `bytes`.
 fn identify(bytes: &[u8], claimed: Option<TargetId>) -> Result<(TargetId, String)> {
     let payload = Payload::identify(bytes)?;
-    payload.kernels()?;
+    if let Payload::CodeObject(code) = &payload {
+        code.kernels()?;
+    }
     let code = match payload {
         Payload::CodeObject(code) if code.is_linked() => code,
         Payload::CodeObject(_) | Payload::Bitcode => {
             bail!("no runtime loads unlinked code; link it into a code object first")
         }
-        Payload::SpirV if claimed.as_ref().is_some_and(|it| it.processor == PORTABLE) => {
+        Payload::SpirV if claimed.as_ref().is_some_and(|target| target.processor == PORTABLE) => {
             return Ok((PORTABLE.parse()?, format!("hip-spirv64-amd-amdhsa--{PORTABLE}")));
         }
         Payload::SpirV => bail!(
@@ -144,12 +144,11 @@ fn identify(bytes: &[u8], claimed: Option<TargetId>) -> Result<(TargetId, String
 /// Refuses two entries between which a runtime could not choose.
 fn check_together(inputs: &[Checked]) -> Result<()> {
     for (index, later) in inputs.iter().enumerate() {
-        for earlier in
-            inputs[..index].iter().filter(|it| it.target.processor == later.target.processor)
-        {
+        for earlier in &inputs[..index] {
             let (first, second) = (&earlier.target, &later.target);
+            let are_opposite = first != second && first.features.keys().eq(second.features.keys());
             ensure!(
-                first != second && first.features.keys().eq(second.features.keys()),
+                first.processor != second.processor || are_opposite,
                 "{} ({first}) and {} ({second}) are for the same GPU; leave one out, or build \
                  them with opposite settings of the same features",
                 earlier.input.name(),

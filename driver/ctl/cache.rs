@@ -8,8 +8,9 @@ use indicatif::HumanBytes;
 use serde_json::json;
 
 use super::progress;
-use crate::cache::{Counter, Store};
 use crate::invocation::{Environment, Settings, parse_size};
+use crate::speedup;
+use crate::store::{Counter, Store};
 
 /// Show, check, trim or clear the cache
 #[derive(clap::Args)]
@@ -53,14 +54,14 @@ impl Command {
             Action::Stats { json, zero } => {
                 stats(&store, json)?;
                 if zero {
-                    store.zero_counters()?;
+                    store.set_totals(&Default::default())?;
                 }
             }
             Action::Verify => return verify(&store),
             Action::Trim { size } => trim(&store, size.unwrap_or(store.limit))?,
             Action::Clear => {
                 trim(&store, 0)?;
-                store.zero_counters()?;
+                store.set_totals(&Default::default())?;
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -68,44 +69,38 @@ impl Command {
 }
 
 fn stats(store: &Store, as_json: bool) -> io::Result<()> {
-    let (entries, counters) = (store.entries(), store.counters());
+    let (entries, counters) = (store.entries(), store.totals());
     let size: u64 = entries.iter().map(|entry| entry.size).sum();
     let count = |name: &str| counters.get(name).copied().unwrap_or(0);
     let folder = store.root.parent().unwrap_or(&store.root).to_string_lossy();
+    let speedups = speedup::all();
+    let all = Counter::GENERAL.iter().chain(speedups.iter().flat_map(|speedup| speedup.counters()));
     let mut out = io::stdout().lock();
     if as_json {
         let mut report =
             json!({"folder": folder, "entries": entries.len(), "size": size, "limit": store.limit});
-        for (_, name, _) in Counter::ALL {
+        for Counter { name, .. } in all {
             report[name] = count(name).into();
         }
         return writeln!(out, "{report:#}");
     }
-    writeln!(
-        out,
-        "{folder}: {} entries, {} of {}",
-        entries.len(),
-        HumanBytes(size),
-        HumanBytes(store.limit)
-    )?;
-    Counter::ALL
-        .iter()
-        .try_for_each(|(_, name, words)| writeln!(out, "{:>9}  {words}", count(name)))
+    let (size, limit) = (HumanBytes(size), HumanBytes(store.limit));
+    writeln!(out, "{folder}: {} entries, {size} of {limit}", entries.len())?;
+    for Counter { name, label } in all {
+        writeln!(out, "{:>9}  {label}", count(name))?;
+    }
+    Ok(())
 }
 
 fn verify(store: &Store) -> Result<ExitCode> {
     let entries = store.entries();
     let bar = progress::bar(entries.len() as u64, "Checking");
     let damaged: Vec<_> =
-        bar.wrap_iter(entries.iter()).filter(|entry| !store.is_intact(entry)).collect();
-    let removed = damaged.iter().filter(|entry| store.remove_entry(entry)).count();
-    writeln!(
-        io::stdout(),
-        "{} entries checked, {} damaged, {removed} removed",
-        entries.len(),
-        damaged.len()
-    )?;
-    Ok(if damaged.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        bar.wrap_iter(entries.iter()).filter(|entry| !entry.is_intact()).collect();
+    let removed = damaged.iter().filter(|entry| entry.remove()).count();
+    let (checked, damaged) = (entries.len(), damaged.len());
+    writeln!(io::stdout(), "{checked} entries checked, {damaged} damaged, {removed} removed")?;
+    Ok(if damaged == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn trim(store: &Store, size: u64) -> Result<()> {

@@ -4,9 +4,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, ValueEnum};
+use clap::ValueEnum;
 
-use super::{Cli, ProgramName};
 use crate::options::{Kind, Opt, SPECS};
 use crate::toolchain::gpus::GPUS;
 
@@ -19,6 +18,12 @@ pub struct Command {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
+pub enum ProgramName {
+    Fatcc,
+    Fatctl,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
 enum Shell {
     Bash,
     Zsh,
@@ -26,7 +31,7 @@ enum Shell {
 }
 
 impl Command {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self, mut fatctl: clap::Command) -> Result<ExitCode> {
         let mut script = Vec::new();
         let shell = match self.shell {
             Shell::Bash => clap_complete::Shell::Bash,
@@ -35,7 +40,7 @@ impl Command {
         };
         match self.program {
             ProgramName::Fatctl => {
-                clap_complete::generate(shell, &mut Cli::command(), "fatctl", &mut script)
+                clap_complete::generate(shell, &mut fatctl, "fatctl", &mut script)
             }
             ProgramName::Fatcc => script = for_fatcc(self.shell).into(),
         }
@@ -89,16 +94,11 @@ fn words() -> Vec<(String, String)> {
     let mut words = Vec::new();
     for spec in SPECS.iter().filter(|spec| !spec.groups.is_empty()) {
         let suffix = if spec.kind == Kind::SeparateOrEq { "=" } else { "" };
-        words.extend(
-            spec.spellings
-                .iter()
-                .chain(spec.negations)
-                .map(|word| (format!("{word}{suffix}"), spec.description())),
-        );
+        let spellings = spec.spellings.iter().chain(spec.negations);
+        words.extend(spellings.map(|word| (format!("{word}{suffix}"), spec.description())));
     }
     let option = Opt::OffloadArch.spec().spellings[0];
-    words.extend(
-        GPUS.iter().map(|gpu| (format!("{option}{}", gpu.name), "Build for this GPU".to_owned())),
-    );
+    let help = "Build for this GPU";
+    words.extend(GPUS.iter().map(|gpu| (format!("{option}{}", gpu.name), help.to_owned())));
     words
 }

@@ -9,9 +9,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::inspect::device::{Device, parse_target};
-use super::inspect::input::{Found, Input};
-use super::inspect::words::printable;
+use super::fatbin::device::{Device, parse_target};
+use super::fatbin::input::{Found, Input};
+use super::terminal::printable;
 use crate::formats::{Format, Payload};
 use crate::toolchain::TargetId;
 
@@ -81,11 +81,9 @@ fn name_files<'a>(found: &Found<'a>) -> Result<Vec<(String, &'a [u8])>> {
 
 /// `name` with nothing that a path, a shell or an option parser would act on.
 fn safe_stem(name: &str) -> String {
-    let is_safe = |at, character: char| {
-        character.is_ascii_alphanumeric() || (at > 0 && "+-".contains(character))
-    };
-    let stem = name.chars().take(100).enumerate();
-    let stem: String = stem.map(|(at, it)| if is_safe(at, it) { it } else { '_' }).collect();
+    let is_safe = |at, c: char| c.is_ascii_alphanumeric() || (at > 0 && "+-".contains(c));
+    let characters = name.chars().take(100).enumerate();
+    let stem: String = characters.map(|(at, c)| if is_safe(at, c) { c } else { '_' }).collect();
     if stem.is_empty() { "_".to_owned() } else { stem }
 }
 
@@ -99,7 +97,7 @@ fn extension(device: &Device, format: Format) -> Result<&'static str> {
     })
 }
 
-/// Copying into the page cache is bound by the processor, so the cores share the files.
+/// Writes the files on all cores, since copying into the page cache is bound by the processor.
 fn write_all(folder: &Path, files: &[(String, &[u8])]) -> io::Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let write = |share: &[(String, &[u8])]| {

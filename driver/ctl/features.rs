@@ -7,12 +7,13 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use super::inspect::words::columns;
+use super::terminal::columns;
 use crate::invocation::{Invocation, Language, Program};
 use crate::opencl::{Features, Id, Kind, Reason};
 use crate::options::Opt;
-use crate::plan::Plan;
-use crate::run::Context;
+use crate::personality::read_invocation;
+use crate::plan::opencl_passes;
+use crate::session::Session;
 
 /// Show which OpenCL features and extensions a command line turns on, and why
 #[derive(clap::Args)]
@@ -51,11 +52,12 @@ struct Row {
 
 impl Command {
     pub fn run(mut self) -> Result<ExitCode> {
-        // After the first of fatcc's options, clap takes every word for one.
-        let json = self.json | (self.options.extract_if(.., |word| word == "--json").count() > 0);
+        // After the first of fatcc's options, clap leaves `--json` among them.
+        let json = self.json || self.options.iter().any(|word| word == "--json");
+        self.options.retain(|word| word != "--json");
         let program = Program::from_path("fatcc".as_ref());
-        let invocation = Context::new()?.invocation(program, self.options)?;
-        let passes = Plan::opencl_passes(&invocation, language(&invocation)?)?;
+        let invocation = read_invocation(&Session::new()?, program, self.options)?;
+        let passes = opencl_passes(&invocation, language(&invocation)?)?;
         let targets = passes.into_iter().map(|pass| Target {
             standard: pass.features.standard.name,
             warnings: pass.features.warnings.iter().map(ToString::to_string).collect(),
@@ -74,14 +76,15 @@ impl Command {
     }
 }
 
-/// That of the first OpenCL input, or of `-x`. A slip in an option must not pass for an answer.
+/// The language of the first OpenCL input, or of `-x`. A misspelt `-cl-` option is an error, since
+/// the features would be shown without it.
 fn language(invocation: &Invocation) -> Result<Language> {
     let mut unknown = invocation.args.all(Opt::Unknown).map(|arg| arg.display());
     if let Some(word) = unknown.find(|word| word.trim_start_matches('-').starts_with("cl-")) {
         bail!("unknown option '{word}'; write -cl-std=VERSION or -cl-ext=+NAME,-NAME");
     }
-    let named =
-        invocation.args.value(Opt::Language).and_then(|it| Language::from_name(it.to_str()?));
+    let named = invocation.args.value(Opt::Language);
+    let named = named.and_then(|name| Language::from_name(name.to_str()?));
     let mut languages = invocation.inputs.iter().map(|input| input.language).chain(named);
     match (languages.find(|language| language.is_opencl()), invocation.inputs.first()) {
         (Some(language), _) => Ok(language),
@@ -105,7 +108,7 @@ impl Document {
             }
             let triple = target.triple.as_deref().unwrap_or("the host");
             let processor =
-                target.processor.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+                target.processor.as_ref().map_or(String::new(), |id| format!(" ({id})"));
             let gap = if index > 0 { "\n" } else { "" };
             writeln!(out, "{gap}{} for {triple}{processor}", target.standard)?;
             let rows = target.features.iter().map(|row| {
@@ -123,15 +126,14 @@ impl Document {
 impl Row {
     fn new(features: &Features, id: Id) -> Self {
         let state = features.state(id);
-        let sign = if state.on { '+' } else { '-' };
+        let (sign, clang) = (if state.on { '+' } else { '-' }, id.clang.unwrap_or(0));
         let (reason, why) = match state.reason {
             Reason::TooNew => ("too-new", format!("needs OpenCL C {}", id.since)),
             Reason::Core => ("core", format!("core in {}", features.standard.name)),
             Reason::TargetDefault => ("target", "the target's default".into()),
-            Reason::OnRequest => (
-                "on-request",
-                format!("only by name, with clang {} or later", id.clang.unwrap_or(0)),
-            ),
+            Reason::OnRequest => {
+                ("on-request", format!("only by name, with clang {clang} or later"))
+            }
             Reason::All => ("all", format!("-cl-ext={sign}all")),
             Reason::Named => ("named", format!("-cl-ext={sign}{id}")),
             Reason::Follows(other) => ("follows", format!("follows {other}")),

@@ -1,15 +1,13 @@
-//! `fatctl inspect`, and the view of a file's device code that the other subcommands share.
+//! `fatctl inspect`.
 
 mod arg_table;
 mod code;
-pub(super) mod device;
-pub(super) mod input;
 mod json;
 mod kernels;
 mod names;
+mod report;
 mod runs_on;
 mod summary;
-pub(super) mod words;
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -17,9 +15,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use self::device::{parse_gpu, parse_target};
-use self::input::{Found, Input};
 use self::names::NameFilter;
+use self::report::Report;
+use super::fatbin::device::{parse_gpu, parse_target};
+use super::fatbin::input::Input;
+use super::terminal::is_broken_pipe;
 use crate::toolchain::TargetId;
 
 /// Show which GPUs and kernels a file holds
@@ -48,14 +48,6 @@ pub struct Command {
     json: bool,
 }
 
-/// One way to print what files hold.
-trait Report {
-    fn bundle(&mut self, out: &mut dyn Write, found: &Found) -> Result<()>;
-
-    /// Follows the last bundle of a sound file, and says whether the answer is a success.
-    fn verdict(&mut self, out: &mut dyn Write, input: &Input) -> Result<bool>;
-}
-
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
         let mut out = BufWriter::new(io::stdout().lock());
@@ -64,7 +56,7 @@ impl Command {
         for file in &self.files {
             match self.inspect(file, &mut out, &mut document) {
                 Ok(good) => all_good &= good,
-                Err(error) if super::is_broken_pipe(&error) => return Err(error),
+                Err(error) if is_broken_pipe(&error) => return Err(error),
                 Err(error) => {
                     out.flush()?;
                     anstream::eprintln!("fatctl: error: {error:#}");
@@ -97,7 +89,7 @@ impl Command {
         if !lists_kernels {
             input.contents.expect_skips();
         }
-        // A list that scrolls by is its own sign of progress, and a bar would garble it.
+        // A progress bar would garble a list that goes to the same terminal.
         let activity = (!lists_kernels || !io::stdout().is_terminal()).then_some("Reading");
         input.walk(&self.targets, activity, &mut |found| report.bundle(out, found))?;
         report.verdict(out, &input)

@@ -4,10 +4,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 use roff::{Roff, bold, roman};
 
-use super::{Cli, ProgramName};
+use super::completions::ProgramName;
 use crate::invocation::{SETTING_KEYS, Settings};
 use crate::options::{GROUPS, help};
 
@@ -25,10 +24,10 @@ pub struct Command {
 }
 
 impl Command {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self, cli: clap::Command) -> Result<ExitCode> {
         let page = match self.program {
             ProgramName::Fatcc => fatcc(),
-            ProgramName::Fatctl => fatctl(),
+            ProgramName::Fatctl => fatctl(cli),
         };
         io::stdout().write_all(page.render().as_bytes())?;
         Ok(ExitCode::SUCCESS)
@@ -37,10 +36,8 @@ impl Command {
 
 fn start(name: &str, summary: &str, synopsis: &str) -> Roff {
     let mut page = Roff::new();
-    page.control(
-        "TH",
-        [&*name.to_uppercase(), "1", DATE, concat!("fatcc ", env!("CARGO_PKG_VERSION"))],
-    );
+    let release = concat!("fatcc ", env!("CARGO_PKG_VERSION"));
+    page.control("TH", [&*name.to_uppercase(), "1", DATE, release]);
     page.control("SH", ["NAME"]).text([roman(format!("{name} - {summary}"))]);
     page.control("SH", ["SYNOPSIS"]).text([bold(name), roman(synopsis)]);
     page
@@ -58,37 +55,30 @@ fn fatcc() -> Roff {
         group.options().for_each(|spec| item(&mut page, &spec.usage(), &spec.description()));
     }
     page.control("SH", ["ENVIRONMENT"]);
-    SETTING_KEYS
-        .iter()
-        .for_each(|(key, meaning)| item(&mut page, &Settings::variable(key), meaning));
+    for (key, meaning) in SETTING_KEYS {
+        item(&mut page, &Settings::variable(key), meaning);
+    }
     page.control("SH", ["FILES"]);
-    item(
-        &mut page,
-        "~/.config/fatcc/fatcc.toml",
-        "The same settings, in small letters and without FATCC_. A variable wins.",
-    );
+    let settings = "The same settings, in small letters and without FATCC_. A variable wins.";
+    item(&mut page, "~/.config/fatcc/fatcc.toml", settings);
     item(&mut page, "~/.cache/fatcc", "The cache");
-    page.control("SH", ["SEE ALSO"]).text([
-        bold("fatctl"),
-        roman("(1), "),
-        bold("clang"),
-        roman("(1)"),
-    ]);
+    page.control("SH", ["SEE ALSO"]);
+    page.text([bold("fatctl"), roman("(1), "), bold("clang"), roman("(1)")]);
     page
 }
 
 /// One page for all the subcommands.
-fn fatctl() -> Roff {
-    let mut cli = Cli::command().disable_help_subcommand(true);
+fn fatctl(cli: clap::Command) -> Roff {
+    let mut cli = cli.disable_help_subcommand(true);
     cli.build();
-    let mut page =
-        start("fatctl", &cli.get_about().unwrap_or_default().to_string(), " COMMAND [ARGUMENT]...");
-    page.control("SH", ["COMMANDS"]);
-    cli.get_subcommands_mut().for_each(|command| describe(command, &mut page));
+    let summary = cli.get_about().unwrap_or_default().to_string();
+    let mut page = start("fatctl", &summary, " COMMAND [ARGUMENT]...");
+    describe(&mut cli, page.control("SH", ["COMMANDS"]));
     page.control("SH", ["SEE ALSO"]).text([bold("fatcc"), roman("(1)")]);
     page
 }
 
+/// Written here, since `clap_mangen` makes a page for each subcommand, and fails mandoc's lint.
 fn describe(command: &mut clap::Command, page: &mut Roff) {
     if command.has_subcommands() {
         return command.get_subcommands_mut().for_each(|inner| describe(inner, page));
@@ -99,18 +89,16 @@ fn describe(command: &mut clap::Command, page: &mut Roff) {
     let about = command.get_long_about().or(command.get_about()).unwrap_or_default();
     page.text([roman(one_line(about.to_string()))]);
     for arg in command.get_arguments().filter(|arg| arg.get_id() != "help" && !arg.is_hide_set()) {
+        let mut help = arg.get_long_help().or(arg.get_help()).unwrap_or_default().to_string();
         let values = arg.get_possible_values();
-        let values: Vec<_> = values.iter().map(|value| value.get_name()).collect();
-        let values = if values.is_empty() {
-            String::new()
-        } else {
-            format!(" (one of {})", values.join(", "))
+        if !values.is_empty() {
+            let names: Vec<_> = values.iter().map(|value| value.get_name()).collect();
+            help += &format!(" (one of {})", names.join(", "));
+        }
+        let term = match (arg.get_short(), arg.get_long()) {
+            (Some(short), Some(_)) => format!("-{short}, {arg}"),
+            _ => arg.to_string(),
         };
-        let help = arg.get_long_help().or(arg.get_help()).unwrap_or_default();
-        let short = arg
-            .get_short()
-            .filter(|_| arg.get_long().is_some())
-            .map_or(String::new(), |it| format!("-{it}, "));
-        item(page, &format!("{short}{arg}"), &one_line(format!("{help}{values}")));
+        item(page, &term, &one_line(help));
     }
 }

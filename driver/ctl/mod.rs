@@ -5,18 +5,19 @@ mod cache;
 mod completions;
 mod doctor;
 mod extract;
+mod fatbin;
 mod features;
 mod inspect;
 mod manual;
 mod options;
 mod progress;
 mod setup;
+mod terminal;
 mod thin;
 
-use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Look inside fat binaries, and set up and look after fatcc
 #[derive(Parser)]
@@ -41,20 +42,14 @@ enum Command {
     Manual(manual::Command),
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum ProgramName {
-    Fatcc,
-    Fatctl,
-}
-
 /// Runs `fatctl` on the process's command line.
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Doctor(command) => command.run(),
         Command::Options(command) => command.run(),
         Command::Cache(command) => command.run(),
-        Command::Completions(command) => command.run(),
-        Command::Manual(command) => command.run(),
+        Command::Completions(command) => command.run(Cli::command()),
+        Command::Manual(command) => command.run(Cli::command()),
         Command::Setup(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Extract(command) => command.run(),
@@ -64,18 +59,10 @@ pub fn main() -> ExitCode {
     };
     match outcome {
         Ok(code) => code,
-        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if terminal::is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             anstream::eprintln!("fatctl: error: {error:#}");
             ExitCode::FAILURE
         }
     }
-}
-
-/// A reader such as `head` may leave early, and that is no fault.
-fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>())
-        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }

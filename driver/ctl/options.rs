@@ -5,12 +5,13 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
-use crate::invocation::{Input, Invocation, Language, Program, Stage};
+use crate::invocation::{Invocation, Language, Program, Stage};
 use crate::options::{Arg, Args, GROUPS, Opt, Role, Side, help};
-use crate::run::Context;
+use crate::personality::read_invocation;
+use crate::session::Session;
 
 const LANGUAGES: [&str; 6] = ["hip", "cl", "clcpp", "c", "c++", "assembler"];
 
@@ -36,7 +37,8 @@ impl Command {
         let text = if self.words.is_empty() {
             self.listing()?
         } else {
-            explain(&Context::new()?.invocation(Program::from_path(&self.program), self.words)?)
+            let program = Program::from_path(&self.program);
+            explain(&read_invocation(&Session::new()?, program, self.words)?)
         };
         io::stdout().write_all(text.trim_start().as_bytes())?;
         Ok(ExitCode::SUCCESS)
@@ -44,13 +46,10 @@ impl Command {
 
     fn listing(&self) -> Result<String> {
         let chosen = GROUPS.iter().find(|group| Some(group.name) == self.group.as_deref());
-        let language = self
-            .language
-            .as_deref()
-            .map(|name| Language::from_name(name).context("no such language"));
+        let language = self.language.as_deref().and_then(Language::from_name);
         // The newest standard takes every option that an older one does.
         let newest: Args = crate::options::parse(&["-cl-std=CL3.0".into()])?;
-        let facts = language.transpose()?.map(|language| language.facts(&newest));
+        let facts = language.map(|language| language.facts(&newest));
         Ok(help::listing(|group, spec| {
             chosen.is_none_or(|chosen| group.is_within(chosen))
                 && facts.as_ref().is_none_or(|facts| spec.applies(facts))
@@ -61,21 +60,20 @@ impl Command {
 fn explain(invocation: &Invocation) -> String {
     let mut text = String::new();
     for input in &invocation.inputs {
-        let language = if input.language == Language::LinkerInput {
-            "for the linker"
-        } else {
-            input.language.name()
-        };
-        let _ = writeln!(text, "\n{} ({language})", input.path.display());
-        let taken = invocation.options_for(input.language);
-        let options = invocation.args.iter().filter(|arg| arg.id() != Opt::Input);
-        for arg in options.filter(|_| input.language != Language::LinkerInput) {
-            let _ =
-                writeln!(text, "  {:<30} {}", arg.display(), fate(invocation, input, arg, &taken));
+        let (path, language) = (input.path.display(), input.language);
+        if language == Language::LinkerInput {
+            let _ = writeln!(text, "\n{path} (for the linker)");
+            continue;
+        }
+        let _ = writeln!(text, "\n{path} ({})", language.name());
+        let taken = invocation.options_for(language);
+        for arg in invocation.args.iter().filter(|arg| arg.id() != Opt::Input) {
+            let fate = fate(invocation, language, arg, &taken);
+            let _ = writeln!(text, "  {:<30} {fate}", arg.display());
         }
     }
-    if let Some(reason) = invocation.reason_to_leave_whole() {
-        let _ = writeln!(text, "\nThe command goes to clang whole: {reason}.");
+    if let Some(reason) = invocation.passthrough_reason() {
+        let _ = writeln!(text, "\nThe command is passed through to clang: {reason}.");
     }
     for warning in invocation.unused() {
         let _ = writeln!(text, "\nwarning: {}", warning.message);
@@ -83,19 +81,17 @@ fn explain(invocation: &Invocation) -> String {
     text
 }
 
-/// What becomes of one option for one input.
-fn fate(invocation: &Invocation, input: &Input, arg: &Arg, taken: &Args) -> String {
-    if !taken.iter().any(|other| other.typed == arg.typed) {
-        return arg
-            .spec
-            .condition
-            .map_or("not taken".into(), |condition| format!("not taken: it needs `{condition}`"));
+/// What becomes of one option for an input of this language, which takes the options `taken`.
+fn fate(invocation: &Invocation, language: Language, arg: &Arg, taken: &Args) -> String {
+    if !language.takes(arg, &invocation.args) {
+        let needs = arg.spec.condition.map(|condition| format!(": it needs `{condition}`"));
+        return format!("not taken{}", needs.unwrap_or_default());
     }
-    let mut words = invocation.words(arg, Stage::Compile(input.language), taken);
+    let mut words = invocation.words(arg, Stage::Compile(language), taken);
     words.retain(|word| !word.as_encoded_bytes().ends_with(b"-no-unused-arguments"));
     match (arg.spec.role, arg.spec.side) {
         (Role::Driver, _) => "fatcc acts on it".into(),
-        (Role::Whole, _) => "fatcc does not plan it".into(),
+        (Role::Passthrough, _) => "fatcc does not plan it".into(),
         (_, Side::Link) if words.is_empty() => "for the link".into(),
         _ if words.is_empty() => "has no effect in the end".into(),
         _ if arg.id() == Opt::Unknown => "not in the table; clang judges it".into(),

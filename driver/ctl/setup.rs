@@ -8,17 +8,16 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::inspect::words::{is_control, printable};
-use crate::options::Args;
-use crate::run::Context;
-use crate::run::stand_ins::{HIP_LANG, write_if_changed};
+use super::terminal::{is_control, printable};
+use crate::personality::rocm_shims::{HIP_LANG, write_if_changed};
+use crate::session::Session;
 use template::{TEMPLATES, Values};
 
 include!(concat!(env!("OUT_DIR"), "/setup.rs"));
 
-/// In the first lines of every file that this writes, and so may replace.
+/// Marks a file as written by this command, which may therefore replace it.
 const MARK: &str = "# Written by fatcc.";
 
 /// Make a folder of names and toolchain files that point a build at fatcc
@@ -47,10 +46,8 @@ struct Target {
 
 fn parse_target(triple: &str) -> Result<Target> {
     let is_plain = triple.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    ensure!(
-        is_plain && triple.contains("-linux"),
-        "write a Linux triple, such as aarch64-linux-gnu"
-    );
+    let is_linux = triple.contains("-linux");
+    ensure!(is_plain && is_linux, "write a Linux triple, such as aarch64-linux-gnu");
     let first = triple.split('-').next().unwrap_or_default();
     let Some(&(processor, family)) = PROCESSORS.iter().find(|row| row.0 == first) else {
         let known: Vec<_> = PROCESSORS.iter().map(|row| row.0).collect();
@@ -67,10 +64,10 @@ impl Command {
 
         let values = self.values(&folder)?;
         let root = Path::new(&folder);
-        let mut files: Vec<_> =
-            TEMPLATES.iter().map(|it| (root.join(it.name), it.render(&values))).collect();
+        let files = TEMPLATES.iter().map(|file| (root.join(file.name), file.render(&values)));
+        let mut files: Vec<_> = files.collect();
         files.push((root.join(HIP_LANG.path), HIP_LANG.text.to_owned()));
-        let mut links: Vec<_> = self.names().iter().map(|it| root.join("bin").join(it)).collect();
+        let mut links = self.links(&root.join("bin"));
         // The folder may be the one that fatcc is installed in.
         links.retain(|link| link.is_symlink() || link.canonicalize().ok().as_ref() != Some(&fatcc));
 
@@ -90,17 +87,18 @@ impl Command {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn names(&self) -> Vec<String> {
+    /// The path of each name that fatcc answers to.
+    fn links(&self, bin: &Path) -> Vec<PathBuf> {
         let plain = NAMES.iter().chain(CLANG_NAMES.iter().filter(|_| self.clang_names));
-        let mut names: Vec<_> = plain.map(|name| (*name).to_owned()).collect();
+        let mut links: Vec<_> = plain.map(|name| bin.join(name)).collect();
         if let Some(Target { triple, .. }) = &self.target {
-            names.extend(CROSS_NAMES.iter().map(|name| format!("{triple}-{name}")));
+            links.extend(CROSS_NAMES.iter().map(|name| bin.join(format!("{triple}-{name}"))));
         }
-        names
+        links
     }
 
     fn values(&self, folder: &str) -> Result<Values> {
-        let prefix = self.target.as_ref().map_or(String::new(), |it| format!("{}-", it.triple));
+        let prefix = self.target.as_ref().map_or(String::new(), |host| host.triple.clone() + "-");
         let mut values = Values::from([
             ("folder", folder.to_owned()),
             ("bin", format!("{folder}/bin")),
@@ -119,18 +117,21 @@ impl Command {
             values.insert("sysroot", usable(sysroot)?);
         }
         // The names work with any ROCm that is installed later; only the hints to it are left out.
-        match Context::new()?.toolchain(&Args::default()).and_then(|found| {
-            let rocm = found.rocm()?;
-            Ok((usable(&rocm.root)?, rocm.is_system()))
-        }) {
-            Ok((root, is_system)) => {
-                values.extend((!is_system).then(|| ("prefix", root.clone())));
-                values.insert("rocm", root);
-            }
-            Err(error) => anstream::eprintln!("fatctl: warning: {error:#}"),
+        if let Err(error) = add_rocm(&Session::new()?, &mut values) {
+            anstream::eprintln!("fatctl: warning: {error:#}");
         }
         Ok(values)
     }
+}
+
+fn add_rocm(session: &Session, values: &mut Values) -> Result<()> {
+    let rocm = session.default_toolchain()?.rocm.map_err(anyhow::Error::msg)?;
+    let root = usable(&rocm.root)?;
+    if !rocm.is_system() {
+        values.insert("prefix", root.clone());
+    }
+    values.insert("rocm", root);
+    Ok(())
 }
 
 /// The absolute path, if every build system can read it.
@@ -138,7 +139,7 @@ fn usable(path: &Path) -> Result<String> {
     let name = printable(path);
     let mut absolute: PathBuf = std::path::absolute(path)?.components().collect();
     // CMake drops `..` without looking at links, and the paths must outlive the working directory.
-    if let Some(last) = absolute.ancestors().find(|it| it.ends_with(Component::ParentDir)) {
+    if let Some(last) = absolute.ancestors().find(|path| path.ends_with(Component::ParentDir)) {
         let real =
             last.canonicalize().with_context(|| format!("cannot find {}", printable(last)))?;
         absolute = real.join(absolute.strip_prefix(last)?).components().collect();
@@ -165,7 +166,7 @@ fn is_own_file(path: &Path) -> bool {
     !path.exists() || fs::read_to_string(path).is_ok_and(is_marked)
 }
 
-/// A build that is running never finds the name missing.
+/// Points `link` at fatcc in one step, so that a running build never finds the name missing.
 fn point(link: &Path, fatcc: &Path) -> io::Result<()> {
     let folder = link.parent().unwrap_or(link);
     fs::create_dir_all(folder)?;

@@ -9,11 +9,11 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 
-use super::bundle::output::write_atomically;
-use super::inspect::device::{Device, Selection, parse_target};
-use super::inspect::input::Input;
-use super::inspect::words::{count, printable};
+use super::fatbin::device::{Device, Selection, parse_target};
+use super::fatbin::input::Input;
 use super::progress;
+use super::terminal::{count, printable};
+use crate::atomic::{self, Symlink};
 use crate::formats::{self, Bundle, Format};
 use crate::toolchain::TargetId;
 
@@ -59,17 +59,22 @@ impl Command {
             input.name()
         );
 
-        let (tally, thinned, size) =
-            write_atomically(destination, metadata.mode() & 0o777, |out| {
-                let (tally, thinned) = self.thin(&input, out).with_context(|| input.name())?;
-                let size = out.seek(SeekFrom::End(0)).map_err(formats::Error::Write)?;
-                if self.in_place {
-                    take_over(out.get_ref(), &metadata).map_err(formats::Error::Write)?;
-                }
-                Ok((tally, thinned, size))
-            })?;
+        let (name, mode) = (printable(destination), metadata.mode() & 0o777);
+        let written = atomic::write_with(destination, Symlink::Follow, mode, |out| {
+            let (tally, thinned) = self.thin(&input, out).with_context(|| input.name())?;
+            let size = out.seek(SeekFrom::End(0)).map_err(formats::Error::Write)?;
+            if self.in_place {
+                take_over(out.get_ref(), &metadata).map_err(formats::Error::Write)?;
+            }
+            anyhow::Ok((tally, thinned, size))
+        });
+        let (tally, thinned, size) = match written {
+            Err(error) if error.is::<io::Error>() => {
+                return Err(error.context(format!("cannot write {name}")));
+            }
+            written => written?,
+        };
 
-        let name = printable(destination);
         let (before, after) = (HumanBytes(input.size), HumanBytes(size));
         match tally.dropped {
             0 => anstream::eprintln!("{name}: no code for another GPU, so it stays at {after}"),
@@ -118,7 +123,7 @@ impl Command {
     }
 }
 
-/// Makes `new` fit to replace the only copy of a file.
+/// Gives `new` the owner and the mode of `old`, and syncs it, since it replaces the only copy.
 fn take_over(new: &File, old: &Metadata) -> io::Result<()> {
     // Under another owner, the set-id bits would grant that owner's rights.
     let same_owner = fchown(new, Some(old.uid()), Some(old.gid())).is_ok();

@@ -11,14 +11,18 @@ use object::read::archive::ArchiveFile;
 
 use super::{Contents, Error, Result, global_symbols, is_bitcode};
 
-/// The library's own reader knows no bitcode, which `-flto` puts into archives.
+/// Lists a member's symbols for the index. The default reader knows no bitcode, which `-flto`
+/// puts into archives.
 const INDEXER: ObjectReader = ObjectReader {
     get_symbols: |member, add| {
         if !is_bitcode(member) {
             return (DEFAULT_OBJECT_READER.get_symbols)(member, add);
         }
         let symbols = global_symbols(member).map_err(io::Error::other)?;
-        symbols.iter().filter(|it| it.is_defined).try_for_each(|it| add(it.name)).map(|()| true)
+        for symbol in symbols.iter().filter(|symbol| symbol.is_defined) {
+            add(symbol.name)?;
+        }
+        Ok(true)
     },
     ..DEFAULT_OBJECT_READER
 };
@@ -34,7 +38,8 @@ pub fn is_archive(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC) || bytes.starts_with(&THIN_MAGIC)
 }
 
-/// The members of the archive `bytes`, which came from `path`. A thin archive's lie near `path`.
+/// The members of the archive `bytes`, which came from `path`. Those of a thin archive are
+/// files, named from the folder of `path`.
 pub fn archive_members<'a>(
     path: &Path,
     bytes: &'a [u8],
@@ -54,13 +59,11 @@ pub fn archive_members<'a>(
 }
 
 fn open_member(path: &Path) -> Result<Contents<'static>> {
-    // Opening a pipe would wait for ever.
-    let opened = path.metadata().and_then(|metadata| {
-        if !metadata.is_file() {
-            return Err(io::Error::other("not a regular file"));
-        }
-        Contents::open(path)
-    });
+    let opened = match path.metadata() {
+        // Opening a pipe would wait for ever.
+        Ok(metadata) if !metadata.is_file() => Err(io::Error::other("not a regular file")),
+        _ => Contents::open(path),
+    };
     opened.map_err(|cause| Error::Member { path: path.to_owned(), cause })
 }
 
@@ -68,12 +71,9 @@ fn open_member(path: &Path) -> Result<Contents<'static>> {
 ///
 /// A name that is not UTF-8 is stored with replacement characters; linkers only print names.
 pub fn write_archive(mut out: impl Write + Seek, members: &[Member]) -> io::Result<()> {
-    let members: Vec<_> = members
-        .iter()
-        .map(|Member { name, bytes }| {
-            let name = name.to_string_lossy().into_owned();
-            NewArchiveMember::new(&**bytes, &INDEXER, name)
-        })
-        .collect();
+    let members = members.iter().map(|Member { name, bytes }| {
+        NewArchiveMember::new(&**bytes, &INDEXER, name.to_string_lossy().into_owned())
+    });
+    let members: Vec<_> = members.collect();
     ar_archive_writer::write_archive_to_stream(&mut out, &members, ArchiveKind::Gnu, false, None)
 }

@@ -1,13 +1,13 @@
-//! What a payload is, and what an AMDGPU code object says of itself.
+//! AMDGPU code objects: the header, and the kernels' metadata.
 
 use object::Endianness;
 use object::elf::{self, EM_AMDGPU};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, Sym};
+use serde::Deserialize;
 
 use super::cursor::{Cursor, slice};
-use super::elf::{Elf, Header, Section, damaged, is_elf};
-use super::kernel::{self, Kernel};
-use super::{Error, Result};
+use super::elf::{Elf, Header, Section, damaged};
+use super::{Error, Kernel, Result};
 
 const NT_AMDGPU_METADATA: u32 = 32;
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
@@ -15,42 +15,6 @@ const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 /// The features of a target id: a name, its bit in `e_flags` up to version 3, and the lower of
 /// its two bits since.
 const FEATURES: [(&str, u32, u32); 2] = [("sramecc", 9, 10), ("xnack", 8, 8)];
-
-/// What an entry holds.
-pub enum Payload<'a> {
-    CodeObject(CodeObject<'a>),
-    Bitcode,
-    SpirV,
-    Other,
-}
-
-impl<'a> Payload<'a> {
-    /// Reads no more than the first bytes.
-    pub fn identify(bytes: &'a [u8]) -> Result<Self> {
-        Ok(match bytes {
-            [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Self::Bitcode,
-            [0x03, 0x02, 0x23, 0x07, ..] => Self::SpirV,
-            _ if is_elf(bytes) => CodeObject::parse(bytes)?.map_or(Self::Other, Self::CodeObject),
-            _ => Self::Other,
-        })
-    }
-
-    /// The kernels, where the payload's format lists them.
-    pub fn kernels(&self) -> Result<Option<Vec<Kernel>>> {
-        match self {
-            Self::CodeObject(code) => code.kernels().map(Some),
-            _ => Ok(None),
-        }
-    }
-
-    /// The number of [`Self::kernels`], found with far less reading.
-    pub fn kernel_count(&self) -> Result<Option<usize>> {
-        match self {
-            Self::CodeObject(code) => code.kernel_count().map(Some),
-            _ => Ok(None),
-        }
-    }
-}
 
 /// An ELF file for an AMD GPU.
 pub struct CodeObject<'a> {
@@ -62,7 +26,7 @@ const ENDIAN: Endianness = Endianness::Little;
 
 impl<'a> CodeObject<'a> {
     /// `None` for an ELF file of another machine.
-    fn parse(bytes: &'a [u8]) -> Result<Option<Self>> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Option<Self>> {
         let header = Header::parse(bytes).map_err(damaged)?;
         if header.e_machine(ENDIAN) != EM_AMDGPU {
             return Ok(None);
@@ -105,29 +69,30 @@ impl<'a> CodeObject<'a> {
     pub fn has_function(&self, is_wanted: impl Fn(&str) -> bool) -> Result<bool> {
         let elf = Elf::parse(self.bytes)?;
         let symbols = elf.symbols(elf::SHT_SYMTAB)?;
-        let functions =
-            symbols.iter().filter(|it| it.st_type() == elf::STT_FUNC && !it.is_undefined(ENDIAN));
-        let mut names =
-            functions.filter_map(|it| str::from_utf8(symbols.symbol_name(ENDIAN, it).ok()?).ok());
-        Ok(names.any(is_wanted))
+        let mut defined = symbols.iter().filter(|symbol| !symbol.is_undefined(ENDIAN));
+        let name = |symbol| str::from_utf8(symbols.symbol_name(ENDIAN, symbol).ok()?).ok();
+        Ok(defined.any(|symbol| {
+            symbol.st_type() == elf::STT_FUNC && name(symbol).is_some_and(&is_wanted)
+        }))
     }
 
-    fn kernels(&self) -> Result<Vec<Kernel>> {
+    pub fn kernels(&self) -> Result<Vec<Kernel>> {
         if self.version() == 2 {
             return self.version_2_kernels();
         }
         let mut kernels = Vec::new();
         for note in self.metadata()? {
-            kernels.append(&mut kernel::from_metadata(note)?);
+            kernels.append(&mut from_metadata(note)?);
         }
         Ok(kernels)
     }
 
-    fn kernel_count(&self) -> Result<usize> {
+    /// The number of [`Self::kernels`], found with far less reading.
+    pub fn kernel_count(&self) -> Result<usize> {
         if self.version() == 2 {
             return Ok(self.version_2_kernels()?.len());
         }
-        self.metadata()?.into_iter().map(kernel::count_in_metadata).sum()
+        self.metadata()?.into_iter().map(count_in_metadata).sum()
     }
 
     /// The metadata notes: one for each object that was linked into this one.
@@ -148,17 +113,19 @@ impl<'a> CodeObject<'a> {
         Ok(found)
     }
 
-    /// Prefers the segments, whose table shares a page with the header.
+    /// The notes of each segment, or failing those of each section. The table of segments shares a
+    /// page with the header, so it is cheaper to read.
     fn note_lists(&self) -> object::Result<Vec<NoteIterator<'a, Header>>> {
         let segments = self.header.program_headers(ENDIAN, self.bytes)?;
-        if segments.is_empty() {
-            let sections = self.header.section_headers(ENDIAN, self.bytes)?;
-            return sections
-                .iter()
-                .filter_map(|it| it.notes(ENDIAN, self.bytes).transpose())
-                .collect();
+        if !segments.is_empty() {
+            let notes = segments.iter().map(|segment| segment.notes(ENDIAN, self.bytes));
+            return notes.filter_map(Result::transpose).collect();
         }
-        segments.iter().filter_map(|it| it.notes(ENDIAN, self.bytes).transpose()).collect()
+        let sections = self.header.section_headers(ENDIAN, self.bytes)?;
+        sections
+            .iter()
+            .filter_map(|section| section.notes(ENDIAN, self.bytes).transpose())
+            .collect()
     }
 
     /// Version 2 gives each kernel a symbol of its own type, which points at a record of figures.
@@ -178,8 +145,60 @@ impl<'a> CodeObject<'a> {
             let name = symbols.symbol_name(ENDIAN, symbol).map_err(damaged)?;
             total += name.len() as u64;
             elf.check_apart([total].into_iter())?;
-            kernels.push(kernel::from_record(name, record)?);
+            kernels.push(from_record(name, record)?);
         }
         Ok(kernels)
     }
+}
+
+/// The kernels of one metadata note, which is a MessagePack map.
+pub fn from_metadata(note: &[u8]) -> Result<Vec<Kernel>> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        #[serde(rename = "amdhsa.kernels", default)]
+        kernels: Vec<Kernel>,
+    }
+
+    let mut decoder = rmp_serde::Deserializer::from_read_ref(note);
+    decoder.set_max_depth(32);
+    let Metadata { mut kernels } =
+        Metadata::deserialize(&mut decoder).map_err(Error::in_part("the kernel metadata"))?;
+    for kernel in &mut kernels {
+        kernel.hidden_args =
+            kernel.args.extract_if(.., |arg| arg.kind.starts_with("hidden_")).collect();
+        // HIP's kernels claim to be in OpenCL C too, but have no type names.
+        kernel.is_opencl = kernel.args.iter().all(|arg| arg.type_name.is_some());
+    }
+    Ok(kernels)
+}
+
+/// The number of kernels in one metadata note.
+///
+/// LLVM sorts the keys, so the length of the list is as a rule among the first bytes.
+pub fn count_in_metadata(note: &[u8]) -> Result<usize> {
+    let list = match note {
+        [0x81..=0x8f, map @ ..] => map.strip_prefix(b"\xaeamdhsa.kernels"),
+        _ => None,
+    };
+    match list {
+        Some(&[short @ 0x90..=0x9f, ..]) => Ok(usize::from(short & 0xf)),
+        Some(&[0xdc, high, low, ..]) => Ok(u16::from_be_bytes([high, low]).into()),
+        _ => Ok(from_metadata(note)?.len()),
+    }
+}
+
+/// The kernel that an `amd_kernel_code_t` describes, which knows nothing of arguments.
+fn from_record(symbol: &[u8], mut record: Cursor) -> Result<Kernel> {
+    record.take(60)?;
+    let (scratch_size, lds_size, _gds_size) = (record.u32()?, record.u32()?, record.u32()?);
+    let (args_size, _barriers) = (record.u64()?, record.u32()?);
+    Ok(Kernel {
+        symbol: String::from_utf8_lossy(symbol).into_owned(),
+        args_size: Some(args_size),
+        sgprs: Some(record.u16()?.into()),
+        vgprs: Some(record.u16()?.into()),
+        lds_size: Some(lds_size.into()),
+        scratch_size: Some(scratch_size.into()),
+        ..Kernel::default()
+    })
 }

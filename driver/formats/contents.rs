@@ -61,3 +61,9 @@ impl Deref for Contents<'_> {
         }
     }
 }
+
+impl AsRef<[u8]> for Contents<'_> {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}

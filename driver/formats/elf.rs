@@ -4,7 +4,7 @@ use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, SymbolTable};
 use object::{Endianness, SectionIndex};
 
-use super::{Error, FATBIN_SECTION, OFFLOAD_SECTION, Result};
+use super::{Error, Result};
 
 pub type Header = FileHeader64<Endianness>;
 pub type Section = SectionHeader64<Endianness>;
@@ -54,21 +54,13 @@ impl<'a> Elf<'a> {
 
     /// Every section called `name`.
     pub fn named(&self, name: &str) -> impl Iterator<Item = (SectionIndex, &'a Section)> {
-        let is_called = move |section| self.name(section).is_ok_and(|it| it == name.as_bytes());
-        self.sections.enumerate().filter(move |(_, section)| is_called(section))
+        self.sections
+            .enumerate()
+            .filter(|(_, section)| self.name(section).ok() == Some(name.as_bytes()))
     }
 
-    /// The sections that hold bundles in a row, with their contents.
-    pub fn rows(&self) -> Result<Vec<(SectionIndex, &'a [u8])>> {
-        let sections = self.named(FATBIN_SECTION).chain(self.named(OFFLOAD_SECTION));
-        let rows = sections.map(|(index, section)| Ok((index, self.data(section)?)));
-        let mut rows = rows.collect::<Result<Vec<_>>>()?;
-        rows.retain(|(_, row)| !row.is_empty());
-        self.check_apart(rows.iter().map(|(_, row)| row.len() as u64))?;
-        Ok(rows)
-    }
-
-    /// Refuses sections that outgrow the file, with which a small file could cause endless work.
+    /// Refuses parts whose sizes add up to more than the file. With overlapping parts, a small
+    /// file could cause endless work.
     pub fn check_apart(&self, sizes: impl Iterator<Item = u64>) -> Result<()> {
         if sizes.fold(0, u64::saturating_add) > self.bytes.len() as u64 {
             return Err(Error::Malformed("sections of the ELF file overlap"));

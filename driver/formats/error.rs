@@ -1,9 +1,7 @@
-//! Why a fat binary cannot be read or rewritten.
+//! Why a file cannot be read or rewritten.
 
 use std::path::PathBuf;
 use std::{fmt, io};
-
-use super::limits::Limit;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -79,5 +77,18 @@ impl Error {
     /// Wraps a library's complaint about `what`.
     pub(super) fn in_part<E: fmt::Display>(what: &'static str) -> impl Fn(E) -> Self {
         move |cause| Self::Refused { what, cause: cause.to_string() }
+    }
+}
+
+/// The most of something that a reader accepts.
+#[derive(Debug)]
+pub struct Limit {
+    pub what: &'static str,
+    pub most: u64,
+}
+
+impl Limit {
+    pub fn check(&'static self, found: u64) -> Result<u64> {
+        if found > self.most { Err(Error::PastLimit { limit: self, found }) } else { Ok(found) }
     }
 }

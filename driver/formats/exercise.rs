@@ -5,11 +5,10 @@
 use std::io;
 use std::path::Path;
 
-use super::bitcode::{bitcode_release, is_bitcode, split_bitcode, with_source_name};
 use super::{
-    Bundle, Entry, Error, Kernel, Payload, Result, add_rdc_entries, archive_members, embed,
-    for_each_bundle, global_symbols, is_archive, is_elf, kernel, stub_object, thin,
-    without_rdc_entries,
+    Bundle, Entry, Error, Kernel, Payload, Result, add_rdc_entries, archive_members, arg_info,
+    bitcode_release, code_object, embed, for_each_bundle, global_symbols, is_archive, is_bitcode,
+    is_elf, split_bitcode, stub_object, thin, with_source_name, without_rdc_entries,
 };
 
 /// Reads and thins a whole file.
@@ -24,7 +23,8 @@ pub fn file(bytes: &[u8]) {
     }
 
     let stays = |id: &str| id.len().is_multiple_of(2);
-    let mut choose = |bundle: &Bundle| Ok(bundle.entries.iter().map(|it| stays(it.id)).collect());
+    let mut choose =
+        |bundle: &Bundle| Ok(bundle.entries.iter().map(|entry| stays(entry.id)).collect());
     let mut thinned = io::Cursor::new(Vec::new());
     let outcome = thin(bytes, &mut choose, &mut thinned);
     // The tables of ELF files and archives can overlap in ways that no reader minds.
@@ -63,21 +63,20 @@ pub fn payload(bytes: &[u8]) {
         let _ = (global_symbols(bytes), bitcode_release(bytes), with_source_name(bytes, b"name"));
         assert_eq!(split_bitcode(bytes).concat(), bytes);
     }
-    let Ok(payload) = Payload::identify(bytes) else { return };
-    if let Payload::CodeObject(code) = &payload {
+    if let Ok(Payload::CodeObject(code)) = Payload::identify(bytes) {
         assert!(code.features().count() <= 2);
+        let _ = code.kernel_count();
+        code.kernels().into_iter().flatten().for_each(|kernel| drop(kernel.name()));
     }
     if let Ok(Some(module)) = Payload::module(bytes) {
-        module.kernels.iter().for_each(|kernel| drop(kernel.arg_info()));
+        module.kernels.iter().for_each(|kernel| drop(arg_info(kernel)));
     }
-    let _ = payload.kernel_count();
-    payload.kernels().into_iter().flatten().flatten().for_each(|kernel| drop(kernel.name()));
 }
 
 /// Reads a metadata note.
 pub fn metadata(note: &[u8]) {
-    let count = kernel::count_in_metadata(note);
-    if let Ok(kernels) = kernel::from_metadata(note) {
+    let count = code_object::count_in_metadata(note);
+    if let Ok(kernels) = code_object::from_metadata(note) {
         assert_eq!(count.ok(), Some(kernels.len()));
         kernels.iter().map(Kernel::name).for_each(drop);
     }

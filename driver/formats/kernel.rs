@@ -4,20 +4,9 @@
 //! `fatctl inspect --json` under their own names. All that a format may lack is optional, so
 //! another source of kernels starts from `Default` and fills in what it knows.
 
-mod arg_info;
-mod bitcode;
-mod module;
-mod ptx;
-mod spirv;
-
-use std::fmt;
-
-use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use serde::{Deserialize, Serialize};
 
-use self::arg_info::Fact;
-use super::cursor::Cursor;
-use super::{Error, Result};
+use crate::demangle;
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Kernel {
@@ -109,84 +98,79 @@ fn is_false(flag: &bool) -> bool {
 impl Kernel {
     /// The name as the source spells it, or else the symbol.
     pub fn name(&self) -> String {
-        demangled(&self.symbol, DemangleOptions::new()).unwrap_or_else(|| self.symbol.clone())
+        demangle::signature(&self.symbol)
     }
 
-    /// Whether `name` is `symbol`, or how the source spells it, with or without the parameters.
-    pub fn is_name_of(symbol: &str, name: &str) -> bool {
-        let full = DemangleOptions::new();
-        let spells = |options| demangled(symbol, options).as_deref() == Some(name);
-        symbol == name || spells(full) || spells(full.no_params().no_return_type())
-    }
-}
-
-fn demangled(symbol: &str, options: DemangleOptions) -> Option<String> {
-    // Without this test, a C kernel called `f` would be taken for the type `float`.
-    let mangled = Some(symbol).filter(|symbol| symbol.starts_with("_Z"))?;
-    let symbol = Symbol::new_with_options(mangled, &ParseOptions::default()).ok()?;
-    let mut name = BoundedName(String::new());
-    symbol.structured_demangle(&mut name, &options).ok()?;
-    Some(name.0)
-}
-
-/// Back references let a short symbol stand for a name of any length.
-struct BoundedName(String);
-
-impl fmt::Write for BoundedName {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.push_str(text);
-        if self.0.len() > 64 << 10 { Err(fmt::Error) } else { Ok(()) }
+    /// Whether `-cl-kernel-arg-info` would have given its arguments the names that they lack.
+    pub fn lacks_only_the_flag(&self) -> bool {
+        self.is_opencl
+            && !self.lost.contains(&Fact::Names)
+            && !self.args.is_empty()
+            && self.args.iter().all(|arg| arg.name.is_none())
     }
 }
 
-/// The kernels of one metadata note, which is a MessagePack map.
-pub fn from_metadata(note: &[u8]) -> Result<Vec<Kernel>> {
-    #[derive(Deserialize)]
-    struct Metadata {
-        #[serde(rename = "amdhsa.kernels", default)]
-        kernels: Vec<Kernel>,
+/// The kind of an argument that could be one of several.
+pub const UNKNOWN: &str = "unknown";
+
+impl Argument {
+    /// Makes it a pointer to `space`, or a plain value if that is `private`.
+    pub(super) fn set_space(&mut self, space: Option<&str>) {
+        self.kind = match space {
+            None => UNKNOWN,
+            Some("private") => "by_value",
+            Some("local") => "dynamic_shared_pointer",
+            Some(_) => "global_buffer",
+        }
+        .into();
+        self.address_space = space.filter(|&space| space != "private").map(String::from);
+        self.is_const |= space == Some("constant");
     }
 
-    let mut decoder = rmp_serde::Deserializer::from_read_ref(note);
-    decoder.set_max_depth(32);
-    let Metadata { mut kernels } =
-        Metadata::deserialize(&mut decoder).map_err(Error::in_part("the kernel metadata"))?;
-    for kernel in &mut kernels {
-        kernel.hidden_args =
-            kernel.args.extract_if(.., |arg| arg.kind.starts_with("hidden_")).collect();
-        // HIP's kernels claim to be in OpenCL C too, but have no type names.
-        kernel.is_opencl = kernel.args.iter().all(|arg| arg.type_name.is_some());
+    /// Takes a list such as `restrict const`.
+    pub(super) fn set_qualifiers(&mut self, list: &str) {
+        let has = |word| list.split(' ').any(|listed| listed == word);
+        (self.is_const, self.is_restrict) = (has("const"), has("restrict"));
+        (self.is_volatile, self.is_pipe) = (has("volatile"), has("pipe"));
     }
-    Ok(kernels)
+
+    /// The list in clang's order.
+    pub(super) fn qualifiers(&self) -> String {
+        let words = [
+            (self.is_restrict, "restrict"),
+            (self.is_const, "const"),
+            (self.is_volatile, "volatile"),
+            (self.is_pipe, "pipe"),
+        ];
+        Vec::from_iter(words.into_iter().filter(|word| word.0).map(|word| word.1)).join(" ")
+    }
 }
 
-/// The number of kernels in one metadata note.
-///
-/// LLVM sorts the keys, so the length of the list is as a rule among the first bytes.
-pub fn count_in_metadata(note: &[u8]) -> Result<usize> {
-    let list = match note {
-        [0x81..=0x8f, map @ ..] => map.strip_prefix(b"\xaeamdhsa.kernels"),
-        _ => None,
-    };
-    match list {
-        Some(&[short @ 0x90..=0x9f, ..]) => Ok(usize::from(short & 0xf)),
-        Some(&[0xdc, high, low, ..]) => Ok(u16::from_be_bytes([high, low]).into()),
-        _ => Ok(from_metadata(note)?.len()),
-    }
+/// Something of a kernel that its format does not keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fact {
+    Arguments,
+    Names,
+    TypeNames,
+    Access,
+    Const,
+    Restrict,
+    Volatile,
+    Attributes,
 }
 
-/// The kernel that an `amd_kernel_code_t` describes, which knows nothing of arguments.
-pub fn from_record(symbol: &[u8], mut record: Cursor) -> Result<Kernel> {
-    record.take(60)?;
-    let (scratch_size, lds_size, _gds_size) = (record.u32()?, record.u32()?, record.u32()?);
-    let (args_size, _barriers) = (record.u64()?, record.u32()?);
-    Ok(Kernel {
-        symbol: String::from_utf8_lossy(symbol).into_owned(),
-        args_size: Some(args_size),
-        sgprs: Some(record.u16()?.into()),
-        vgprs: Some(record.u16()?.into()),
-        lds_size: Some(lds_size.into()),
-        scratch_size: Some(scratch_size.into()),
-        ..Kernel::default()
-    })
+impl Fact {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Arguments => "the arguments",
+            Self::Names => "names",
+            Self::TypeNames => "types",
+            Self::Access => "access qualifiers",
+            Self::Const => "const",
+            Self::Restrict => "restrict",
+            Self::Volatile => "volatile",
+            Self::Attributes => "attributes",
+        }
+    }
 }

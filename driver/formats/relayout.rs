@@ -51,11 +51,8 @@ impl<'a> Relayout<'a> {
             };
             let is_null = header.sh_type(endian) == elf::SHT_NULL;
             let pieces = if is_null { vec![] } else { vec![elf.data(header)?.into()] };
-            parts.push(Part {
-                header: *header,
-                alignment: alignment.clamp(1, MOST_PADDING),
-                pieces,
-            });
+            let alignment = alignment.clamp(1, MOST_PADDING);
+            parts.push(Part { header: *header, alignment, pieces });
         }
         elf.check_apart(parts.iter().map(Part::len))?;
         let mut order: Vec<_> = (1..parts.len()).collect();

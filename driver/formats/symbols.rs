@@ -4,7 +4,7 @@ use memchr::memmem;
 use object::elf::{ET_DYN, SHT_DYNSYM, SHT_STRTAB, SHT_SYMTAB};
 use object::read::elf::{FileHeader, Sym};
 
-use super::bitcode::{range, tables, word};
+use super::bitcode::file::{range, tables, word};
 use super::elf::{Elf, damaged, is_elf};
 use super::{Error, Result};
 
@@ -38,8 +38,10 @@ pub fn global_symbols(file: &[u8]) -> Result<Vec<Symbol<'_>>> {
 /// than a walk through the names, and says no only if it is sure.
 pub fn may_name(file: &[u8], parts: &[&str]) -> bool {
     let Ok(elf) = Elf::parse(file) else { return true };
-    let holds = |names: &[u8]| parts.iter().any(|it| memmem::find(names, it.as_bytes()).is_some());
-    let mut tables = elf.sections.iter().filter(|it| it.sh_type.get(elf.endian) == SHT_STRTAB);
+    let holds =
+        |names: &[u8]| parts.iter().any(|part| memmem::find(names, part.as_bytes()).is_some());
+    let mut tables =
+        elf.sections.iter().filter(|section| section.sh_type.get(elf.endian) == SHT_STRTAB);
     tables.any(|table| elf.data(table).is_ok_and(holds))
 }
 

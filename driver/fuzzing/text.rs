@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
+use crate::formats::depfile;
+use crate::graph::{Quoting, command_line};
 use crate::invocation::{Environment, Invocation, Language, Program};
 use crate::options::{self, Arg, Condition, Version, response};
-use crate::plan::{Quoting, command_line, depfile};
 use crate::toolchain::{Transcript, chosen_gpus};
 
 fn words(bytes: &[u8]) -> Vec<OsString> {

@@ -1,11 +1,11 @@
 //! What the `-M` options ask for.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::{Input, Invocation, Phase};
-use crate::options::Opt;
+use super::{Input, Phase};
+use crate::options::{Args, Opt};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DepfileRequest {
@@ -17,36 +17,34 @@ pub struct DepfileRequest {
     pub phony_headers: bool,
 }
 
-impl Invocation {
-    /// The depfile of one source, with clang's defaults for its name and its target.
-    pub fn depfile(&self, input: &Input) -> Result<Option<DepfileRequest>> {
-        let args = &self.args;
-        let only_lists = self.phase == Phase::Dependencies;
-        ensure!(
-            only_lists || !args.has(Opt::DepfileGenerated),
-            "option '-MG' requires '-M' or '-MM'"
-        );
+impl DepfileRequest {
+    /// Its name and its target have clang's defaults.
+    pub(super) fn new(args: &Args, phase: Phase, input: &Input) -> Result<Option<Self>> {
+        let only_lists = phase == Phase::Dependencies;
+        let lists_generated = args.has(Opt::DepfileGenerated);
+        ensure!(only_lists || !lists_generated, "option '-MG' requires '-M' or '-MM'");
         let is_asked = |options| args.last_of(options).is_some();
         if !only_lists && !is_asked(&[Opt::WriteHeaders, Opt::WriteUserHeaders]) {
             return Ok(None);
         }
-        let path = match (args.value(Opt::Depfile), self.output()) {
+        let output = args.value(Opt::Output).map(Path::new);
+        let path = match (args.value(Opt::Depfile), output) {
             (Some(path), _) => path.into(),
             (None, output) if only_lists => output.unwrap_or("-".as_ref()).to_owned(),
             (None, Some(output)) => output.with_extension("d"),
             (None, None) => input.renamed("d"),
         };
-        let named = args.iter().filter_map(|arg| match arg.id() {
+        let named = args.options().filter_map(|arg| match arg.id() {
             Opt::DepfileTarget => Some((arg.value().into(), false)),
             Opt::DepfileQuotedTarget => Some((arg.value().into(), true)),
             _ => None,
         });
         let mut targets: Vec<_> = named.collect();
         if targets.is_empty() {
-            let output = self.output().filter(|_| !only_lists);
+            let output = output.filter(|_| !only_lists);
             targets.push((output.map_or_else(|| input.renamed("o"), PathBuf::from), true));
         }
-        Ok(Some(DepfileRequest {
+        Ok(Some(Self {
             path,
             targets,
             system_headers: !is_asked(&[Opt::ListUserHeaders, Opt::WriteUserHeaders]),

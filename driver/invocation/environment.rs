@@ -1,4 +1,4 @@
-//! The process's surroundings, read once.
+//! The environment variables and the working directory, read once.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -26,14 +26,18 @@ impl Environment {
 
     /// A variable's value; an empty one counts as unset.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
-        self.variables
-            .get(OsStr::new(name))
-            .map(OsString::as_os_str)
-            .filter(|value| !value.is_empty())
+        let value = self.variables.get(OsStr::new(name))?;
+        (!value.is_empty()).then_some(value)
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         self.get(name).map(PathBuf::from)
+    }
+
+    /// An XDG base folder: the absolute path in `variable`, or else `in_home` under `HOME`.
+    pub fn user_folder(&self, variable: &str, in_home: &str) -> Option<PathBuf> {
+        let named = self.path(variable).filter(|path| path.is_absolute());
+        named.or_else(|| Some(self.path("HOME")?.join(in_home)))
     }
 
     /// A variable's value, split as a shell would split it.

@@ -1,14 +1,13 @@
 //! Each input's language, by `-x` or by extension.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use super::{Input, Phase};
-use crate::options::{Args, Opt, Version};
+use crate::opencl::Standard;
+use crate::options::{Arg, Args, Opt, Version, inner_option};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Language {
     Hip,
     OpenCl,
@@ -50,10 +49,9 @@ const LANGUAGES: &[(Language, &str, &[&str])] = &[
 impl Language {
     /// The name that `-x` takes.
     pub fn name(self) -> &'static str {
-        let row = LANGUAGES.iter().find(|(language, ..)| *language == self);
-        match (self, row) {
-            (Foreign(name), _) | (_, Some(&(_, name, _))) => name,
-            _ => "none",
+        match self {
+            Foreign(name) => name,
+            _ => LANGUAGES.iter().find(|row| row.0 == self).map_or("none", |row| row.1),
         }
     }
 
@@ -75,7 +73,7 @@ impl Language {
         matches!(self, OpenCl | OpenClCxx)
     }
 
-    /// The answers that a `parse-if` condition gets for an input of this language.
+    /// The version that each name in a `parse-if` condition has for an input of this language.
     pub fn facts(self, args: &Args) -> impl Fn(&str) -> Option<Version> + use<> {
         let (name, version) = match self {
             // An object may hold HIP code, and CUDA shares HIP's options.
@@ -88,59 +86,26 @@ impl Language {
         move |asked| (asked == name).then_some(version)
     }
 
-    /// The version of OpenCL C that the input is in, or that its C++ for OpenCL builds on.
+    /// Whether an input of this language gets `arg`, which is one of `args`.
+    pub fn takes(self, arg: &Arg, args: &Args) -> bool {
+        inner_option(arg).as_ref().unwrap_or(arg).spec.applies(&self.facts(args))
+    }
+
+    /// The standard of an OpenCL input: that of `-cl-std=` or `-std=`, or the language's default.
+    pub fn opencl_standard(self, args: &Args) -> Result<&'static Standard> {
+        Standard::named(&match args.last_of(&[Opt::ClStandard, Opt::ClStandardAsStd]) {
+            Some(arg) if arg.id() == Opt::ClStandard => arg.value().display().to_string(),
+            Some(arg) => format!("CL{}", arg.value().to_ascii_uppercase().display()),
+            None if self == OpenClCxx => Standard::DEFAULT_CXX.into(),
+            None => Standard::DEFAULT_C.into(),
+        })
+    }
+
+    /// The version of OpenCL C that the input is in; C++ for OpenCL builds on 2.0 or later.
+    /// The planner refuses an unknown standard.
     fn opencl_version(self, args: &Args) -> Version {
-        let standard = args.last_of(&[Opt::ClStandard, Opt::ClStandardAsStd]);
-        let standard = standard.map(|arg| arg.value().to_string_lossy()).unwrap_or_default();
-        match standard.trim_start_matches(char::is_alphabetic) {
-            "++2021" => Version(3, 0),
-            number if number.starts_with("++") || self == OpenClCxx => Version(2, 0),
-            number => number.parse().unwrap_or(Version(1, 2)),
-        }
-    }
-}
-
-/// The inputs in order. `-x` holds for those after it; a C++ driver reads `.c` as C++.
-pub fn classify(args: &Args, cxx_driver: bool, phase: Phase) -> Result<Vec<Input>> {
-    let is_for_hip =
-        args.has(Opt::OffloadArch) || args.all(Opt::Language).any(|arg| arg.value() == "hip");
-    let emits_pch = args.all(Opt::Xclang).any(|arg| arg.value() == "-emit-pch");
-    let mut forced = None;
-    let mut inputs = Vec::new();
-    for (position, arg) in args.iter().enumerate() {
-        match arg.id() {
-            Opt::Language if arg.value() == "none" => forced = None,
-            Opt::Language => {
-                let known = arg.value().to_str().and_then(Language::from_name);
-                forced = Some(known.unwrap_or(Foreign("that -x names")));
-            }
-            Opt::Input => {
-                let path = PathBuf::from(arg.value());
-                let language = match (forced, Language::from_extension(&path)) {
-                    (Some(language), _) => language,
-                    (None, C) if cxx_driver => Cxx,
-                    (None, language) if arg.value() != "-" => language,
-                    (None, _) if phase > Phase::Preprocess => {
-                        bail!("-E or -x required when input is from standard input")
-                    }
-                    (None, _) => C,
-                };
-                // A C++ header that is precompiled for HIP sources must be read as HIP.
-                let is_cxx_header = language == Foreign("c++-header") && phase >= Phase::Object;
-                let is_header = (is_cxx_header || emits_pch) && language != LinkerInput;
-                let language = if is_cxx_header && is_for_hip { Hip } else { language };
-                inputs.push(Input { path: undashed(path), language, is_header, position });
-            }
-            _ => {}
-        }
-    }
-    Ok(inputs)
-}
-
-/// A name after `--` may start with a dash, which the tools would take for an option.
-fn undashed(path: PathBuf) -> PathBuf {
-    match path.as_os_str().as_bytes() {
-        [b'-', _, ..] => Path::new(".").join(path),
-        _ => path,
+        let version = self.opencl_standard(args).map(|standard| standard.version);
+        let version = version.map_or(Version(1, 2), |version| Version(version.0, version.1));
+        if self == OpenClCxx { version.max(Version(2, 0)) } else { version }
     }
 }

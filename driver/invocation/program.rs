@@ -5,7 +5,6 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::word;
 use crate::options::{self, Args, Opt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +19,7 @@ pub enum Personality {
     Hipconfig,
 }
 
-/// A name that ends another one comes after it.
+/// The first name that the program's ends with wins, so `amdclang` comes before `clang`.
 const NAMES: &[(&str, Personality)] = &[
     ("fatcc++", Personality::Cxx),
     ("fatcc", Personality::C),
@@ -65,10 +64,10 @@ impl Program {
         args.value(Opt::DriverMode).map_or(self.personality != Personality::C, |mode| mode == "g++")
     }
 
-    /// Puts the options that the name implies ahead of the user's, which so override them.
+    /// Puts the options that the name implies first, so that the user's override them.
     pub(super) fn with_defaults(&self, args: Args) -> Result<Args> {
-        let target = self.triple.iter().map(|triple| word([&"--target=", triple]));
-        let defaults = options::parse(&target.collect::<Vec<_>>())?;
-        Ok(defaults.0.into_iter().chain(args.0).collect())
+        let Some(triple) = &self.triple else { return Ok(args) };
+        let target = options::parse(&[format!("--target={triple}").into()])?;
+        Ok(target.into_vec().into_iter().chain(args.into_vec()).collect())
     }
 }

@@ -15,6 +15,8 @@ use super::Environment;
 pub const KEYS: &[(&str, &str)] = &[
     ("clang", "The clang to use, by name or path"),
     ("jobs", "The most jobs to run at once"),
+    ("memory", "The most memory for all of this user's running jobs, such as 16G"),
+    ("all_errors", "1 runs every pass of a source even when one fails, and shows all their errors"),
     ("cache", "on or off"),
     ("cache_dir", "The cache's folder"),
     ("cache_size", "The cache's limit, such as 500M or 5G"),
@@ -88,6 +90,9 @@ impl RemoteSettings {
 pub struct Settings {
     pub clang: Option<PathBuf>,
     pub jobs: Option<NonZeroUsize>,
+    /// `None` is what the machine or the cgroup has free.
+    pub memory: Option<u64>,
+    pub all_errors: bool,
     pub cache: bool,
     /// `None` for a user without a home.
     pub cache_dir: Option<PathBuf>,
@@ -102,7 +107,7 @@ pub struct Settings {
 impl Settings {
     pub fn load(environment: &Environment) -> Result<Self> {
         let values = Values::gather(environment)?;
-        let cache_home = user_folder(environment, "XDG_CACHE_HOME", ".cache");
+        let cache_home = environment.user_folder("XDG_CACHE_HOME", ".cache");
         let scopes = [
             ("off", PreambleScope::Off),
             ("system", PreambleScope::System),
@@ -111,6 +116,8 @@ impl Settings {
         Ok(Self {
             clang: values.path("clang"),
             jobs: values.parse("jobs", "a number above 0", |text| text.parse().ok())?,
+            memory: values.parse("memory", "a size such as 500M or 16G", parse_size)?,
+            all_errors: values.switch("all_errors")?.unwrap_or(false),
             cache: values.switch("cache")?.unwrap_or(true),
             cache_dir: values.path("cache_dir").or(cache_home.map(|home| home.join("fatcc"))),
             cache_size: values
@@ -159,18 +166,14 @@ impl Settings {
 
     /// Where `fatcc.toml` is, if it is anywhere.
     pub fn file(environment: &Environment) -> Option<PathBuf> {
-        user_folder(environment, "XDG_CONFIG_HOME", ".config")
+        environment
+            .user_folder("XDG_CONFIG_HOME", ".config")
             .map(|home| home.join("fatcc/fatcc.toml"))
     }
 
     pub fn variable(key: &str) -> String {
         format!("FATCC_{}", key.to_uppercase())
     }
-}
-
-fn user_folder(environment: &Environment, variable: &str, in_home: &str) -> Option<PathBuf> {
-    let named = environment.path(variable).filter(|path| path.is_absolute());
-    named.or_else(|| Some(environment.path("HOME")?.join(in_home)))
 }
 
 /// Each key's text, and where it was set.

@@ -1,5 +1,6 @@
 use super::*;
-use crate::options;
+use crate::diagnostics::Level;
+use crate::options::{self, Opt};
 use crate::testing::words;
 
 /// The invocation of a whole command line, the program's name included, run in `/project`.
@@ -33,7 +34,7 @@ fn a_language_holds_from_its_position_on() {
 }
 
 #[test]
-fn the_earliest_stop_wins() {
+fn the_earliest_phase_wins() {
     for (line, phase) in [
         ("fatcc -c -E -S a.hip", Phase::Preprocess),
         ("fatcc -c -MM a.hip", Phase::Dependencies),

@@ -1,88 +1,81 @@
 //! fatcc's own diagnostics, under the control of clang's warning options.
 
-use super::forward::for_pass;
-use super::{Invocation, Language, Phase};
-use crate::options::{Arg, Opt};
+use super::{Input, Language, Phase};
+use crate::diagnostics::{Diagnostic, Level};
+use crate::options::{Arg, Args, Opt, Spec, inner_option};
 
 /// Clang's name for the warning about an option or an input that has no effect.
 pub const UNUSED: &str = "unused-command-line-argument";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Level {
-    Note,
-    Warning,
-    Error,
+/// A diagnostic that ends with the flags that control it, as clang's do.
+pub fn named(level: Level, name: &str, message: &str) -> Diagnostic {
+    let werror = if level == Level::Error { "-Werror," } else { "" };
+    Diagnostic { level, message: format!("{message} [{werror}-W{name}]") }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Diagnostic {
-    pub level: Level,
-    pub message: String,
-}
-
-impl Invocation {
-    /// A warning that is on by default and is called `-W{name}`, unless the options turn it off.
-    pub fn warning(&self, name: &str, message: &str) -> Option<Diagnostic> {
-        let (mut enabled, mut fatal, mut all_fatal) = (true, None, false);
-        for arg in self.args.all(Opt::Warning) {
-            let value = arg.value().to_str().unwrap_or_default();
-            match value.strip_suffix(name).unwrap_or(value) {
-                "error" => all_fatal = true,
-                "no-error" => all_fatal = false,
-                "" if !value.is_empty() => enabled = true,
-                "no-" | "no-everything" => enabled = false,
-                "error=" => (enabled, fatal) = (true, Some(true)),
-                "no-error=" => fatal = Some(false),
-                _ => {}
-            }
+/// The level of the warning `-W{name}`, which is on by default; `None` if it is turned off.
+pub fn level(args: &Args, name: &str) -> Option<Level> {
+    let (mut enabled, mut fatal, mut all_fatal) = (true, None, false);
+    for arg in args.all(Opt::Warning) {
+        let value = arg.value().to_str().unwrap_or_default();
+        match value.strip_suffix(name).unwrap_or(value) {
+            "error" => all_fatal = true,
+            "no-error" => all_fatal = false,
+            "" if !value.is_empty() => enabled = true,
+            "no-" | "no-everything" => enabled = false,
+            "error=" => (enabled, fatal) = (true, Some(true)),
+            "no-error=" => fatal = Some(false),
+            _ => {}
         }
-        let (level, flags) = match fatal.unwrap_or(all_fatal) {
-            true => (Level::Error, "-Werror,"),
-            false => (Level::Warning, ""),
-        };
-        let message = format!("{message} [{flags}-W{name}]");
-        (enabled && !self.args.has(Opt::NoWarnings)).then_some(Diagnostic { level, message })
     }
+    let level = if fatal.unwrap_or(all_fatal) { Level::Error } else { Level::Warning };
+    (enabled && !args.has(Opt::NoWarnings)).then_some(level)
+}
 
-    /// One warning for each option that no input takes, and each input that nothing uses.
-    pub fn unused(&self) -> Vec<Diagnostic> {
-        if self.args.has(Opt::IgnoreUnused) || self.inputs.is_empty() {
-            return Vec::new();
-        }
-        let options = self.args.iter().filter(|arg| !arg.quiet).filter_map(|arg| self.untaken(arg));
-        let inputs = self.inputs.iter();
+/// The warnings about unused options and inputs. `languages` are those of the inputs.
+pub fn unused(
+    args: &Args,
+    inputs: &[Input],
+    languages: &[Language],
+    phase: Phase,
+) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    if args.has(Opt::IgnoreUnused) || inputs.is_empty() {
+        return found;
+    }
+    if let Some(level) = level(args, UNUSED) {
+        let is_taken = |spec: &Spec| languages.iter().any(|each| spec.applies(&each.facts(args)));
+        let options = args.options().filter_map(|arg| untaken(arg, is_taken));
         let inputs = inputs
-            .filter(|input| input.language == Language::LinkerInput && self.phase != Phase::Link)
+            .iter()
+            .filter(|input| input.language == Language::LinkerInput && phase != Phase::Link)
             .map(|input| format!("{}: 'linker' input unused", input.path.display()));
-        let unused = options.chain(inputs).filter_map(|message| self.warning(UNUSED, &message));
-        // hipcc knows nothing of -Werror, so its own warning never stops a build.
-        let obsolete = self.args.all(Opt::RuntimeLinkage).map(|arg| Diagnostic {
-            level: Level::Warning,
-            message: format!("'{}' no longer has an effect; leave it out", arg.display()),
-        });
-        unused.chain(obsolete).collect()
+        found.extend(options.chain(inputs).map(|text| named(level, UNUSED, &text)));
     }
+    // hipcc knows nothing of -Werror, so its own warning never stops a build.
+    for arg in args.all(Opt::RuntimeLinkage) {
+        let message = format!("'{}' no longer has an effect; leave it out", arg.display());
+        found.push(Diagnostic { level: Level::Warning, message });
+    }
+    found
+}
 
-    fn untaken(&self, arg: &Arg) -> Option<String> {
-        let inner = for_pass(arg);
-        let option = inner.as_ref().unwrap_or(arg);
-        let is_taken = |spec: &crate::options::Spec| {
-            self.inputs.iter().any(|input| spec.applies(&input.language.facts(&self.args)))
-        };
-        if option.spec.condition.is_none() || option.spec.quiet || is_taken(option.spec) {
-            return None;
-        }
-        let working = option.spec.kin().filter(|spec| is_taken(spec));
-        let working: Vec<_> = working
-            .filter(|spec| !option.negated || !spec.negations.is_empty())
-            .map(|spec| format!("'{}'", option.spell(spec).join(" ".as_ref()).display()))
-            .collect();
-        let advice = match &working[..] {
-            [] => format!("it is only for {}", describe(option.spec.condition?)),
-            _ => format!("for this input use {}", working.join(" or ")),
-        };
-        Some(format!("argument unused during compilation: '{}'; {advice}", arg.display()))
+/// The message for an option that no input takes, with a spelling that one would take.
+fn untaken(arg: &Arg, is_taken: impl Fn(&Spec) -> bool) -> Option<String> {
+    let inner = inner_option(arg);
+    let option = inner.as_ref().unwrap_or(arg);
+    let condition = option.spec.condition?;
+    if arg.quiet || option.spec.quiet || is_taken(option.spec) {
+        return None;
     }
+    let works = |spec: &&Spec| is_taken(spec) && (!option.negated || !spec.negations.is_empty());
+    let quoted = |spec| format!("'{}'", option.spell(spec).join(" ".as_ref()).display());
+    let working: Vec<_> = option.spec.synonyms().filter(works).map(quoted).collect();
+    let advice = match &working[..] {
+        [] => format!("it is only for {}", describe(condition)),
+        _ => format!("for this input use {}", working.join(" or ")),
+    };
+    Some(format!("argument unused during compilation: '{}'; {advice}", arg.display()))
 }
 
 /// A condition in words.

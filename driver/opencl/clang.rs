@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::features::Features;
-use super::table::{Id, Target, Version};
+use super::table::{Id, Target};
+use crate::options::Version;
 
 /// The header that clang includes before every OpenCL source.
 const BASE_HEADER: &str = "opencl-c-base.h";
@@ -25,12 +26,12 @@ pub struct Compilation<'a> {
     pub user_macros: &'a [&'a str],
 }
 
-impl Features {
+impl Compilation<'_> {
     /// Flags for clang's driver, which take the place of the user's `-cl-ext`.
-    pub fn clang_flags(&self, compilation: &Compilation<'_>) -> Result<Vec<String>> {
-        let on: Vec<_> = Id::all().filter(|&id| self.is_on(id)).collect();
+    pub fn clang_flags(&self, features: &Features) -> Result<Vec<String>> {
+        let on: Vec<_> = Id::all().filter(|&id| features.is_on(id)).collect();
         for id in &on {
-            let (first, clang) = (id.clang.unwrap_or(0), compilation.clang);
+            let (first, clang) = (id.clang.unwrap_or(0), self.clang);
             ensure!(
                 first <= clang,
                 "'{id}' needs clang {first} or later, and this is clang {clang}; \
@@ -42,31 +43,32 @@ impl Features {
         let items: String = on.iter().map(|id| format!(",+{id}")).collect();
         let mut flags = vec!["-Xclang".into(), format!("-cl-ext=-all{items}")];
 
-        let Version(major, minor) = self.standard.version;
+        let Version(major, minor) = features.standard.version;
         let defined = on.iter().filter(|id| id.define).map(|id| (id.name, Some(1)));
         // The specification has the runtime define these two, and here there is none.
         let macros = defined.chain([
-            ("__IMAGE_SUPPORT__", self.has_images().then_some(1)),
+            ("__IMAGE_SUPPORT__", features.has_images().then_some(1)),
             ("__OPENCL_VERSION__", Some(major * 100 + minor * 10)),
         ]);
-        let macros = macros.filter(|(name, _)| !compilation.user_macros.contains(name));
+        let macros = macros.filter(|(name, _)| !self.user_macros.contains(name));
         flags.extend(macros.map(|(name, value)| match value {
             Some(value) => format!("-D{name}={value}"),
             None => format!("-U{name}"),
         }));
 
-        if let Some(trigger) = self.header_trigger(compilation) {
+        if let Some(trigger) = self.header_trigger(features) {
             flags.extend(hide_from_base_header(trigger));
         }
         Ok(flags)
     }
 
-    fn header_trigger(&self, compilation: &Compilation<'_>) -> Option<&'static str> {
-        let architecture = compilation.target.architecture();
-        let (_, trigger) = HEADER_TRIGGERS.iter().find(|(it, _)| architecture.starts_with(it))?;
-        let applies = !compilation.base_header_obeys
-            && compilation.includes_base_header
-            && self.standard.version >= Version(2, 0);
+    fn header_trigger(&self, features: &Features) -> Option<&'static str> {
+        let architecture = self.target.architecture();
+        let (_, trigger) =
+            HEADER_TRIGGERS.iter().find(|(prefix, _)| architecture.starts_with(prefix))?;
+        let applies = !self.base_header_obeys
+            && self.includes_base_header
+            && features.standard.version >= Version(2, 0);
         applies.then_some(trigger)
     }
 }

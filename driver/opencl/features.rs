@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::complaint::{BrokenDependency, Warning};
+use super::complaint::{BrokenDependency, flag};
 use super::table::{Id, Kind, Standard, Target, UNIMPLEMENTED};
 
 /// Why something is on or off.
@@ -33,8 +33,8 @@ pub struct State {
 #[derive(Clone, Debug)]
 pub struct Features {
     pub standard: &'static Standard,
-    /// What `-cl-ext` asked for in vain.
-    pub warnings: Vec<Warning>,
+    /// A message for each item of `-cl-ext` that had no effect.
+    pub warnings: Vec<String>,
     defaults: &'static [Id],
     /// The last `+all` or `-all`, and the names that came after it.
     all: Option<bool>,
@@ -72,32 +72,37 @@ impl Features {
             }
             name if UNIMPLEMENTED.contains(&name) => {
                 if on {
-                    self.warn(Warning::Unimplemented { name: name.into() });
+                    self.warn(format!("clang does not implement '{name}', so it stays off"));
                 }
             }
             name => match Id::named(name) {
                 Some(id) => self.request(id, on),
-                None => {
-                    self.warn(Warning::Unknown { name: name.into(), nearest: Id::nearest(name) })
-                }
+                None => self.warn(format!(
+                    "unknown OpenCL extension or feature '{name}' in -cl-ext; did you mean '{}'?",
+                    Id::nearest(name)
+                )),
             },
         }
     }
 
     fn request(&mut self, id: Id, on: bool) {
-        let standard = self.standard;
-        if id.kind == Kind::Feature && !standard.has_optional_features() {
-            self.warn(Warning::FixedFeature { id, on, standard: standard.name });
-        } else if on && standard.version < id.since {
-            self.warn(Warning::TooNew { id, standard: standard.name });
-        } else if !on && id.is_core_in(standard.version) {
-            self.warn(Warning::Core { id, standard: standard.name });
+        let Standard { name, version, .. } = *self.standard;
+        if id.kind == Kind::Feature && !self.standard.has_optional_features() {
+            let extension = id.equivalent.or(id.part_of.first().copied());
+            let either = extension.map_or(String::new(), |other| flag(on, [other]) + " or ");
+            self.warn(format!(
+                "-cl-ext cannot change the feature '{id}' in {name}; use {either}-cl-std=CL3.0"
+            ));
+        } else if on && version < id.since {
+            self.warn(format!("'{id}' does not exist in {name}; use -cl-std=CL{}", id.since));
+        } else if !on && id.is_core_in(version) {
+            self.warn(format!("'{id}' is core in {name}, so it stays on"));
         } else {
             self.named.insert(id, on);
         }
     }
 
-    fn warn(&mut self, warning: Warning) {
+    fn warn(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
@@ -111,7 +116,11 @@ impl Features {
                 && self.named.get(&extension) == Some(&!on)
             {
                 self.named.remove(&extension);
-                self.warn(Warning::Disagreement { feature, extension, on });
+                self.warn(format!(
+                    "-cl-ext gives '{feature}' and its equivalent '{extension}' different signs; \
+                     the feature wins, so both are {}",
+                    if on { "on" } else { "off" }
+                ));
             }
         }
     }
@@ -132,7 +141,7 @@ impl Features {
         }
     }
 
-    /// The state before dependencies have their say.
+    /// The state that the standard, `-cl-ext` and the target ask for, before prerequisites count.
     fn wish(&self, id: Id) -> State {
         let version = self.standard.version;
         let equivalent = id.equivalent.and_then(|other| Some((other, *self.named.get(&other)?)));
@@ -158,7 +167,8 @@ impl Features {
 
     /// The prerequisites of `id` that are off. One that this standard lacks is not asked for.
     fn missing(&self, id: Id) -> impl Iterator<Item = Id> {
-        id.prerequisites().filter(|&it| it.since <= self.standard.version && !self.is_on(it))
+        id.prerequisites()
+            .filter(|&needed| needed.since <= self.standard.version && !self.is_on(needed))
     }
 
     /// Whether the device has images. Before 2.0 no feature tells, so the target does.
@@ -173,9 +183,10 @@ impl Features {
     pub(super) fn path_to(&self, wanted: impl IntoIterator<Item = Id>) -> BTreeSet<Id> {
         let mut path = BTreeSet::new();
         for id in wanted {
-            // An equivalent that was turned off by name would otherwise still have its say.
+            // An equivalent that was turned off by name must be turned on too.
             let refused = [id].into_iter().chain(id.equivalent);
-            let refused: Vec<_> = refused.filter(|it| self.named.get(it) == Some(&false)).collect();
+            let refused: Vec<_> =
+                refused.filter(|other| self.named.get(other) == Some(&false)).collect();
             if refused.is_empty() && (id.part_of.is_empty() || !self.wish(id).on) {
                 path.insert(id);
             }
@@ -188,13 +199,16 @@ impl Features {
     /// Each that is on, with each of its prerequisites that is off.
     fn broken_pairs(&self) -> Vec<(Id, Id)> {
         let on = Id::all().filter(|&id| self.is_on(id));
-        on.flat_map(|id| self.missing(id).map(move |it| (id, it))).collect()
+        on.flat_map(|id| self.missing(id).map(move |missing| (id, missing))).collect()
     }
 
     fn broken_dependency(&self) -> Option<BrokenDependency> {
-        let pairs = Some(self.broken_pairs()).filter(|pairs| !pairs.is_empty())?;
+        let pairs = self.broken_pairs();
+        if pairs.is_empty() {
+            return None;
+        }
         let turn_on = self.path_to(pairs.iter().map(|&(_, missing)| missing));
-        // What goes off may be needed in turn.
+        // Turning a dependent off may break its own dependents, which must then go off too.
         let (mut trial, mut turn_off) = (self.clone(), BTreeSet::new());
         while let Some(&(dependent, _)) = trial.broken_pairs().first()
             && turn_off.insert(dependent)

@@ -13,4 +13,5 @@ mod table;
 
 pub use clang::Compilation;
 pub use features::{Features, Reason};
+pub use gates::annotate;
 pub use table::{Id, Kind, Standard, Target};

@@ -3,17 +3,9 @@
 use std::fmt;
 use std::ops::Deref;
 
+use crate::options::Version;
+
 include!(concat!(env!("OUT_DIR"), "/opencl.rs"));
-
-/// A version of OpenCL C: major and minor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u32, pub u32);
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
-    }
-}
 
 /// A value of `-cl-std=`.
 #[derive(Debug)]
@@ -31,11 +23,17 @@ impl Standard {
     pub const DEFAULT_CXX: &str = "CLC++1.0";
 
     pub fn named(spelling: &str) -> anyhow::Result<&'static Self> {
-        let is_it = |known: &&str| *known == spelling || known.to_lowercase() == spelling;
-        STANDARDS.iter().find(|standard| standard.spellings.iter().any(is_it)).ok_or_else(|| {
-            let known: Vec<_> = STANDARDS.iter().map(|standard| standard.spellings[0]).collect();
-            anyhow::anyhow!("'{spelling}' is no version of OpenCL; use one of {}", known.join(", "))
-        })
+        let is_spelling = |known: &&str| *known == spelling || known.to_lowercase() == spelling;
+        STANDARDS.iter().find(|standard| standard.spellings.iter().any(is_spelling)).ok_or_else(
+            || {
+                let known: Vec<_> =
+                    STANDARDS.iter().map(|standard| standard.spellings[0]).collect();
+                anyhow::anyhow!(
+                    "'{spelling}' is no version of OpenCL; use one of {}",
+                    known.join(", ")
+                )
+            },
+        )
     }
 
     /// Whether a device chooses its features. In earlier versions the language fixes them.
@@ -67,7 +65,7 @@ impl Target<'_> {
     }
 }
 
-struct TargetDefaults {
+pub struct TargetDefaults {
     architectures: &'static [&'static str],
     processors: &'static [&'static str],
     on: &'static [Id],
@@ -127,7 +125,8 @@ impl Id {
     pub(super) fn nearest(typo: &str) -> Self {
         let typo = typo.trim().to_lowercase();
         let distance = |id: &Self| {
-            let stem = ["__opencl_c_", "cl_khr_"].iter().find_map(|it| id.name.strip_prefix(it));
+            let stem =
+                ["__opencl_c_", "cl_khr_"].iter().find_map(|prefix| id.name.strip_prefix(prefix));
             let to = |name| strsim::damerau_levenshtein(&typo, name);
             // An extension wins a tie, because it works in every version.
             (to(id.name).min(to(stem.unwrap_or(id.name))), id.kind == Kind::Feature)

@@ -1,5 +1,6 @@
 //! A parsed command line. Every occurrence is kept in order; "last wins" is a query.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 use super::table::{Kind, Opt, Spec};
@@ -56,9 +57,7 @@ impl Arg {
     pub fn spell(&self, spec: &Spec) -> Vec<OsString> {
         let spellings = if self.negated { spec.negations } else { spec.spellings };
         let Some(spelling) = spellings.first() else { return self.typed.clone() };
-        let joined = |glue: &str, value: &OsStr| {
-            [OsStr::new(spelling), OsStr::new(glue), value].into_iter().collect::<OsString>()
-        };
+        let joined = |glue: &str, value: &OsStr| [spelling.as_ref(), value].join(OsStr::new(glue));
         let rest = || self.values.iter().skip(1).cloned();
         match spec.kind {
             Kind::CommaJoined => vec![joined("", &self.values.join(OsStr::new(",")))],
@@ -73,20 +72,33 @@ impl Arg {
     }
 }
 
+/// The arguments in order. They are indexed, so that no query takes longer for many inputs.
 #[derive(Clone, Debug, Default)]
-pub struct Args(pub Vec<Arg>);
+pub struct Args {
+    list: Vec<Arg>,
+    /// Where each option occurs in `list`, by the option's number.
+    positions: BTreeMap<usize, Vec<usize>>,
+    /// Where the arguments are that [`Self::options`] returns.
+    options: Vec<usize>,
+}
 
 impl Args {
     pub fn iter(&self) -> std::slice::Iter<'_, Arg> {
-        self.0.iter()
+        self.list.iter()
+    }
+
+    /// Every argument but the inputs and the `-x` options among them.
+    pub fn options(&self) -> impl Iterator<Item = &Arg> {
+        self.options.iter().map(|&position| &self.list[position])
     }
 
     pub fn all(&self, option: Opt) -> impl DoubleEndedIterator<Item = &Arg> {
-        self.iter().filter(move |arg| arg.id() == option)
+        self.positions_of(option).iter().map(|&position| &self.list[position])
     }
 
     pub fn last_of(&self, options: &[Opt]) -> Option<&Arg> {
-        self.iter().rfind(|arg| options.contains(&arg.id()))
+        let last = options.iter().filter_map(|&option| self.positions_of(option).last()).max();
+        last.map(|&position| &self.list[position])
     }
 
     /// Whether the option is there, and no later negation cancels it.
@@ -98,10 +110,30 @@ impl Args {
     pub fn value(&self, option: Opt) -> Option<&OsStr> {
         self.last_of(&[option]).map(Arg::value)
     }
+
+    pub fn into_vec(self) -> Vec<Arg> {
+        self.list
+    }
+
+    /// The arguments, each marked never to be reported as unused.
+    pub fn into_quiet(self) -> Vec<Arg> {
+        self.list.into_iter().map(|arg| Arg { quiet: true, ..arg }).collect()
+    }
+
+    fn positions_of(&self, option: Opt) -> &[usize] {
+        self.positions.get(&(option as usize)).map_or(&[], Vec::as_slice)
+    }
 }
 
 impl FromIterator<Arg> for Args {
-    fn from_iter<I: IntoIterator<Item = Arg>>(args: I) -> Self {
-        Self(args.into_iter().collect())
+    fn from_iter<I: IntoIterator<Item = Arg>>(list: I) -> Self {
+        let mut args = Self { list: list.into_iter().collect(), ..Self::default() };
+        for (position, arg) in args.list.iter().enumerate() {
+            args.positions.entry(arg.id() as usize).or_default().push(position);
+            if !matches!(arg.id(), Opt::Input | Opt::Language) {
+                args.options.push(position);
+            }
+        }
+        args
     }
 }

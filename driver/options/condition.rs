@@ -63,6 +63,12 @@ impl<'a> Condition<'a> {
         }
     }
 
+    /// Judges a condition from one of the tables, which the build script has checked.
+    #[allow(dead_code, reason = "the build script has no use for it")]
+    pub fn is_met(text: &'a str, facts: &impl Fn(&str) -> Option<Version>) -> bool {
+        Self::parse(text).is_ok_and(|condition| condition.holds(facts))
+    }
+
     /// Judges the condition. It asks `facts` about every name, whatever the answers are.
     pub fn holds(&self, facts: &impl Fn(&str) -> Option<Version>) -> bool {
         let count = |parts: &[Self]| parts.iter().filter(|part| part.holds(facts)).count();

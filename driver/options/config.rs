@@ -4,14 +4,18 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use memchr::memmem;
+use anyhow::{Context, Result, ensure};
+use bstr::ByteSlice;
 
 use super::response::{self, Expander};
-use super::{Arg, Args, Opt, Side, parse};
+use super::{Args, Opt, Side, parse};
 
-/// Puts each config file's options ahead of `args`, and its `$` options after them.
-pub fn load(args: Args, clang_folder: &dyn Fn() -> Option<PathBuf>) -> Result<Args> {
+/// Reads a whole command line, with its response files. Each config file's options go ahead of the
+/// line's own, and its `$` options after them.
+///
+/// `clang_folder` tells where clang keeps config files; it is called only if a bare name needs it.
+pub fn read(words: Vec<OsString>, clang_folder: &dyn Fn() -> Option<PathBuf>) -> Result<Args> {
+    let args = parse(&response::expand(words)?)?;
     let (mut head, mut tail) = (Vec::new(), Vec::new());
     for config in args.all(Opt::Config) {
         let path = locate(Path::new(config.value()), &args, clang_folder)?;
@@ -23,11 +27,11 @@ pub fn load(args: Args, clang_folder: &dyn Fn() -> Option<PathBuf>) -> Result<Ar
         let parse = |words| parse(words).with_context(|| format!("in '{}'", path.display()));
         let first = parse(&first)?;
         ensure!(!first.has(Opt::Config), "'{}' uses --config; write @FILE there", path.display());
-        head.extend(first.0);
-        tail.extend(parse(&last)?.0.into_iter().filter(|arg| arg.spec.side == Side::Link));
+        head.extend(first.into_quiet());
+        tail.extend(parse(&last)?.into_quiet());
     }
-    let quiet = |arg| Arg { quiet: true, ..arg };
-    Ok(head.into_iter().map(quiet).chain(args.0).chain(tail.into_iter().map(quiet)).collect())
+    tail.retain(|arg| arg.spec.side == Side::Link);
+    Ok(head.into_iter().chain(args.into_vec()).chain(tail).collect())
 }
 
 /// The options in one of clang's default config files, and each file that they come from.
@@ -52,13 +56,10 @@ fn locate(name: &Path, args: &Args, clang_folder: &dyn Fn() -> Option<PathBuf>) 
     let folders: Vec<_> = given.chain(clang_folder()).collect();
     let names = [name.to_owned(), name.with_extension("cfg")];
     let mut paths = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
-    match paths.find(|path| path.is_file()) {
-        Some(path) => Ok(path),
-        None => bail!(
-            "configuration file '{0}' is not in {folders:?}; write ./{0} for this folder",
-            name.display()
-        ),
-    }
+    paths.find(|path| path.is_file()).with_context(|| {
+        let name = name.display();
+        format!("configuration file '{name}' is not in {folders:?}; write ./{name} for this folder")
+    })
 }
 
 /// As a response file, but `#` starts a comment line, a backslash continues a line, and a quote
@@ -84,18 +85,15 @@ pub fn split(text: &[u8]) -> Vec<OsString> {
 
 /// Both `<CFGDIR>` and a nested `@FILE` start from the including file's folder.
 fn relative_to(file: &Path, words: Vec<OsString>) -> Vec<OsString> {
-    const MARK: &[u8] = b"<CFGDIR>";
     let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
     let folder = file.parent().unwrap_or(&file);
     let adjust = |word: OsString| {
-        let mut bytes = word.into_vec();
-        let marks: Vec<_> = memmem::find_iter(&bytes, MARK).collect();
-        for at in marks.into_iter().rev() {
-            bytes.splice(at..at + MARK.len(), folder.as_os_str().as_bytes().iter().copied());
-        }
+        let bytes = word.as_bytes().replace("<CFGDIR>", folder.as_os_str().as_bytes());
         match bytes.strip_prefix(b"@") {
-            Some(name) => [OsStr::new("@"), folder.join(OsStr::from_bytes(name)).as_os_str()]
-                .join(OsStr::new("")),
+            Some(name) => OsString::from_iter([
+                "@".as_ref(),
+                folder.join(OsStr::from_bytes(name)).as_os_str(),
+            ]),
             None => OsString::from_vec(bytes),
         }
     };

@@ -26,7 +26,13 @@ pub fn parse(mut words: &[OsString]) -> Result<Args> {
             _ => args.push(Arg { quiet, ..arg }),
         }
     }
-    Ok(Args(args))
+    Ok(Args::from_iter(args))
+}
+
+/// The option inside `-Xarch_PASS OPTION`.
+pub fn inner_option(arg: &Arg) -> Option<Arg> {
+    let inner = arg.values.get(1..).filter(|_| arg.id() == Opt::ForPass)?;
+    parse(inner).ok()?.into_vec().pop()
 }
 
 /// Tries the longest spelling first, and a shorter one when its kind rejects the word.
@@ -42,10 +48,8 @@ fn first_arg(words: &[OsString]) -> Result<Arg> {
         let separate = separate.unwrap_or(words.len() - 1);
         let Some(typed) = words.get(..=separate) else {
             let plural = if separate == 1 { "" } else { "s" };
-            bail!(
-                "argument to '{}' is missing (expected {separate} value{plural})",
-                words[0].display()
-            );
+            let option = words[0].display();
+            bail!("argument to '{option}' is missing (expected {separate} value{plural})");
         };
         values.extend(typed[1..].iter().cloned());
         values.extend(found.spec.alias_args.iter().map(OsString::from));
@@ -83,8 +87,6 @@ fn lift_dependency_options(arg: Arg) -> Vec<Arg> {
         words.insert(1, "-MF".into());
     }
     let is_lifted = |arg: &Arg| arg.id().spec().groups.contains(&"dependencies");
-    match parse(&words) {
-        Ok(inner) if !inner.0.is_empty() && inner.iter().all(is_lifted) => inner.0,
-        _ => vec![arg],
-    }
+    let inner = parse(&words).unwrap_or_default().into_vec();
+    if !inner.is_empty() && inner.iter().all(is_lifted) { inner } else { vec![arg] }
 }

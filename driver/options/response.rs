@@ -12,7 +12,7 @@ const MAX_DEPTH: usize = 64;
 const MAX_FILES: usize = 10_000;
 const MAX_BYTES: u64 = 64 << 20;
 
-pub type Splitter = fn(&[u8]) -> Vec<OsString>;
+type Splitter = fn(&[u8]) -> Vec<OsString>;
 
 /// Replaces each `@FILE`. A missing file stays as it is, as in clang.
 pub fn expand(words: Vec<OsString>) -> Result<Vec<OsString>> {
@@ -30,11 +30,12 @@ pub fn expand_posix(words: Vec<OsString>) -> Result<Vec<OsString>> {
     Expander::new(split, |_, words| words).expand(words)
 }
 
-/// Follows `@FILE` words, within limits that no honest build reaches.
+/// Follows `@FILE` words, within limits on depth, number and size that no real build reaches.
 pub struct Expander {
     split: Splitter,
     /// Adjusts the words of the file at the given path.
     adjust: fn(&Path, Vec<OsString>) -> Vec<OsString>,
+    /// The files that are being read, outermost first.
     open: Vec<PathBuf>,
     /// Each file that was read.
     pub files: Vec<PathBuf>,

@@ -31,7 +31,7 @@ pub enum Side {
 pub enum Role {
     Forward,
     Driver,
-    Whole,
+    Passthrough,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,13 +84,35 @@ impl Spec {
     }
 
     /// The other options that stand for the same one.
-    pub fn kin(&self) -> impl Iterator<Item = &'static Spec> {
+    pub fn synonyms(&self) -> impl Iterator<Item = &'static Spec> {
         SPECS.iter().filter(|other| other.target == self.target && other.id != self.id)
+    }
+
+    /// Each way to write the option, with its value named.
+    pub fn usage(&self) -> String {
+        let value = self.value;
+        let suffix = match self.kind {
+            Kind::Flag | Kind::Input | Kind::Unknown => String::new(),
+            Kind::FlagOrEq => format!("[={value}]"),
+            Kind::SeparateOrEq => format!("={value}"),
+            Kind::Separate | Kind::JoinedOrSeparate | Kind::MultiArg(_) | Kind::RemainingArgs => {
+                format!(" {value}")
+            }
+            _ => value.to_owned(),
+        };
+        let spellings = self.spellings.iter().chain(self.negations);
+        spellings.map(|spelling| format!("{spelling}{suffix}")).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Its line of help; an alias points to its target.
+    pub fn description(&self) -> String {
+        let target = self.target.spec().spellings.first().unwrap_or(&"");
+        self.help.map_or_else(|| format!("The same as {target}"), str::to_owned)
     }
 }
 
 impl Group {
-    pub fn outer(&self) -> Option<&'static Group> {
+    fn outer(&self) -> Option<&'static Group> {
         GROUPS.iter().find(|group| Some(group.name) == self.parent)
     }
 
@@ -98,12 +120,18 @@ impl Group {
     pub fn is_within(&self, group: &Group) -> bool {
         self.name == group.name || self.outer().is_some_and(|outer| outer.is_within(group))
     }
-}
 
-impl Condition<'_> {
-    /// Judges a condition from one of the tables, which the build script has checked.
-    pub fn is_met(text: &str, facts: &impl Fn(&str) -> Option<Version>) -> bool {
-        Condition::parse(text).is_ok_and(|condition| condition.holds(facts))
+    /// The options listed directly in this group.
+    pub fn options(&self) -> impl Iterator<Item = &'static Spec> {
+        SPECS.iter().filter(|spec| spec.groups.contains(&self.name))
+    }
+
+    /// The title, after those of the groups around it.
+    pub fn full_title(&self) -> String {
+        match self.outer() {
+            Some(parent) => format!("{}: {}", parent.full_title(), self.title),
+            None => self.title.to_owned(),
+        }
     }
 }
 

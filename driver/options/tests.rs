@@ -39,17 +39,17 @@ fn each_kind_takes_its_words() {
     ] {
         assert_eq!(show(&parse(&words(line)).unwrap()), expected, "{line}");
     }
-    assert_eq!(parse(&words("-segaddr a b c")).unwrap().0[0].values, words("a b"));
-    assert_eq!(parse(&words("-cc1as a -b")).unwrap().0[0].values, words("as a -b"));
+    assert_eq!(parse(&words("-segaddr a b c")).unwrap().into_vec()[0].values, words("a b"));
+    assert_eq!(parse(&words("-cc1as a -b")).unwrap().into_vec()[0].values, words("as a -b"));
 }
 
 #[test]
 fn a_rejected_long_spelling_falls_back_to_a_shorter_one() {
-    let arg = |line| parse(&words(line)).unwrap().0.remove(0);
+    let arg = |line| parse(&words(line)).unwrap().into_vec().remove(0);
     assert_eq!(arg("-undef").spec.kind, Kind::Flag);
     assert_eq!(arg("-undefx").values, words("ndefx"));
-    assert_eq!(show(&Args(vec![arg("-offload-arch=gfx900")])), "Output(ffload-arch=gfx900)");
-    assert_eq!(show(&Args(vec![arg("-include-pchx")])), "Include(-pchx)");
+    assert_eq!(show(&Args::from_iter([arg("-offload-arch=gfx900")])), "Output(ffload-arch=gfx900)");
+    assert_eq!(show(&Args::from_iter([arg("-include-pchx")])), "Include(-pchx)");
 }
 
 #[test]
@@ -129,7 +129,8 @@ fn config_files_go_first_and_resolve_from_their_own_folder() {
         clang.display()
     );
     assert_eq!(show(&args), expected);
-    assert!(args.0[0].quiet && !args.0[5].quiet);
+    let args = args.into_vec();
+    assert!(args[0].quiet && !args[5].quiet);
     let error = read_in(folder.path(), "--config=other.cfg").unwrap_err().to_string();
     assert!(error.contains("write ./other.cfg"), "{error}");
 }
@@ -153,7 +154,7 @@ proptest! {
         words in prop::collection::vec(prop_oneof![option_like(), any_word()], 0..12)
     ) {
         let Ok(args) = parse(&words) else { return Ok(()) };
-        let options: Args = args.0.into_iter().filter(|arg| arg.id() != Opt::Input).collect();
+        let options: Args = args.iter().filter(|arg| arg.id() != Opt::Input).cloned().collect();
         let rendered: Vec<_> = options.iter().flat_map(Arg::render).collect();
         prop_assert_eq!(show(&parse(&rendered).unwrap()), show(&options));
     }

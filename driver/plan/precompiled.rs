@@ -8,12 +8,12 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use anyhow::anyhow;
+use anyhow::{Result, ensure};
+use bstr::ByteSlice;
 
-use super::steps::Destination;
-use super::{Action, Command, File, Halt, Planner, Word};
-use crate::invocation::{Input, Language, Phase, word};
-use crate::toolchain::frontend::{self, Class, Item};
+use crate::graph::{Artifact, Builtin, Content, Launcher};
+use crate::invocation::{Input, Language};
+use crate::tools::{Cc1, Cc1Option, Class};
 
 /// The first line of such a file.
 const MARK: &[u8] = b"// A precompiled header for fatcc, which precompiles it for each pass.\n";
@@ -21,83 +21,64 @@ const MARK: &[u8] = b"// A precompiled header for fatcc, which precompiles it fo
 /// The forced include that clang's driver adds, which a precompiled header would hold.
 const HIP_WRAPPER: &str = "__clang_hip_runtime_wrapper.h";
 
-impl Planner<'_> {
-    pub(super) fn makes_precompiled_header(&self, input: &Input) -> bool {
-        input.language == Language::Hip && input.is_header
-    }
-
-    /// Checks the header on every pass, which also gives its depfile, and then writes the text.
-    pub(super) fn plan_precompiled_header(&mut self, input: &Input) -> Result<(), Halt> {
-        let invocation = self.invocation;
-        let mut words = self.hip_words(Language::Hip)?;
-        words.extend(invocation.compile_words(Language::Hip));
-        if let Some(at) = words.windows(2).position(|pair| pair == ["-Xclang", "-emit-pch"]) {
-            words.drain(at..at + 2);
-        }
-        words.extend(
-            [
-                "-Wno-pragma-once-outside-header",
-                "-Wno-unused",
-                "-Wno-pragma-system-header-outside-header",
-            ]
-            .map(Into::into),
-        );
-        let first = self.plan.jobs.len();
-        let lowering = self.lower(input, words, Phase::Syntax, Some("-".into()))?;
-        self.plan_steps(input, lowering, &Destination { name: None, is_kept: false })?;
-
-        let header = invocation.environment.cwd.join(&input.path);
-        if input.is_stdin() || header.as_os_str().as_bytes().iter().any(|it| b"\"\n".contains(it)) {
-            let name = input.path.display();
-            return Err(anyhow!("#include cannot name the header '{name}'; rename it").into());
-        }
-        let text = [MARK, b"#include \"", header.as_os_str().as_bytes(), b"\"\n"].concat();
-        let text = self.add_file(File::Constant("header".into(), text.into()));
-        let default = || word([&input.path, &".pch"]).into();
-        let output =
-            self.add_file(File::Output(invocation.output().map_or_else(default, Path::to_owned)));
-        let after = (first..self.plan.jobs.len()).collect();
-        self.add_job(Action::Copy, vec![text], vec![output]).after = after;
-        Ok(())
-    }
+/// The text of such a file for `input`, whose path starts at `cwd`.
+pub fn text(cwd: &Path, input: &Input) -> Result<Vec<u8>> {
+    let header = cwd.join(&input.path);
+    let header = header.as_os_str().as_bytes();
+    ensure!(
+        !input.is_stdin() && header.find_byteset("\"\n").is_none(),
+        "#include cannot name the header '{}'; rename it",
+        input.path.display()
+    );
+    Ok([MARK, b"#include \"", header, b"\"\n"].concat())
 }
 
 /// Whether `path` is a precompiled header that fatcc wrote.
-pub fn is_own(path: &Path) -> bool {
+fn is_own(path: &Path) -> bool {
     let mut start = [0; MARK.len()];
     fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == MARK
 }
 
-/// Includes as text each precompiled header that cannot serve this pass as it is.
-pub(super) fn include_as_text(command: &mut Command, language: Language) {
-    if !command.has("-include-pch") {
-        return;
-    }
-    let (mut items, mut headers) = (Vec::new(), Vec::new());
-    for item in frontend::items(&command.args) {
-        let path = Path::new(item.value);
-        // One that clang made for plain C++ lies beside its header, by custom.
-        let header = path.with_extension("");
-        if item.is(Class::Precompiled) && is_own(path) {
-            headers.push(path.to_owned());
-        } else if item.is(Class::Precompiled) && language == Language::Hip && header.is_file() {
-            headers.push(header);
-        } else {
-            items.push(item);
-        }
-    }
-    if headers.is_empty() {
-        return;
-    }
+/// Includes as text each precompiled header that cannot serve this pass as it is. Returns whether
+/// there was one.
+pub fn include_as_text(cc1: &mut Cc1, language: Language) -> bool {
+    let mut headers = Vec::new();
+    cc1.options.retain(|option| {
+        let Some(path) = option.value().map(Path::new).filter(|_| option.is(Class::Precompiled))
+        else {
+            return true;
+        };
+        // One that clang made for plain C++ usually lies beside its header.
+        let beside = Some(path.with_extension(""))
+            .filter(|header| language == Language::Hip && header.is_file());
+        let header = if is_own(path) { Some(path.to_owned()) } else { beside };
+        headers.extend(header.clone());
+        header.is_none()
+    });
     // Clang reads a precompiled header before the user's forced includes, and it may be one of them.
-    let is_forced = |item: &Item<Word>| item.is(Class::ForcedInclude) && item.value != HIP_WRAPPER;
-    let place = items.iter().position(|item| is_forced(item) || item.words[0].is("-x"));
-    let (before, after) = items.split_at(place.unwrap_or(items.len()));
-    let is_repeat =
-        |item: &&Item<Word>| is_forced(item) && headers.iter().any(|header| header == item.value);
-    let mut args: Vec<_> = before.iter().flat_map(|item| item.words).cloned().collect();
-    args.extend(headers.iter().flat_map(|header| ["-include".into(), header.into()]));
-    args.extend(after.iter().filter(|item| !is_repeat(item)).flat_map(|item| item.words).cloned());
-    command.args = args;
-    command.precompiles_includes = true;
+    let is_forced = |option: &Cc1Option| {
+        option.is(Class::ForcedInclude) && option.value() != Some(HIP_WRAPPER.as_ref())
+    };
+    let place = cc1.options.iter().position(is_forced).unwrap_or(cc1.options.len());
+    let mut rest = cc1.options.split_off(place);
+    rest.retain(|option| {
+        !is_forced(option)
+            || !headers.iter().any(|header| option.value() == Some(header.as_os_str()))
+    });
+    cc1.add(headers.iter().flat_map(|header| [Path::new("-include"), header]));
+    cc1.options.extend(rest);
+    !headers.is_empty()
+}
+
+/// Gives each input as an output.
+pub struct Copy;
+
+impl Builtin for Copy {
+    fn verb(&self) -> &'static str {
+        "copy"
+    }
+
+    fn run(&self, inputs: &[Artifact], _: &dyn Launcher) -> Result<Vec<Content>> {
+        Ok(inputs.iter().map(|input| input.content.clone()).collect())
+    }
 }

@@ -1,163 +1,96 @@
 //! Plans the compile of one HIP, C, C++ or assembly source.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::steps::Destination;
-use super::{FileId, Halt, Planner, unit_id};
-use crate::invocation::{Diagnostic, Input, Language, Level, Phase, quietly, word};
+use anyhow::Result;
+
+use super::lower::{self, Compile};
+use super::{Halt, Planner, precompiled, steps};
+use crate::graph::{File, Job, Place, Target};
+use crate::invocation::{Input, Language, Phase, quietly, word};
 use crate::options::Opt;
-use crate::toolchain::{Capability, Lowered, Lowering, Request, chosen_gpus};
+use crate::toolchain::{Lowered, Step, chosen_gpus};
+use crate::tools::{Cc1, FileType};
 
-impl Planner<'_> {
-    /// Returns the object for the host link, if there is to be one.
-    pub(super) fn plan_source(&mut self, input: &Input) -> Result<Option<FileId>, Halt> {
-        if self.makes_precompiled_header(input) {
-            return self.plan_precompiled_header(input).map(|()| None);
-        }
-        let invocation = self.invocation;
-        let output = self.output_name(input);
-        let mut words = self.hip_words(input.language)?;
-        words.extend(invocation.compile_words(input.language));
-        let lowering = self.lower(input, words.clone(), invocation.phase, output.clone())?;
-        let is_kept = invocation.phase != Phase::Link || invocation.args.has(Opt::SaveTemps);
-        let destination = Destination { name: output, is_kept };
-        let first = self.plan.jobs.len();
-        let object = self.plan_steps(input, lowering, &destination)?;
-        // No pass takes a preamble under -fgpu-rdc.
-        if input.language == Language::Hip && !invocation.args.has(Opt::GpuRdc) {
-            self.share_sides(input, first, words)?;
-        }
-        if input.language == Language::Hip
-            && self.takes_default_gpu()
-            && let Some(gpu) = self.planned_gpu()
-        {
-            self.note_default_gpu(&gpu);
-        }
-        Ok(object)
-    }
+/// Turn off the warnings that a header draws when it is compiled as a source.
+const HEADER_FLAGS: [&str; 3] =
+    ["-Wno-pragma-once-outside-header", "-Wno-unused", "-Wno-pragma-system-header-outside-header"];
 
-    /// What a HIP compile needs ahead of the user's options.
-    pub(super) fn hip_words(&self, language: Language) -> Result<Vec<OsString>, Halt> {
-        if language != Language::Hip {
-            return Ok(Vec::new());
-        }
-        let gpus = chosen_gpus(&self.invocation.args)?;
-        // From clang 23 on, the default is another plan.
+/// The options that clang gets for every source in `language`.
+pub fn words(planner: &Planner, language: Language) -> Result<Vec<OsString>> {
+    let mut words = Vec::new();
+    if language == Language::Hip {
+        let gpus = chosen_gpus(&planner.invocation.args)?;
+        // From clang 23 on, the default is the new offload driver, whose steps differ.
         let mut own = vec![OsString::from("--no-offload-new-driver")];
         own.extend(gpus.iter().map(|id| format!("--offload-arch={id}").into()));
-        let mut words = self.toolchain.rocm_flags(self.invocation, language, &gpus)?;
+        words = planner.toolchain.rocm_flags(planner.invocation, language, &gpus)?;
         words.extend(quietly(own));
-        Ok(words)
     }
+    words.extend(planner.invocation.compile_words(language));
+    Ok(words)
+}
 
-    /// Has clang lower `words` for one source, and keeps what its driver says.
-    pub(super) fn lower(
-        &mut self,
-        input: &Input,
-        words: Vec<OsString>,
-        phase: Phase,
-        output: Option<PathBuf>,
-    ) -> Result<Lowering, Halt> {
-        let request = self.request(input, words, phase, output.as_deref())?;
-        match self.toolchain.lower(self.invocation, &request)? {
-            Lowered::Steps(lowering) => {
-                self.keep_messages(&lowering.warnings);
-                self.plan.banner.clone_from(&lowering.banner);
-                Ok(lowering)
-            }
-            Lowered::Rejected(messages) => Err(Halt::Rejected(messages)),
-            Lowered::Unknown(reason) => Err(Halt::Unplannable(reason)),
-        }
+/// Returns the object for the host link, if there is to be one.
+pub fn plan(
+    planner: &mut Planner,
+    input: &Input,
+    words: &[OsString],
+) -> Result<Option<File>, Halt> {
+    let (invocation, is_hip) = (planner.invocation, input.language == Language::Hip);
+    if is_hip && input.is_header {
+        plan_header(planner, input, words.to_vec())?;
+        return Ok(None);
     }
-
-    pub(super) fn request<'r>(
-        &self,
-        input: &'r Input,
-        mut words: Vec<OsString>,
-        phase: Phase,
-        output: Option<&'r Path>,
-    ) -> Result<Request<'r>, Halt> {
-        let invocation = self.invocation;
-        words.push(OsString::from(match phase {
-            // The syntax check becomes a mere listing in `plan_steps`.
-            Phase::Dependencies | Phase::Syntax => "-fsyntax-only",
-            Phase::Preprocess => "-E",
-            Phase::Assembly => "-S",
-            Phase::Object | Phase::Link => "-c",
-        }));
-        // Clang sees one part of the command here, and another part may use what this one does not.
-        let is_mixed = invocation.sources().any(|other| other.language != input.language);
-        if phase == Phase::Link || is_mixed {
-            words.push("-Qunused-arguments".into());
-        }
-        if invocation.program.is_cxx(&invocation.args) {
-            words.push("--driver-mode=g++".into());
-        }
-        let is_saved = invocation.args.has(Opt::SaveTemps);
-        if phase == Phase::Link
-            && !is_saved
-            && self.toolchain.clang.has(Capability::NamesSideOutputsAfterProgram)
-            && invocation.derives_names()
+    let (compile, first) = (Compile::new(invocation, input), planner.next_id());
+    let steps = lower::steps(planner, &compile, words.to_vec(), invocation.phase)?;
+    let mut written = steps::plan(planner, &compile, steps)?;
+    if is_hip {
+        planner.unit().rocm_headers =
+            planner.toolchain.rocm.as_ref().ok().map(|rocm| rocm.root.join("include"));
+        let makes_object = planner.jobs_from(first).iter().any(|job| job.hip_compile().is_some());
+        if makes_object && invocation.sides() == Opt::HostOnly && !invocation.args.has(Opt::GpuRdc)
         {
-            let program = invocation.output().unwrap_or("a".as_ref());
-            words.splice(0..0, ["-dumpdir".into(), word([&program, &"-"])]);
+            planner.unit().omitted_pass = first_device_pass(planner, input, words)?;
         }
-        let unit_id = match input.language {
-            Language::Hip => unit_id::of(invocation, input)?,
-            _ => None,
-        };
-        Ok(Request { words, language: input.language, source: &input.path, output, unit_id })
+        let mut targets = planner.jobs_from(first).iter().filter_map(|job| job.target.as_ref());
+        let gpu = targets.find(|target| **target != Target::Host).map(Target::to_string);
+        lower::note_default_gpu(planner, |_| gpu);
     }
+    Ok(compile.output.and_then(|output| Some(written.remove(output.as_os_str())?.0)))
+}
 
-    /// Keeps each line of clang's driver once, however many inputs it was said for.
-    pub(super) fn keep_messages(&mut self, messages: &[u8]) {
-        for line in messages.split_inclusive(|&byte| byte == b'\n') {
-            if memchr::memmem::find(&self.plan.clang_messages, line).is_none() {
-                self.plan.clang_messages.extend(line);
-            }
-        }
-    }
+/// The first GPU's front end as it would be, if the command made device objects.
+fn first_device_pass(planner: &Planner, input: &Input, words: &[OsString]) -> Result<Option<Cc1>> {
+    let mut words = words.to_vec();
+    words.extend(["--cuda-compile-host-device".into(), "-Qunused-arguments".into()]);
+    let compile = Compile { input, output: Some(input.renamed("o")), is_kept: false };
+    let Lowered::Steps(lowering) = lower::ask(planner, &compile, words, Phase::Object)? else {
+        return Ok(None);
+    };
+    let Some(Step::Run(command)) = lowering.steps.first() else { return Ok(None) };
+    let Some(mut cc1) = command.frontend().cloned() else { return Ok(None) };
+    precompiled::include_as_text(&mut cc1, Language::Hip);
+    Ok((cc1.is_for_device() && cc1.output_type() == FileType::Object).then_some(cc1))
+}
 
-    /// `None` where clang chooses several names, as it does for device code alone.
-    pub(super) fn output_name(&self, input: &Input) -> Option<PathBuf> {
-        let invocation = self.invocation;
-        let is_device_only =
-            input.language == Language::Hip && invocation.sides() == Opt::DeviceOnly;
-        let extension =
-            match (invocation.phase, invocation.output(), invocation.args.has(Opt::EmitLlvm)) {
-                (Phase::Dependencies | Phase::Syntax, ..) => return Some("-".into()),
-                (Phase::Link, ..) => "o",
-                (_, Some(output), _) => return Some(output.to_owned()),
-                _ if is_device_only => return None,
-                (Phase::Preprocess, ..) => return Some("-".into()),
-                (Phase::Assembly, _, true) => "ll",
-                (Phase::Assembly, _, false) => "s",
-                (Phase::Object, _, true) => "bc",
-                (Phase::Object, _, false) => "o",
-            };
-        Some(input.renamed(extension))
+/// Checks a HIP header on every pass, which also gives its depfile, then writes its "precompiled" file.
+fn plan_header(planner: &mut Planner, input: &Input, mut words: Vec<OsString>) -> Result<(), Halt> {
+    let (invocation, first) = (planner.invocation, planner.next_id());
+    if let Some(at) = words.windows(2).position(|pair| pair == ["-Xclang", "-emit-pch"]) {
+        words.drain(at..at + 2);
     }
+    words.extend(HEADER_FLAGS.map(OsString::from));
+    let check = Compile { input, output: Some("-".into()), is_kept: true };
+    let steps = lower::steps(planner, &check, words, Phase::Syntax)?;
+    steps::plan(planner, &check, steps)?;
 
-    /// Whether HIP code is generated for a GPU that nobody chose, and the user wants to know.
-    pub(super) fn takes_default_gpu(&self) -> bool {
-        let invocation = self.invocation;
-        invocation.phase >= Phase::Assembly
-            && !invocation.args.has(Opt::NoWarnings)
-            && chosen_gpus(&invocation.args).is_ok_and(|gpus| gpus.is_empty())
-    }
-
-    /// Such code would fail only when it is run.
-    pub(super) fn note_default_gpu(&mut self, gpu: &str) {
-        let message =
-            format!("no GPU is named, so this builds for {gpu}; choose with --offload-arch=");
-        self.diagnose(Diagnostic { level: Level::Note, message });
-    }
-
-    /// The first GPU of the latest unit.
-    fn planned_gpu(&self) -> Option<String> {
-        let unit = self.plan.units.len() - 1;
-        let jobs = self.plan.jobs.iter().filter(|job| job.unit == unit);
-        jobs.filter_map(|job| job.pass.clone()).find(|pass| pass != "host")
-    }
+    let text = precompiled::text(&invocation.environment.cwd, input)?;
+    let text = File::new(FileType::Other, Place::Constant("header", text.into()));
+    let path =
+        invocation.output().map_or_else(|| word([&input.path, &".pch"]).into(), Path::to_owned);
+    let (output, checks) = (File::output(FileType::Other, path), planner.ids_from(first));
+    planner.add(Job::builtin(precompiled::Copy, vec![text], vec![output])).after = checks;
+    Ok(())
 }

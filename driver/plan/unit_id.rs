@@ -1,7 +1,6 @@
 //! The unit id (`-cuid`), which tells one file's private device symbols from every other's.
 
 use std::ffi::OsString;
-use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -20,9 +19,7 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
     }
     match args.value(Opt::UnitIdMethod).and_then(|method| method.to_str()) {
         None | Some("hash") => {}
-        Some("random") => {
-            return Ok(Some(format!("random-{:x}", RandomState::new().hash_one(0)).into()));
-        }
+        Some("random") => return Ok(Some(format!("random-{:x}", fastrand::u64(..)).into())),
         Some(_) => return Ok(None),
     }
     let mut hasher = blake3::Hasher::new();
@@ -38,7 +35,7 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
     }
     // Build systems put the source folder into macros, used or not.
     let folders: Vec<_> = maps(invocation).filter(|(old, _)| old.len() > 1).collect();
-    for arg in args.iter().filter(|arg| matches!(arg.id(), Opt::Define | Opt::Undefine)) {
+    for arg in args.options().filter(|arg| matches!(arg.id(), Opt::Define | Opt::Undefine)) {
         let text = arg.value().as_bytes().to_vec();
         let text = folders.iter().fold(text, |text, (old, new)| text.replace(old, new));
         add(&[&[u8::from(arg.id() == Opt::Define)], &text[..]].concat());
@@ -55,7 +52,7 @@ fn absolute(invocation: &Invocation, path: &Path) -> PathBuf {
     invocation.environment.cwd.join(path).components().collect()
 }
 
-/// The halves of each `-ffile-prefix-map`, last first.
+/// The old and the new prefix of each `-ffile-prefix-map`, last first.
 fn maps(invocation: &Invocation) -> impl Iterator<Item = (&[u8], &[u8])> {
     let args = invocation.args.all(Opt::FilePrefixMap).rev();
     args.filter_map(|arg| arg.value().as_bytes().split_once_str("="))

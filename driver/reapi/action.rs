@@ -52,7 +52,7 @@ impl Task {
         let mut blobs = Vec::new();
         let inputs = self.inputs.iter().map(|(path, input)| (path.as_str(), input));
         let root = directory(inputs.collect(), &mut blobs);
-        // With a timeout in it, people who wait for different times would share no result.
+        // The action has no timeout, so that users with different ones share results.
         let action = Blob::message(&api::Action {
             command_digest: Some(command.digest.message()),
             input_root_digest: Some(root.message()),
@@ -104,15 +104,16 @@ mod tests {
         let inputs = ["z", "a-b/f", "a/f", "b"].map(|path| (path.into(), input.clone())).into();
         let task = Task { inputs, outputs: vec!["o2".into(), "o10".into()], ..Task::default() };
         let properties = [("os", "linux"), ("arch", "b"), ("arch", "a")];
-        let action = task.action(&properties.map(|it| (it.0.into(), it.1.into())), (2, 3));
+        let action =
+            task.action(&properties.map(|(key, value)| (key.into(), value.into())), (2, 3));
         let [.., root, command, action] = &action.blobs[..] else { panic!("too few blobs") };
         let bytes = |blob: &Blob| (*blob.open().unwrap()).as_ref().to_vec();
 
         let root = api::Directory::decode(&*bytes(root)).unwrap();
-        assert!(root.files.iter().map(|it| &it.name).eq(["b", "z"]));
-        assert!(root.directories.iter().map(|it| &it.name).eq(["a", "a-b"]));
+        assert!(root.files.iter().map(|file| &file.name).eq(["b", "z"]));
+        assert!(root.directories.iter().map(|dir| &dir.name).eq(["a", "a-b"]));
         assert_eq!(api::Command::decode(&*bytes(command)).unwrap().output_paths, ["o10", "o2"]);
         let platform = api::Action::decode(&*bytes(action)).unwrap().platform.unwrap();
-        assert!(platform.properties.iter().map(|it| &it.value).eq(["a", "b", "linux"]));
+        assert!(platform.properties.iter().map(|property| &property.value).eq(["a", "b", "linux"]));
     }
 }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::{Failure, Result, api};
-use crate::plan::Artifact;
+use crate::formats::Contents;
+use crate::graph::Content;
 
 /// The most that is taken from a server as one blob, which must fit in memory.
 const LARGEST_DOWNLOAD: u64 = 2 << 30;
@@ -28,12 +29,11 @@ impl Digest {
     /// Takes a digest from a server, which may send anything.
     pub(super) fn parse(digest: Option<&api::Digest>) -> Result<Self> {
         let is_hex = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
-        let digest = digest.filter(|it| it.hash.len() == 64 && it.hash.bytes().all(is_hex));
-        let parsed = digest.and_then(|digest| {
-            let size = digest.size_bytes.try_into().ok().filter(|&it| it <= LARGEST_DOWNLOAD)?;
-            Some(Self { hash: digest.hash.clone(), size })
-        });
-        parsed.ok_or_else(|| Failure::damaged("it sent a digest that is malformed or too large"))
+        let malformed = || Failure::damaged("it sent a digest that is malformed or too large");
+        let api::Digest { hash, size_bytes } = digest.ok_or_else(malformed)?;
+        let size = u64::try_from(*size_bytes).map_err(|_| malformed())?;
+        let is_sound = hash.len() == 64 && hash.bytes().all(is_hex) && size <= LARGEST_DOWNLOAD;
+        if is_sound { Ok(Self { hash: hash.clone(), size }) } else { Err(malformed()) }
     }
 
     pub(super) fn message(&self) -> api::Digest {
@@ -42,10 +42,7 @@ impl Digest {
 
     /// Passes on `bytes` only if they are what the digest names.
     pub(super) fn check(&self, bytes: Vec<u8>) -> Result<Vec<u8>> {
-        match Self::of(&bytes) == *self {
-            true => Ok(bytes),
-            false => Err(self.mismatch()),
-        }
+        if Self::of(&bytes) == *self { Ok(bytes) } else { Err(self.mismatch()) }
     }
 
     pub(super) fn mismatch(&self) -> Failure {
@@ -63,22 +60,22 @@ impl fmt::Display for Digest {
 #[derive(Clone)]
 pub struct Blob {
     pub digest: Digest,
-    content: Artifact,
+    content: Content,
 }
 
 impl Blob {
-    pub fn new(content: Artifact) -> anyhow::Result<Self> {
+    pub fn new(content: Content) -> anyhow::Result<Self> {
         let digest = Digest::of(&content.read()?);
         Ok(Self { digest, content })
     }
 
     /// A file that is read only if the server lacks it.
     pub fn file(path: PathBuf, digest: Digest) -> Self {
-        Self { digest, content: Artifact::Disk(path) }
+        Self { digest, content: Content::Disk(path) }
     }
 
     pub(super) fn bytes(bytes: Vec<u8>) -> Self {
-        Self { digest: Digest::of(&bytes), content: Artifact::Memory(bytes.into()) }
+        Self { digest: Digest::of(&bytes), content: Content::Memory(bytes.into()) }
     }
 
     pub(super) fn message(message: &impl prost::Message) -> Self {
@@ -88,27 +85,17 @@ impl Blob {
     /// The bytes, in a form that a stream can own.
     pub(super) fn open(&self) -> Result<Arc<dyn AsRef<[u8]> + Send + Sync>> {
         let path = match &self.content {
-            Artifact::Unwritten => return Ok(Arc::new([])),
-            Artifact::Memory(bytes) => return Ok(Arc::new(Arc::clone(bytes))),
-            Artifact::Disk(path) => path,
+            Content::Unwritten => return Ok(Arc::new([])),
+            Content::Memory(bytes) => return Ok(Arc::new(Arc::clone(bytes))),
+            Content::Disk(path) => path,
         };
-        let contents = crate::formats::Contents::open(path).ok();
-        let contents =
-            contents.filter(|it| it.len() as u64 == self.digest.size).ok_or_else(|| {
-                Failure::refused(
-                    format!("'{}' changed before it was sent", path.display()),
-                    "try again",
-                )
-            })?;
-        Ok(Arc::new(Opened(contents)))
-    }
-}
-
-struct Opened(crate::formats::Contents<'static>);
-
-impl AsRef<[u8]> for Opened {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
+        match Contents::open(path) {
+            Ok(contents) if contents.len() as u64 == self.digest.size => Ok(Arc::new(contents)),
+            _ => {
+                let cause = format!("'{}' changed before it was sent", path.display());
+                Err(Failure::refused(cause, "try again"))
+            }
+        }
     }
 }
 

@@ -32,7 +32,7 @@ impl Connection {
     pub fn open(settings: &RemoteSettings) -> Result<Self> {
         let scheme = if settings.is_secure() { "https" } else { "http" };
         let mut endpoint = Endpoint::from_shared(format!("{scheme}://{}", settings.authority()))
-            .and_then(|it| it.user_agent(concat!("fatcc/", env!("CARGO_PKG_VERSION"))))
+            .and_then(|endpoint| endpoint.user_agent(concat!("fatcc/", env!("CARGO_PKG_VERSION"))))
             .map_err(|_| Failure::refused("that is no address", "correct FATCC_REMOTE"))?
             .initial_stream_window_size(4 << 20)
             .initial_connection_window_size(16 << 20);

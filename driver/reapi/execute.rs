@@ -13,14 +13,21 @@ use super::action::Action;
 use super::api::execution_client::ExecutionClient;
 use super::api::execution_stage::Value::Queued;
 use super::connection::LARGEST_MESSAGE;
-use super::retry::{PATIENCE, Retries, within};
-use super::{Capabilities, Digest, Failure, Fault, Result, Server, Task, api};
+use super::retry::{ANSWER_TIMEOUT, Retries, within};
+use super::server::{Server, ask_capabilities};
+use super::{Digest, Failure, Fault, Result, Task, api, cas, results};
 use crate::invocation::RemoteSettings;
 
 /// How long an operation may be silent before the server is asked whether it lives.
-const SILENCE: Duration = Duration::from_secs(5);
+const LIVENESS_INTERVAL: Duration = Duration::from_secs(5);
 
-const CANCELLING: Duration = Duration::from_secs(1);
+/// How often a wait looks whether its job is cancelled.
+const CANCEL_CHECK: Duration = Duration::from_millis(100);
+
+/// A stream that breaks after this long had worked, so the count of retries starts again.
+const HEALTHY_STREAM_AGE: Duration = Duration::from_secs(10);
+
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A task that has run.
 pub struct Finished {
@@ -33,10 +40,11 @@ pub struct Finished {
     pub was_cached: bool,
 }
 
-/// One task's way through the server.
+/// The state of one task on the server.
 struct Execution<'a> {
     server: &'a Server,
     settings: &'a RemoteSettings,
+    is_cancelled: &'a dyn Fn() -> bool,
     action: Action,
     start: Instant,
     /// The name of the operation that is under way.
@@ -44,57 +52,58 @@ struct Execution<'a> {
     queued_since: Option<Instant>,
 }
 
-impl Server {
-    pub(super) async fn execute(&self, task: &Task, settings: &RemoteSettings) -> Result<Finished> {
-        self.capabilities.require_execution()?;
-        let mut execution = Execution {
-            server: self,
-            settings,
-            action: task.action(&settings.platform, self.capabilities.version),
-            start: Instant::now(),
-            operation: None,
-            queued_since: None,
-        };
-        let response = execution.complete(false).await?;
-        let was_cached = response.cached_result;
-        // A stored failure may be a worker's own, and a stored success may have lost its outputs.
-        match self.collect(task, response).await {
-            Ok(Some(finished)) if finished.exit_code == 0 || !was_cached => return Ok(finished),
-            Err(failure) if failure.fault != Fault::Damaged || !was_cached => return Err(failure),
-            _ => {}
-        }
-        let finished = self.collect(task, execution.complete(true).await?).await?;
-        finished.ok_or_else(|| Failure::unable("it lost a job's output", "give it more room"))
+pub async fn run(
+    server: &Server,
+    task: &Task,
+    settings: &RemoteSettings,
+    is_cancelled: &dyn Fn() -> bool,
+) -> Result<Finished> {
+    server.capabilities.require_execution()?;
+    let mut execution = Execution {
+        server,
+        settings,
+        is_cancelled,
+        action: task.action(&settings.platform, server.capabilities.version),
+        start: Instant::now(),
+        operation: None,
+        queued_since: None,
+    };
+    let response = execution.complete(false).await?;
+    let was_cached = response.cached_result;
+    // A stored failure may be a worker's own, and a stored success may have lost its outputs.
+    match collect(server, task, response).await {
+        Ok(Some(finished)) if finished.exit_code == 0 || !was_cached => return Ok(finished),
+        Err(failure) if failure.fault != Fault::Damaged || !was_cached => return Err(failure),
+        _ => {}
     }
+    let finished = collect(server, task, execution.complete(true).await?).await?;
+    finished.ok_or_else(|| Failure::unable("it lost a job's output", "give it more room"))
+}
 
-    /// `None` if a part has been evicted.
-    async fn collect(
-        &self,
-        task: &Task,
-        response: api::ExecuteResponse,
-    ) -> Result<Option<Finished>> {
-        let result = response.result.ok_or_else(malformed)?;
-        let (exit_code, was_cached) = (result.exit_code, response.cached_result);
-        let mut finished =
-            Finished { exit_code, printed: Vec::new(), outputs: Vec::new(), was_cached };
-        let streams = [
-            (&result.stderr_raw, &result.stderr_digest),
-            (&result.stdout_raw, &result.stdout_digest),
-        ];
-        for (raw, digest) in streams {
-            let text = match digest.as_ref().filter(|digest| digest.size_bytes != 0) {
-                Some(digest) => self.content(raw, &Digest::parse(Some(digest))?).await?,
-                None => Some(raw.clone()),
-            };
-            let Some(text) = text else { return Ok(None) };
-            finished.printed.extend(text);
-        }
-        for path in task.outputs.iter().filter(|_| exit_code == 0) {
-            let Some(output) = self.output(&result, path).await? else { return Ok(None) };
-            finished.outputs.push(output);
-        }
-        Ok(Some(finished))
+/// `None` if a part has been evicted.
+async fn collect(
+    server: &Server,
+    task: &Task,
+    response: api::ExecuteResponse,
+) -> Result<Option<Finished>> {
+    let result = response.result.ok_or_else(malformed)?;
+    let (exit_code, was_cached) = (result.exit_code, response.cached_result);
+    let mut finished = Finished { exit_code, printed: Vec::new(), outputs: Vec::new(), was_cached };
+    let streams =
+        [(&result.stderr_raw, &result.stderr_digest), (&result.stdout_raw, &result.stdout_digest)];
+    for (raw, digest) in streams {
+        let text = match digest.as_ref().filter(|digest| digest.size_bytes != 0) {
+            Some(digest) => results::content(server, raw, &Digest::parse(Some(digest))?).await?,
+            None => Some(raw.clone()),
+        };
+        let Some(text) = text else { return Ok(None) };
+        finished.printed.extend(text);
     }
+    for path in task.outputs.iter().filter(|_| exit_code == 0) {
+        let Some(output) = results::output(server, &result, path).await? else { return Ok(None) };
+        finished.outputs.push(output);
+    }
+    Ok(Some(finished))
 }
 
 impl Execution<'_> {
@@ -102,7 +111,7 @@ impl Execution<'_> {
         let mut retries = Retries::default();
         loop {
             if self.operation.is_none() {
-                self.server.upload_missing(&self.action.blobs).await?;
+                cas::upload_missing(self.server, &self.action.blobs).await?;
             }
             let (began, is_resumed) = (Instant::now(), self.operation.is_some());
             let mut failure = match self.follow(skips_cache).await {
@@ -117,7 +126,7 @@ impl Execution<'_> {
                 failure.retry_after.get_or_insert_default();
             }
             // Proxies cut a stream that is idle for long, however well the job is doing.
-            if self.operation.is_some() && began.elapsed() > PATIENCE {
+            if self.operation.is_some() && began.elapsed() > HEALTHY_STREAM_AGE {
                 retries = Retries::default();
             }
             if let Err(failure) = retries.after(failure).await {
@@ -165,19 +174,24 @@ impl Execution<'_> {
         Err(Status::unavailable("the operation's stream ended early").into())
     }
 
-    /// A job may be silent for minutes. gRPC's own pings would tell that from a dead server, but
-    /// servers hang up on a client that sends them often.
+    /// Waits for `answer`, and checks meanwhile that the server lives, since a job may be silent
+    /// for minutes. It does not use gRPC's pings: servers hang up on a client that pings often.
     async fn await_answer<T>(
         &self,
         answer: impl Future<Output = std::result::Result<T, Status>>,
     ) -> Result<T> {
-        let mut answer = pin!(answer);
+        let (mut answer, mut last_sign) = (pin!(answer), Instant::now());
         loop {
-            if let Ok(answer) = timeout(self.time_left()?.min(SILENCE), &mut answer).await {
+            if let Ok(answer) = timeout(self.time_left()?.min(CANCEL_CHECK), &mut answer).await {
                 return Ok(answer?);
             }
-            self.time_left()?;
-            within(PATIENCE, Capabilities::fetch(&self.server.connection)).await?;
+            if (self.is_cancelled)() {
+                return Err(Failure::refused("the job was cancelled", "build again"));
+            }
+            if last_sign.elapsed() >= LIVENESS_INTERVAL {
+                within(ANSWER_TIMEOUT, ask_capabilities(&self.server.connection)).await?;
+                last_sign = Instant::now();
+            }
         }
     }
 
@@ -200,9 +214,9 @@ impl Execution<'_> {
     async fn cancel(&mut self) {
         let Some(name) = self.operation.take() else { return };
         let connection = &self.server.connection;
-        let request = connection.request(CancelOperationRequest { name }, CANCELLING);
+        let request = connection.request(CancelOperationRequest { name }, CANCEL_TIMEOUT);
         let mut client = OperationsClient::new(connection.channel.clone());
-        let _ = timeout(CANCELLING, client.cancel_operation(request)).await;
+        let _ = timeout(CANCEL_TIMEOUT, client.cancel_operation(request)).await;
     }
 }
 
@@ -216,7 +230,7 @@ fn response_of(operation: Operation) -> Result<api::ExecuteResponse> {
             api::ExecuteResponse { status: Some(status), ..Default::default() }
         }
     };
-    // Whatever became of the job, the server itself has answered.
+    // The server has answered, so a bad status here never means that it is unreachable.
     let checked = Failure::check(response.status.take());
     checked.map(|()| response).map_err(|failure| Failure { fault: Fault::Unable, ..failure })
 }

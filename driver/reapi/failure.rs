@@ -7,6 +7,8 @@ use bazel_remote_apis::google::{protobuf, rpc};
 use prost::Message;
 use tonic::{Code, Status};
 
+pub type Result<T> = std::result::Result<T, Failure>;
+
 const LONGEST_CAUSE: usize = 300;
 
 /// Shorter parts of a header's value are no secret, and would blot out plain words.
@@ -30,9 +32,9 @@ pub enum Fault {
     Unreachable,
     /// It answers, but cannot do this kind of work now.
     Unable,
-    /// A setting is wrong, which shows at once.
+    /// A setting is wrong, so every call fails without delay.
     Refused,
-    /// One answer is wrong, which says nothing of the next.
+    /// One answer is wrong. The next may well be right.
     Damaged,
 }
 
@@ -70,10 +72,12 @@ impl Failure {
         Self::new(Fault::Unreachable, cause, "check the network and the server's load")
     }
 
-    /// For a status inside a message, where none means success.
-    pub(super) fn check(status: Option<rpc::Status>) -> Result<(), Self> {
+    /// Checks a status inside a message. An absent one means success.
+    pub(super) fn check(status: Option<rpc::Status>) -> Result<()> {
         match status.filter(|status| status.code != 0) {
-            Some(it) => Err(Self::of_code(it.code.into(), &it.message, &it.details)),
+            Some(status) => {
+                Err(Self::of_code(status.code.into(), &status.message, &status.details))
+            }
             None => Ok(()),
         }
     }
@@ -99,11 +103,12 @@ impl Failure {
             }
             _ => (Fault::Unable, "it failed", "see the server's log"),
         };
-        let asked = details.iter().filter(|it| it.type_url.ends_with("/google.rpc.RetryInfo"));
-        let asked = asked.filter_map(|it| RetryInfo::decode(&*it.value).ok()?.retry_delay).next();
-        let asked = asked.map(|it| {
+        let asked = details.iter().filter(|any| any.type_url.ends_with("/google.rpc.RetryInfo"));
+        let asked = asked.filter_map(|any| RetryInfo::decode(&*any.value).ok()?.retry_delay).next();
+        let asked = asked.map(|delay| {
             let part = |number: i64| number.max(0).unsigned_abs();
-            Duration::from_secs(part(it.seconds)) + Duration::from_nanos(part(it.nanos.into()))
+            Duration::from_secs(part(delay.seconds))
+                + Duration::from_nanos(part(delay.nanos.into()))
         });
         let may_pass = matches!(
             code,
@@ -138,7 +143,7 @@ impl From<Status> for Failure {
     }
 }
 
-/// A proxy refuses with a web page, which tonic takes for a malformed message.
+/// The code and status line of a proxy's HTTP refusal, which tonic takes for a malformed message.
 fn of_web_page(status: &Status) -> Option<(Code, &str)> {
     let (_, line) = status.message().rsplit_once("while receiving response with status: ")?;
     let code = match line.get(..3)? {
@@ -152,14 +157,15 @@ fn of_web_page(status: &Status) -> Option<(Code, &str)> {
     Some((code, line))
 }
 
-/// The outer errors say only "transport error".
+/// The innermost error's message, since the outer ones say only "transport error".
 pub fn root_cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 /// One short line, without the headers' values, which a server may quote back.
 pub fn scrub(text: &str, headers: &[(String, String)]) -> String {
-    let mut secrets: Vec<_> = headers.iter().flat_map(|it| it.1.split_whitespace()).collect();
+    let mut secrets: Vec<_> =
+        headers.iter().flat_map(|(_, value)| value.split_whitespace()).collect();
     secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     let text = secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));

@@ -4,20 +4,20 @@ use std::time::Duration;
 
 use super::{Failure, Result};
 
-/// For a call with little data, on a connection that has worked.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+/// The longest wait for the answer to a call with little data, on a connection that has worked.
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// In bytes a second. Below this, compiling is quicker.
+/// The slowest transfer that is worth a wait, in bytes a second. Below it, compiling is quicker.
 const SLOWEST_TRANSFER: u64 = 128 << 10;
 
 const PAUSES: [Duration; 3] =
     [Duration::from_millis(50), Duration::from_millis(250), Duration::from_millis(800)];
 
-/// A server that asks for a longer wait is left alone.
+/// There is no retry if the server asks for a longer pause than this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 pub fn deadline_for(bytes: u64) -> Duration {
-    PATIENCE + transfer_time(bytes)
+    ANSWER_TIMEOUT + transfer_time(bytes)
 }
 
 /// The longest that `bytes` may take on the wire.

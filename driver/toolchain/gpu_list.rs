@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::TargetId;
-use crate::options::{Args, Opt};
+use crate::options::{Arg, Args, Opt};
 
 /// Where the kernel's driver describes each GPU.
 const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
@@ -15,42 +15,35 @@ const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
 /// Applies `--offload-arch` and `--no-offload-arch` in order. Empty means that none is named.
 pub fn chosen_gpus(args: &Args) -> Result<Vec<TargetId>> {
     let mut chosen = BTreeSet::new();
-    let edits = args.iter().filter(|arg| matches!(arg.id(), Opt::OffloadArch | Opt::NoOffloadArch));
-    for arg in edits {
-        let adds = arg.id() == Opt::OffloadArch;
-        ensure!(
-            !arg.values.is_empty(),
-            "'{}' names no GPU; add one, such as gfx90a",
-            arg.display()
-        );
+    let is_edit = |arg: &&Arg| matches!(arg.id(), Opt::OffloadArch | Opt::NoOffloadArch);
+    for arg in args.options().filter(is_edit) {
+        let (adds, typed) = (arg.id() == Opt::OffloadArch, arg.display());
+        ensure!(!arg.values.is_empty(), "'{typed}' names no GPU; add one, such as gfx90a");
         for name in arg.values.iter().map(|value| value.to_string_lossy()) {
             let ids = match &*name {
                 "all" if !adds => chosen.iter().cloned().collect(),
-                "native" => Some(present_gpus()).filter(|found| !found.is_empty()).context(
-                    "there is no AMD GPU here for --offload-arch=native; name one, such as gfx90a",
-                )?,
-                name => vec![name.parse().with_context(|| format!("in '{}'", arg.display()))?],
+                "native" => present_gpus(),
+                name => vec![name.parse().with_context(|| format!("in '{typed}'"))?],
             };
-            for id in ids {
-                if adds {
-                    chosen.insert(id)
-                } else {
-                    chosen.remove(&id)
-                };
+            if name == "native" && ids.is_empty() {
+                bail!(
+                    "there is no AMD GPU here for --offload-arch=native; name one, such as gfx90a"
+                );
+            } else if adds {
+                chosen.extend(ids);
+            } else {
+                chosen.retain(|id| !ids.contains(id));
             }
         }
     }
     let chosen: Vec<TargetId> = chosen.into_iter().collect();
     // Sorting has put the ids of one processor side by side.
-    for pair in chosen.windows(2).filter(|pair| pair[0].processor == pair[1].processor) {
-        if !pair[0].features.keys().eq(pair[1].features.keys()) {
-            bail!(
-                "'{}' and '{}' conflict, since one GPU could match both; \
-                 give a feature's sign in every id of a processor, or in none",
-                pair[0],
-                pair[1]
-            );
-        }
+    for (one, next) in chosen.iter().zip(chosen.iter().skip(1)) {
+        ensure!(
+            one.processor != next.processor || one.features.keys().eq(next.features.keys()),
+            "'{one}' and '{next}' conflict, since one GPU could match both; \
+             give a feature's sign in every id of a processor, or in none"
+        );
     }
     Ok(chosen)
 }

@@ -57,10 +57,9 @@ pub fn expand(root: &Path, pattern: &str, llvm: u32) -> Vec<PathBuf> {
         None => vec![root.join(pattern)],
         Some((before, after)) => {
             let (folder, prefix) = before.rsplit_once('/').unwrap_or(("", before));
-            let found = numbered(&root.join(folder), prefix).into_iter();
-            found
-                .map(|(_, path)| path.join(after.trim_start_matches('/')).components().collect())
-                .collect()
+            let found = numbered(&root.join(folder), prefix);
+            let below = after.trim_start_matches('/');
+            found.iter().map(|(_, path)| path.join(below).components().collect()).collect()
         }
     };
     paths.retain(|path| path.exists());
@@ -77,4 +76,9 @@ pub fn numbered(folder: &Path, prefix: &str) -> Vec<(Version, PathBuf)> {
     let mut found: Vec<_> = entries.filter_map(versioned).collect();
     found.sort_by(|a, b| b.cmp(a));
     found
+}
+
+/// The places that were searched, for a message.
+pub fn listed(places: &[PathBuf]) -> String {
+    places.iter().map(|place| place.to_string_lossy()).collect::<Vec<_>>().join(", ")
 }

@@ -1,26 +1,26 @@
 //! Lowers the compile of one source to the steps that clang would run.
 //!
-//! The question names a stand-in source where it can, so that one answer serves many files.
+//! The probe names a dummy source where it can, so that one probe output serves many files.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use memchr::memmem;
+use bstr::ByteSlice;
 
-use super::probe::{DUMMY_SOURCE, ProbeRequest, SCRATCH, Transcript};
-use super::{Capability, Toolchain, gpus};
+use super::{Capability, Clang, DUMMY_SOURCE, Probed, SCRATCH, Toolchain, Transcript, gpus};
 use crate::invocation::{Invocation, Language, word};
-use crate::options::{Args, FileRole, Opt, response};
+use crate::options::{Opt, response};
+use crate::tools::{Cc1, Command, CommandLine, Tool, Word};
 
-/// Every stand-in holds this, so none can stay in a command unnoticed.
-const STAND_IN: &str = "fatcc-stand-in";
-const STAND_IN_OUTPUT: &str = "fatcc-stand-in.out";
-const STAND_IN_UNIT_ID: &str = "-cuid=fatcc-stand-in";
+/// Every dummy name holds this, so none can stay in a command unnoticed.
+const DUMMY: &str = "fatcc-stand-in";
+const DUMMY_OUTPUT: &str = "fatcc-stand-in.out";
+const DUMMY_UNIT_ID: &str = "-cuid=fatcc-stand-in";
 
 pub struct Request<'a> {
-    /// All options, the stop included, but no names.
+    /// All options, the phase included, but no names.
     pub words: Vec<OsString>,
     pub language: Language,
     pub source: &'a Path,
@@ -33,8 +33,8 @@ pub enum Lowered {
     Steps(Lowering),
     /// Clang refuses the options, in these words.
     Rejected(Vec<u8>),
-    /// Clang's plan has a shape that fatcc does not know, for this reason.
-    Unknown(String),
+    /// Clang would run the program of this name, in a way that fatcc does not know.
+    UnknownProgram(String),
 }
 
 pub struct Lowering {
@@ -43,15 +43,9 @@ pub struct Lowering {
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tool {
-    Frontend,
-    Assembler,
-    Lld,
-}
-
 pub enum Step {
-    Run { tool: Tool, program: PathBuf, args: Vec<OsString> },
+    /// Its paths are still text, and the temporary ones start with [`SCRATCH`].
+    Run(Command),
     Bundle(BundleStep),
 }
 
@@ -68,122 +62,129 @@ pub struct BundleStep {
     pub output: OsString,
 }
 
-impl Toolchain<'_> {
-    pub fn lower(&self, invocation: &Invocation, request: &Request) -> Result<Lowered> {
-        let general = if invocation.derives_names() {
-            None
-        } else {
-            self.ask_generally(invocation, request)?
-        };
-        let transcript = match general {
-            Some(transcript) => Ok(transcript),
+impl Request<'_> {
+    pub fn lower(&self, toolchain: &Toolchain, invocation: &Invocation) -> Result<Lowered> {
+        let probed = match self.probe_with_dummies(toolchain, invocation)? {
+            Some(transcript) => Probed::Accepted(transcript),
             None => {
-                let unit_id = request.unit_id.as_ref().map(|id| word([&"-cuid=", id]));
-                self.ask(invocation, names(request, request.source, request.output, unit_id))?
+                let words = self.with_names(self.source, self.output, self.unit_id.as_deref());
+                toolchain.ask(invocation, words)?
             }
         };
-        Ok(match transcript {
-            Ok(transcript) => self.steps(invocation, transcript)?,
-            Err(messages) => Lowered::Rejected(with_gpu_advice(invocation, messages)),
-        })
-    }
-
-    /// What clang would run for `words`, or the words in which it refuses them.
-    pub fn ask(
-        &self,
-        invocation: &Invocation,
-        words: Vec<OsString>,
-    ) -> Result<Result<Transcript, Vec<u8>>> {
-        let answer = self.probe.ask(&ProbeRequest {
-            clang: &self.clang,
-            words,
-            watched: watched(&invocation.args),
-        })?;
-        let transcript = Transcript::parse(&answer.text);
-        if !answer.succeeded || transcript.has_error() {
-            return Ok(Err(transcript.messages));
+        match probed {
+            Probed::Accepted(transcript) => {
+                steps(transcript, self.source, &toolchain.clang, invocation)
+            }
+            Probed::Rejected(text) => Ok(Lowered::Rejected(with_gpu_advice(invocation, text))),
         }
-        Ok(Ok(transcript))
     }
 
-    /// `None` if the answer depends on the names in a way that fatcc does not know.
-    fn ask_generally(
+    /// Probes with dummy names, and then puts the real ones in their places.
+    /// `None` if clang's commands depend on the names in a way that fatcc does not know.
+    fn probe_with_dummies(
         &self,
+        toolchain: &Toolchain,
         invocation: &Invocation,
-        request: &Request,
     ) -> Result<Option<Transcript>> {
-        let Some(output) = request.output else { return Ok(None) };
-        let unit_id = request.unit_id.as_ref().map(|_| STAND_IN_UNIT_ID.into());
-        let words = names(request, DUMMY_SOURCE.as_ref(), Some(STAND_IN_OUTPUT.as_ref()), unit_id);
-        let Ok(mut transcript) = self.ask(invocation, words)? else { return Ok(None) };
-        let has_stand_in = |text: &[u8]| memmem::find(text, STAND_IN.as_bytes()).is_some();
+        if self.output.is_none() || invocation.derives_names() {
+            return Ok(None);
+        }
+        let unit_id = self.unit_id.as_ref().map(|_| DUMMY.as_ref());
+        let words = self.with_names(DUMMY_SOURCE.as_ref(), Some(DUMMY_OUTPUT.as_ref()), unit_id);
+        let transcript = toolchain.ask(invocation, words)?.accepted();
+        Ok(transcript.and_then(|transcript| self.replace_dummies(transcript)))
+    }
+
+    fn replace_dummies(&self, mut transcript: Transcript) -> Option<Transcript> {
         for command in &mut transcript.commands {
             for index in 1..command.len() {
-                let (before, current) = (command[index - 1].to_str(), command[index].as_bytes());
-                if !has_stand_in(current) {
+                if !command[index].as_bytes().contains_str(DUMMY) {
                     continue;
                 }
-                command[index] = match (before, command[index].to_str()) {
-                    (_, Some(DUMMY_SOURCE)) => request.source.into(),
-                    (Some("-main-file-name"), Some(STAND_IN)) => {
-                        request.source.file_name().unwrap_or_default().into()
+                command[index] = match (command[index - 1].to_str(), command[index].to_str()?) {
+                    (_, DUMMY_SOURCE) => self.source.into(),
+                    (Some("-main-file-name"), DUMMY) => {
+                        self.source.file_name().unwrap_or_default().into()
                     }
-                    (Some("-o"), Some(STAND_IN_OUTPUT)) => output.into(),
-                    (_, Some(STAND_IN_UNIT_ID)) => {
-                        word([&"-cuid=", &request.unit_id.as_deref().unwrap_or_default()])
+                    (Some("-o"), DUMMY_OUTPUT) => self.output?.into(),
+                    (_, DUMMY_UNIT_ID) => word([&"-cuid=", self.unit_id.as_ref()?]),
+                    (_, text) if text.strip_prefix("-output=") == Some(DUMMY_OUTPUT) => {
+                        word([&"-output=", &self.output?])
                     }
-                    (_, Some(text)) if text.strip_prefix("-output=") == Some(STAND_IN_OUTPUT) => {
-                        word([&"-output=", &output])
-                    }
-                    (_, Some(text)) if text.contains(SCRATCH) && !text.ends_with(STAND_IN) => {
-                        continue;
-                    }
-                    _ => return Ok(None),
+                    (_, text) if text.contains(SCRATCH) && !text.ends_with(DUMMY) => continue,
+                    _ => return None,
                 };
             }
         }
-        Ok((!has_stand_in(&transcript.messages)).then_some(transcript))
+        (!transcript.messages.contains_str(DUMMY)).then_some(transcript)
     }
 
-    fn steps(&self, invocation: &Invocation, transcript: Transcript) -> Result<Lowered> {
-        let mut steps = Vec::new();
-        for mut args in transcript.commands {
-            let mut program = PathBuf::from(args.remove(0));
-            let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let tool = match args.first().and_then(|word| word.to_str()) {
-                Some("-cc1") => Tool::Frontend,
-                Some("-cc1as") => Tool::Assembler,
-                Some("-flavor") => Tool::Lld,
-                _ if name.starts_with("ld.lld") => Tool::Lld,
-                _ => {
-                    let is_bundler = name.contains("clang-offload-bundler");
-                    match self.bundle_step(&args).filter(|_| is_bundler) {
-                        Some(step) => steps.push(Step::Bundle(step)),
-                        None => return Ok(Lowered::Unknown(format!("clang's plan runs {name}"))),
-                    }
-                    continue;
-                }
-            };
-            if tool == Tool::Lld && !(program.is_absolute() && program.is_file()) {
-                program = self.clang.lld(&invocation.environment)?;
-                if args.first().is_none_or(|word| word != "-flavor") {
-                    args.splice(0..0, ["-flavor".into(), "gnu".into()]);
-                }
+    fn with_names(
+        &self,
+        source: &Path,
+        output: Option<&Path>,
+        id: Option<&OsStr>,
+    ) -> Vec<OsString> {
+        let mut words = self.words.clone();
+        words.extend(id.map(|id| word([&"-cuid=", &id])));
+        words.extend(output.into_iter().flat_map(|output| ["-o".into(), output.into()]));
+        words.extend(["-x".into(), self.language.name().into(), source.into()]);
+        words
+    }
+}
+
+fn steps(
+    transcript: Transcript,
+    source: &Path,
+    clang: &Clang,
+    invocation: &Invocation,
+) -> Result<Lowered> {
+    let Transcript { banner, messages: warnings, commands } = transcript;
+    let mut steps = Vec::new();
+    for mut args in commands {
+        let mut program = PathBuf::from(args.remove(0));
+        let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let first = args.first().and_then(|word| word.to_str());
+        let is_lld = first == Some("-flavor") || name.starts_with("ld.lld");
+        if !is_lld && !matches!(first, Some("-cc1" | "-cc1as")) {
+            match BundleStep::parse(&args, clang).filter(|_| name.contains("clang-offload-bundler"))
+            {
+                Some(step) => steps.push(Step::Bundle(step)),
+                None => return Ok(Lowered::UnknownProgram(name)),
             }
-            // The tool would read them itself, unseen by the cache.
-            let args = response::expand_posix(args)?;
-            steps.push(Step::Run { tool, program, args });
+            continue;
         }
-        Ok(Lowered::Steps(Lowering {
-            banner: transcript.banner,
-            warnings: transcript.messages,
-            steps,
-        }))
+        if is_lld && !(program.is_absolute() && program.is_file()) {
+            program = clang.lld(&invocation.environment)?;
+            if args.first().is_none_or(|word| word != "-flavor") {
+                args.splice(0..0, ["-flavor".into(), "gnu".into()]);
+            }
+        }
+        // The tool would read the response files itself, unseen by the cache.
+        let words = response::expand_posix(args)?.into_iter().map(Word::Text);
+        let line = if is_lld {
+            CommandLine::Tool(Tool::Lld, words.collect())
+        } else {
+            match Cc1::parse(words) {
+                Some(cc1)
+                    if cc1.has("-cc1")
+                        && cc1.source().map(Path::as_os_str) == Some(source.as_os_str()) =>
+                {
+                    CommandLine::Frontend(cc1)
+                }
+                Some(cc1) => CommandLine::Backend(cc1),
+                None => return Ok(Lowered::UnknownProgram(name)),
+            }
+        };
+        steps.push(Step::Run(Command::new(program, line)));
     }
+    Ok(Lowered::Steps(Lowering { banner, warnings, steps }))
+}
 
-    /// `None` if a word is not one that fatcc knows.
-    pub fn bundle_step(&self, args: &[OsString]) -> Option<BundleStep> {
-        let mut step = BundleStep::default();
+impl BundleStep {
+    /// Reads the bundler's arguments. `None` if a word is not one that fatcc knows.
+    pub fn parse(args: &[OsString], clang: &Clang) -> Option<Self> {
+        let mut step = Self::default();
         for arg in args {
             let mut parts = arg.as_bytes().splitn(2, |&byte| byte == b'=');
             let name = str::from_utf8(parts.next()?).ok()?.trim_start_matches('-');
@@ -192,7 +193,7 @@ impl Toolchain<'_> {
                 "type" => step.file_type = value.to_str()?.to_owned(),
                 "bundle-align" => step.alignment = Some(value.to_str()?.parse().ok()?),
                 "targets" => {
-                    step.ids = value.to_str()?.split(',').map(|id| self.entry_id(id)).collect()
+                    step.ids = value.to_str()?.split(',').map(|id| entry_id(id, clang)).collect()
                 }
                 "input" => step.inputs.push(value.to_owned()),
                 "output" => step.output = value.to_owned(),
@@ -203,50 +204,21 @@ impl Toolchain<'_> {
         }
         (step.ids.len() == step.inputs.len()).then_some(step)
     }
-
-    /// An id from the bundler's command line, as this release's bundler would write it.
-    pub fn entry_id(&self, given: &str) -> String {
-        if !self.clang.has(Capability::WritesFullTriples) {
-            return given.to_owned();
-        }
-        let (head, target) =
-            given.find("-gfx").map_or((given, ""), |at| (&given[..at], &given[at + 1..]));
-        let mut parts: Vec<_> = head.split('-').collect();
-        parts.resize(5, "");
-        if parts[4] == "unknown" {
-            parts[4] = "";
-        }
-        format!("{}-{target}", parts.join("-"))
-    }
 }
 
-fn names(
-    request: &Request,
-    source: &Path,
-    output: Option<&Path>,
-    unit_id: Option<OsString>,
-) -> Vec<OsString> {
-    let mut words = request.words.clone();
-    words.extend(unit_id);
-    words.extend(output.into_iter().flat_map(|output| ["-o".into(), output.into()]));
-    words.extend(["-x".into(), request.language.name().into(), source.into()]);
-    words
-}
-
-/// The paths that clang's driver looks at for these options.
-pub fn watched(args: &Args) -> Vec<PathBuf> {
-    let mut paths = Vec::new();
-    for arg in args.iter() {
-        match arg.spec.file {
-            // Clang's driver takes a precompiled header beside the file in its place.
-            _ if arg.id() == Opt::Include => {
-                paths.extend([".gch", ".pch"].map(|suffix| word([&arg.value(), &suffix]).into()));
-            }
-            Some(FileRole::Input | FileRole::Folder) => paths.push(arg.value().into()),
-            _ => {}
-        }
+/// An id from the bundler's command line, as this release's bundler would write it.
+fn entry_id(given: &str, clang: &Clang) -> String {
+    if !clang.has(Capability::WritesFullTriples) {
+        return given.to_owned();
     }
-    paths
+    let (head, target) =
+        given.find("-gfx").map_or((given, ""), |at| (&given[..at], &given[at + 1..]));
+    let mut parts: Vec<_> = head.split('-').collect();
+    parts.resize(5, "");
+    if parts[4] == "unknown" {
+        parts[4] = "";
+    }
+    format!("{}-{target}", parts.join("-"))
 }
 
 /// Adds the likely name of each GPU that clang refused and the table lacks.
@@ -254,7 +226,7 @@ fn with_gpu_advice(invocation: &Invocation, mut messages: Vec<u8>) -> Vec<u8> {
     let named = invocation.args.all(Opt::OffloadArch).flat_map(|arg| &arg.values);
     for id in named.map(|value| value.to_string_lossy()) {
         let name = id.split(':').next().unwrap_or_default();
-        if memmem::find(&messages, name.as_bytes()).is_none() {
+        if !messages.contains_str(name) {
             continue;
         }
         let advice = match (gpus::by_name(name), gpus::nearest(name)) {

@@ -5,14 +5,16 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use memchr::memmem;
+use bstr::ByteSlice;
 
 use super::Clang;
+use crate::invocation::word;
+use crate::options::{Args, FileRole, Opt};
 
-/// Stands for the temporary folder inside a word. No real word can hold it.
+/// Stands for the temporary folder inside a word. It is a NUL, which no real word can hold.
 pub const SCRATCH: &str = "\0";
 
-/// An empty file that an [`DriverProbe`] provides, to be lowered in place of a real source.
+/// An empty file that a [`DriverProbe`] provides, to be lowered in place of a real source.
 pub const DUMMY_SOURCE: &str = "\0/fatcc-stand-in";
 
 /// The lines that `-###` and `-v` print about clang itself.
@@ -32,8 +34,24 @@ const BANNER_LINES: &[&str] = &[
 pub struct ProbeRequest<'a> {
     pub clang: &'a Clang,
     pub words: Vec<OsString>,
-    /// Paths on whose presence or content the answer depends.
+    /// Paths on whose presence or content the output depends.
     pub watched: Vec<PathBuf>,
+}
+
+/// The paths that clang's driver looks at for these options.
+pub fn watched(args: &Args) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for arg in args.options() {
+        match arg.spec.file {
+            // Clang's driver takes a precompiled header beside the file in its place.
+            _ if arg.id() == Opt::Include => {
+                paths.extend([".gch", ".pch"].map(|suffix| word([&arg.value(), &suffix]).into()));
+            }
+            Some(FileRole::Input | FileRole::Folder) => paths.push(arg.value().into()),
+            _ => {}
+        }
+    }
+    paths
 }
 
 #[derive(Clone)]
@@ -43,15 +61,34 @@ pub struct ProbeOutput {
     pub text: Vec<u8>,
 }
 
-/// The one way in which planning reaches a tool: by running it, or by remembering its answer.
+/// The planner's only access to clang, so that it can be given a cache or a recording.
 pub trait DriverProbe {
-    fn ask(&self, question: &ProbeRequest) -> Result<ProbeOutput>;
+    fn ask(&self, request: &ProbeRequest) -> Result<ProbeOutput>;
 
     /// What `program --version` prints.
     fn banner(&self, program: &Path) -> Option<String>;
 }
 
-/// An answer, sorted by kind of line.
+/// Whether clang's driver takes the words of a probe request.
+pub enum Probed {
+    Accepted(Transcript),
+    /// With the driver's messages.
+    Rejected(Vec<u8>),
+}
+
+impl Probed {
+    pub(super) fn new(output: &ProbeOutput) -> Self {
+        let transcript = Transcript::parse(&output.text);
+        let is_accepted = output.succeeded && !transcript.has_error();
+        if is_accepted { Self::Accepted(transcript) } else { Self::Rejected(transcript.messages) }
+    }
+
+    pub fn accepted(self) -> Option<Transcript> {
+        if let Self::Accepted(transcript) = self { Some(transcript) } else { None }
+    }
+}
+
+/// A probe's output, sorted by kind of line.
 #[derive(Debug, Default, PartialEq)]
 pub struct Transcript {
     pub banner: Vec<u8>,
@@ -72,10 +109,9 @@ impl Transcript {
                 transcript.commands.push(command);
                 continue;
             }
-            let line;
-            (line, text) =
-                text.split_at(memchr::memchr(b'\n', text).map_or(text.len(), |end| end + 1));
-            let is_banner = memmem::find(line, b"clang version ").is_some()
+            let line = text.lines_with_terminator().next().unwrap_or(text);
+            text = &text[line.len()..];
+            let is_banner = line.contains_str("clang version ")
                 || BANNER_LINES.iter().any(|start| line.starts_with(start.as_bytes()));
             match line.trim_ascii() {
                 b"" | b"(in-process)" => {}
@@ -88,7 +124,7 @@ impl Transcript {
 
     /// Clang 15 reports some errors and still exits with 0.
     pub fn has_error(&self) -> bool {
-        memmem::find(&self.messages, b": error: ").is_some()
+        self.messages.contains_str(": error: ")
     }
 }
 

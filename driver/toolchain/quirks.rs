@@ -4,8 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use super::{Clang, Rocm, TargetId};
-use crate::invocation::{Invocation, Language, hipcc};
-use crate::options::{Arg, Args, Condition, Opt, Version};
+use crate::invocation::{Invocation, Language};
+use crate::options::{Args, Condition, Opt, Version};
+
+/// Turns on the HCC mode of HIP's headers, which is the fact `hcc`.
+pub const HCC_MODE_FLAG: &str = "-D__HIP_HCC_COMPAT_MODE__=1";
 
 /// What clang assumes for the host pass, and for its default GPU.
 const DEFAULT_WAVEFRONT: u32 = 64;
@@ -40,14 +43,11 @@ pub fn applicable(
         "hip" => hip,
         "headers" => hip.filter(|_| !args.has(Opt::NoHipHeaders)),
         "libraries" => version.filter(|_| own_libraries && !args.has(Opt::NoDeviceLibraries)),
-        "hcc" => {
-            let is_mark = |arg: &Arg| hipcc::HCC_FLAGS.iter().any(|flag| arg.typed == [*flag]);
-            version.filter(|_| args.all(Opt::Define).any(is_mark))
-        }
+        "hcc" => version.filter(|_| args.all(Opt::Define).any(|arg| arg.typed == [HCC_MODE_FLAG])),
         _ => version.filter(|_| args.has(Opt::FlushDenormals) || args.has(Opt::ClDenormsAreZero)),
     };
     let is_decided = |start: &str| {
-        let mut words = args.iter().flat_map(|arg| arg.render());
+        let mut words = args.options().flat_map(|arg| arg.render());
         words.any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()))
     };
     let applies = |quirk: &&Quirk| {
@@ -59,23 +59,16 @@ pub fn applicable(
 impl Quirk {
     pub(super) fn words(&self, libraries: &Path, gpus: &[TargetId], args: &Args) -> Vec<OsString> {
         let with_libraries = |flag: &&str| {
-            flag.split("{libraries}")
-                .map(OsStr::new)
-                .collect::<Vec<_>>()
-                .join(libraries.as_os_str())
+            let pieces: Vec<_> = flag.split("{libraries}").map(OsStr::new).collect();
+            pieces.join(libraries.as_os_str())
         };
         let mut words: Vec<_> = self.flags.iter().map(with_libraries).collect();
         let wavefront = |id: &TargetId| match id.gpu() {
             _ if args.has(Opt::Wavefront64) => 64,
             Some(gpu) => gpu.wavefront,
             // Every GPU that is newer than the table has 32 lanes, unless it is a gfx9.
-            None => {
-                if id.processor.starts_with("gfx9") {
-                    64
-                } else {
-                    32
-                }
-            }
+            None if id.processor.starts_with("gfx9") => 64,
+            None => 32,
         };
         let mut passes: Vec<_> = gpus.iter().map(|id| (id.to_string(), wavefront(id))).collect();
         if gpus.is_empty() {

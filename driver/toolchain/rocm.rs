@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Clang;
 use super::layouts::{self, Layout, ROOTS};
 use crate::invocation::Environment;
 use crate::options::{Args, Opt, Version};
@@ -27,7 +26,7 @@ pub struct HipVersion {
 pub struct Rocm {
     pub root: PathBuf,
     /// What led to this root.
-    pub reason: &'static str,
+    pub reason: String,
     pub layout: &'static Layout,
     /// The LLVM release that goes with it.
     pub llvm: u32,
@@ -43,72 +42,63 @@ impl Rocm {
     pub fn find(
         args: &Args,
         environment: &Environment,
-        clang: Option<&Clang>,
+        clang: Option<&Path>,
     ) -> Result<Self, String> {
-        let flags = [(Opt::HipPath, "--hip-path"), (Opt::RocmPath, "--rocm-path")];
-        let flagged =
-            flags.iter().filter_map(|(option, name)| Some((args.value(*option)?.into(), *name)));
-        let flagged: Vec<(PathBuf, _)> = flagged.collect();
+        let flags = [(Opt::HipPath, "--hip-path"), (Opt::RocmPath, "--rocm-path")].into_iter();
+        let flags = flags.filter_map(|(option, name)| Some((args.value(option)?.into(), name)));
+        let flagged: Vec<(PathBuf, _)> = flags.collect();
         let variables = ["HIP_PATH", "ROCM_PATH", "CONDA_PREFIX"].into_iter();
         let variables = variables.filter_map(|name| Some((environment.path(name)?, name)));
-        let beside = clang.into_iter().flat_map(|clang| clang.path.ancestors().skip(2).take(3));
-        let beside = beside.map(|root| (root.to_owned(), "it holds the chosen clang"));
+        let named = |(root, name)| (root, format!("{name} names it"));
+        let beside = clang.into_iter().flat_map(|clang| clang.ancestors().skip(2).take(3));
+        let beside = beside.map(|root| (root.to_owned(), "it holds the chosen clang".into()));
         let usual = ROOTS.iter().flat_map(|root| layouts::expand(Path::new(""), root, 0));
-        let usual = usual.map(|root| (root, "it is a usual place"));
-        let unflagged = variables.chain(beside).chain(usual).take_while(|_| flagged.is_empty());
+        let usual = usual.map(|root| (root, "it is a usual place".into()));
+        let others = variables.map(named).chain(beside).chain(usual);
+        let roots =
+            flagged.iter().cloned().map(named).chain(others.take_while(|_| flagged.is_empty()));
 
-        let mut tried = Vec::new();
-        for (root, reason) in flagged.iter().cloned().chain(unflagged) {
+        let (mut tried, mut without_headers) = (Vec::new(), None);
+        for (root, reason) in roots {
+            tried.push(root.clone());
             let mut rocm = Self::at(root, reason);
             if rocm.hip.is_some() {
                 // HIP may be built on its own, beside a ROCm that has the rest.
-                let rest =
-                    args.value(Opt::RocmPath).map(PathBuf::from).or(environment.path("ROCM_PATH"));
-                let elsewhere = || Self::at(rest?, reason).device_libraries;
+                let rest = args.value(Opt::RocmPath).or(environment.get("ROCM_PATH"));
+                let elsewhere = || Self::at(rest?.into(), String::new()).device_libraries;
                 rocm.device_libraries = rocm.device_libraries.or_else(elsewhere);
                 rocm.foreign_host = foreign_host(args);
                 return Ok(rocm);
             }
-            tried.push(rocm);
+            if rocm.device_libraries.is_some() {
+                without_headers.get_or_insert(rocm);
+            }
         }
-        let places: Vec<_> = tried.iter().map(|rocm| rocm.root.display().to_string()).collect();
-        tried.into_iter().find(|rocm| rocm.device_libraries.is_some()).ok_or_else(|| {
-            let layout = Layout::system();
+        without_headers.ok_or_else(|| {
+            let (layout, places) = (Layout::system(), layouts::listed(&tried));
             let packages = format!("{} {}", layout.packages.hip, layout.packages.device_libraries);
             let remedy = match flagged.first() {
                 Some((_, flag)) => format!("correct {flag}, or leave it out"),
                 None => format!("run {}, or set ROCM_PATH", layout.remedy(&packages, 0)),
             };
-            format!(
-                "found no ROCm: there is no {VERSION_HEADER} in {}; {remedy}",
-                places.join(", ")
-            )
+            format!("found no ROCm: there is no {VERSION_HEADER} in {places}; {remedy}")
         })
     }
 
-    fn at(root: PathBuf, reason: &'static str) -> Self {
+    fn at(root: PathBuf, reason: String) -> Self {
         let layout = Layout::of(&root);
         let hip = read_version(&root.join(VERSION_HEADER));
         let llvm = layouts::llvm_for(hip.as_ref().map(|hip| hip.short));
-        let mut rocm =
-            Self { root, reason, layout, llvm, hip, device_libraries: None, foreign_host: None };
-        rocm.device_libraries = rocm.folder_with(layout.device_libraries, "ocml.bc");
-        rocm
-    }
-
-    fn folder_with(&self, patterns: &[&str], file: &str) -> Option<PathBuf> {
-        let mut folders =
-            patterns.iter().flat_map(|each| layouts::expand(&self.root, each, self.llvm));
-        folders.find(|folder| folder.join(file).exists())
+        let patterns = layout.device_libraries.iter();
+        let mut folders = patterns.flat_map(|pattern| layouts::expand(&root, pattern, llvm));
+        let device_libraries = folders.find(|folder| folder.join("ocml.bc").exists());
+        Self { root, reason, layout, llvm, hip, device_libraries, foreign_host: None }
     }
 
     fn lacks(&self, what: &str, places: &[&str], package: &str) -> String {
-        format!(
-            "the ROCm in {} has no {what} (looked in {}); run {}",
-            self.root.display(),
-            places.join(", "),
-            self.layout.remedy(package, self.llvm)
-        )
+        let (root, places) = (self.root.display(), places.join(", "));
+        let remedy = self.layout.remedy(package, self.llvm);
+        format!("the ROCm in {root} has no {what} (looked in {places}); run {remedy}")
     }
 
     pub fn hip(&self) -> Result<&HipVersion> {
@@ -167,6 +157,6 @@ fn read_version(header: &Path) -> Option<HipVersion> {
     let short = Version(number("MAJOR")?, number("MINOR")?);
     let full = format!("{short}.{}", number("PATCH").unwrap_or(0));
     let commit = text.split_once("#define HIP_VERSION_GITHASH \"");
-    let commit = commit.and_then(|(_, rest)| rest.split('"').next()).filter(|it| !it.is_empty());
+    let commit = commit.and_then(|(_, rest)| rest.split('"').next()).filter(|id| !id.is_empty());
     Some(HipVersion { short, build: format!("{full}-{}", commit.unwrap_or("0")), full })
 }

@@ -39,15 +39,9 @@ impl FromStr for TargetId {
                 bail!("in {text:?}, write each feature as a name and a sign, such as :xnack+");
             };
             if let Some(gpu) = id.gpu().filter(|gpu| !gpu.features.contains(&feature)) {
-                match gpu.features {
-                    [] => bail!(
-                        "{processor} has no feature '{feature}' nor any other; use {processor}"
-                    ),
-                    known => bail!(
-                        "{processor} has no feature '{feature}', only {}",
-                        known.join(" and ")
-                    ),
-                }
+                let fault = format!("{processor} has no feature '{feature}'");
+                ensure!(!gpu.features.is_empty(), "{fault} nor any other; use {processor}");
+                bail!("{fault}, only {}", gpu.features.join(" and "));
             }
             let earlier = id.features.insert(feature.to_owned(), part.ends_with('+'));
             ensure!(earlier.is_none(), "'{text}' names {feature} twice; keep one");
@@ -59,8 +53,7 @@ impl FromStr for TargetId {
 impl fmt::Display for TargetId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.processor)?;
-        self.features
-            .iter()
-            .try_for_each(|(name, &on)| write!(f, ":{name}{}", if on { '+' } else { '-' }))
+        let sign = |is_on: &bool| if *is_on { '+' } else { '-' };
+        self.features.iter().try_for_each(|(name, is_on)| write!(f, ":{name}{}", sign(is_on)))
     }
 }

@@ -82,7 +82,7 @@ fn a_file_that_changes_during_the_compile_is_not_stored() {
     let mut project = with_header("--cuda-host-only");
     // The pass reads the header and then waits for its diagnostics' file, which is a pipe.
     project.flags += " -Xclang -serialize-diagnostic-file -Xclang pipe";
-    project.tool("mkfifo", "pipe").silent();
+    project.fifo("pipe");
     let child = project.command().env("FATCC_EXPLAIN", "1").spawn();
     crate::support::eventually("the pass writes its list of headers", || {
         let mut folders = project.list("../tmp").into_iter();

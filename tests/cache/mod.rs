@@ -1,7 +1,6 @@
 //! The cache and the other speed-ups, each held to the plain compile.
 
 mod common_builds;
-mod cut;
 mod inputs;
 mod load;
 mod lookups;
@@ -11,7 +10,9 @@ mod preamble_tables;
 mod preambles;
 mod real_headers;
 mod reports;
+mod rewrites;
 mod screen;
+mod split;
 mod store;
 pub mod verify;
 

@@ -149,7 +149,7 @@ const TAIL: &str = "__global__ void run(float* p, int n) { Shape s; *p = fused(s
 int host(int* p, float x) { char text[64]; text[*p] = -1; return text[p[1]] + counted()++ + own + fused(x, x, x); }";
 
 /// Which speed-ups some flags leave on.
-const ALL: &str = "placeholder preamble cut";
+const ALL: &str = "placeholder preamble split";
 
 /// The releases that take some flags, the speed-ups that they allow, and the flags.
 const SETS: &[(RangeInclusive<u32>, &str, &str)] = &[
@@ -203,12 +203,12 @@ const SETS: &[(RangeInclusive<u32>, &str, &str)] = &[
     (19..=19, "placeholder preamble", "-frounding-math -Xarch_host -ffp-exception-behavior=strict"),
     (
         15..=22,
-        "placeholder cut",
+        "placeholder split",
         "-g -gz -gpubnames -imacros bits/empty.h -include bits/empty.h \
         -fdiagnostics-absolute-paths -fdiagnostics-format=vi -fms-extensions -fno-inline \
         -fgpu-defer-diag",
     ),
-    (19..=19, "placeholder cut", "-g -ggnu-pubnames"),
+    (19..=19, "placeholder split", "-g -ggnu-pubnames"),
     (
         15..=22,
         "placeholder",
@@ -248,7 +248,7 @@ fn assert_exact(version: u32) {
     const SIGNS: [(&str, &str); 3] = [
         ("placeholder", "fatcc: embed"),
         ("preamble", "used a preamble"),
-        ("cut", "cut at bitcode"),
+        ("split", "split at bitcode"),
     ];
     for (project, speed_ups) in projects(version) {
         project.second("#include <bits/h.h>", TAIL);
@@ -293,7 +293,7 @@ fn those_tests_have_each_option_that_a_speed_up_allows() {
         }
     }
     let mut untested = Vec::new();
-    for name in ["neutral", "placeholder", "preamble", "cut"] {
+    for name in ["neutral", "placeholder", "preamble", "split"] {
         let is_seen =
             |entry: &str| seen.iter().any(|(list, word)| *list == name && fits(entry, word));
         untested.extend(list(FRONTEND, name).into_iter().filter(|entry| !is_seen(entry)));

@@ -53,7 +53,7 @@ fn the_cut_holds_on_rocprim() {
     let source = "#include <hip/hip_runtime.h>\n#include <rocprim/rocprim.hpp>\n\
         hipError_t scan(void* t, size_t& s, float* p) { return rocprim::inclusive_scan(t, s, p, p, 99999); }";
     let sandbox = Sandbox::new();
-    assert!(verify(&sandbox, 15, source, "scan_kernel", false).contains("cut at bitcode"));
+    assert!(verify(&sandbox, 15, source, "scan_kernel", false).contains("split at bitcode"));
     let said = verify(&sandbox, 15, source, "scan_kernel", true);
     assert!(said.contains("skipped LLVM, since the bitcode is the same; verified"), "{said}");
 }

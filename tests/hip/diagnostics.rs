@@ -1,7 +1,7 @@
 //! What the passes say, and in which order.
 
 use super::bare;
-use crate::support::{BARE, BARE_SOURCE, CLANGS, FATCC};
+use crate::support::{BARE, BARE_SOURCE, CLANGS, FATCC, eventually};
 
 const THREE: &str = "--offload-arch=gfx906,gfx908,gfx1030";
 
@@ -12,7 +12,8 @@ fn what_all_passes_say_is_shown_once_and_the_rest_names_its_passes() {
                   #ifdef __gfx908__\n#error one\n#endif\n#warning last\n";
     sandbox.write("a.hip", source);
     for version in CLANGS {
-        let ran = sandbox.fatcc(&format!("{BARE} {THREE} -c a.hip")).on(version).fails();
+        let ran = sandbox.fatcc(&format!("{BARE} {THREE} -c a.hip")).on(version);
+        let ran = ran.env("FATCC_ALL_ERRORS", "1").fails();
         let heads: Vec<_> =
             ran.stderr.lines().filter(|line| !line.starts_with([' ', '#'])).collect();
         let expected = [
@@ -27,6 +28,44 @@ fn what_all_passes_say_is_shown_once_and_the_rest_names_its_passes() {
         assert_eq!(heads, expected);
         assert_eq!(sandbox.list(""), ["a.hip"]);
     }
+}
+
+#[test]
+fn the_first_pass_that_fails_is_reported_as_by_clang_and_the_later_ones_stop() {
+    let sandbox = bare();
+    // A pass that reaches the pipe never ends by itself.
+    let source = "#ifdef __gfx1030__\n#error first\n#else\n#include \"pipe\"\n#endif\n";
+    sandbox.write("a.hip", source).fifo("pipe");
+    let line = format!("{BARE} {THREE} -c a.hip");
+    for version in CLANGS {
+        let ours = sandbox.fatcc(&line).on(version).env("FATCC_JOBS", "4").fails();
+        assert_eq!(ours.stderr, sandbox.clang(version, &line).fails().stderr);
+    }
+    assert_eq!(sandbox.list("../tmp"), [""; 0]);
+}
+
+#[test]
+fn a_later_pass_that_fails_waits_for_the_earlier_ones() {
+    let sandbox = bare();
+    let source =
+        "#warning all\n#ifdef __gfx1030__\n#include \"pipe\"\n#else\n#error rest\n#endif\n";
+    sandbox.write("a.hip", source).fifo("pipe");
+    let mut command = sandbox.fatcc(&format!("{BARE} {THREE} -c a.hip")).env("FATCC_JOBS", "4");
+    let child = command.spawn();
+    // Opening the pipe waits for the first pass, which goes on when it is closed.
+    let pipe = std::fs::File::create(sandbox.path("pipe")).unwrap();
+    let passes = || sandbox.tool("pgrep", &format!("-c -P {} clang", child.id())).run().stdout;
+    eventually("only the first pass runs", || passes() == "1\n");
+    drop(pipe);
+    let said = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+    let heads: Vec<_> = said.lines().filter(|line| !line.starts_with([' ', '#'])).collect();
+    let expected = [
+        "a.hip:1:2: warning: all [-W#warnings]",
+        "a.hip:5:2: error: rest",
+        "fatcc: note: when compiling for gfx906",
+        "1 warning and 1 error generated.",
+    ];
+    assert_eq!(heads, expected);
 }
 
 #[test]

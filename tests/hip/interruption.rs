@@ -21,7 +21,7 @@ fn processes(sandbox: &Sandbox) -> usize {
 /// A sandbox whose source includes a pipe, on which each pass waits.
 fn blocking() -> Sandbox {
     let sandbox = bare();
-    sandbox.write("a.hip", "#include \"pipe\"\n").tool("mkfifo", "pipe").silent();
+    sandbox.write("a.hip", "#include \"pipe\"\n").fifo("pipe");
     sandbox
 }
 

@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod interruption;
+mod memory;
 mod neighbours;
 mod newest;
 mod options;

@@ -31,11 +31,7 @@ fn release((mut child, pipe): (Child, File)) {
 #[test]
 fn builds_that_share_no_core_never_wait_for_each_other() {
     let sandbox = Sandbox::new();
-    sandbox
-        .write("slow.c", "#include \"pipe\"\n")
-        .write("quick.c", "")
-        .tool("mkfifo", "pipe")
-        .silent();
+    sandbox.write("slow.c", "#include \"pipe\"\n").write("quick.c", "").fifo("pipe");
     let affinity = rustix::thread::sched_getaffinity(None).unwrap();
     let cpus: Vec<_> = (0..1024).filter(|&cpu| affinity.is_set(cpu)).collect();
     assert!(cpus.len() > 1, "this test needs two cores");
@@ -61,7 +57,7 @@ fn builds_that_share_no_core_never_wait_for_each_other() {
 #[test]
 fn a_signal_gives_the_jobservers_tokens_back() {
     let sandbox = bare();
-    sandbox.write("a.hip", "#include \"pipe\"\n").tool("mkfifo", "pipe").silent();
+    sandbox.write("a.hip", "#include \"pipe\"\n").fifo("pipe");
     let compile = format!("{FATCC} {BARE} --offload-arch=gfx906,gfx908 -c a.hip");
     sandbox.write("Makefile", format!("a.o:\n\t+echo $$$$ >pid; exec {compile}\n"));
     let make = sandbox.tool("make", "-s -j3").spawn();

@@ -62,7 +62,7 @@ fn make_s_jobserver_is_obeyed_and_gets_its_tokens_back() {
 fn one_compile_takes_the_jobservers_idle_tokens() {
     let sandbox = bare();
     // Each of the seven passes waits for a writer of the pipe, and none ever comes.
-    sandbox.write("a.hip", "#include \"pipe\"\n").tool("mkfifo", "pipe").silent();
+    sandbox.write("a.hip", "#include \"pipe\"\n").fifo("pipe");
     let rule = format!("a.o:\n\t+echo $$$$ >pid; exec {FATCC} {BARE} {GPUS} -c a.hip\n");
     let mut make = sandbox.write("Makefile", rule).tool("make", "-s -j6").spawn();
     let pid = || std::fs::read_to_string(sandbox.path("pid")).ok()?.trim().parse::<i32>().ok();

@@ -166,7 +166,7 @@ fn what_fatcc_does_not_plan_goes_to_clang_as_one_visible_job() {
     let sandbox = Sandbox::new();
     sandbox.write("a.m", "int answer(void) { return 42; }");
     let ran = sandbox.fatcc("-c a.m").env("FATCC_EXPLAIN", "1").ok();
-    ran.says("went to clang whole: fatcc does not plan the language objective-c");
+    ran.says("passed through to clang: fatcc does not plan the language objective-c");
     assert!(holds(&sandbox.read("a.o"), "answer"));
     assert_eq!(sandbox.fatcc("-### -c a.m").ok().stderr.lines().count(), 1);
     let query = |command: crate::support::Cmd| command.silent().stdout;

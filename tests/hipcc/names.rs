@@ -124,7 +124,7 @@ fn a_command_that_goes_to_clang_whole_keeps_hipccs_meaning() {
     kit.bare("-c kernel.cpp").silent();
     for inputs in ["main.cpp kernel.o", "-c main.cpp -o main.o", "main.o kernel.o"] {
         let line = format!("-o demo {inputs} -frecord-command-line -Qunused-arguments");
-        kit.bare(&line).env("FATCC_EXPLAIN", "1").ok().says("went to clang whole");
+        kit.bare(&line).env("FATCC_EXPLAIN", "1").ok().says("passed through to clang");
     }
     assert!(holds(&kit.read("main.o"), "-x hip") && holds(&kit.read("main.o"), "-O3"));
     kit.assert_runs("demo");
@@ -135,7 +135,7 @@ fn a_device_link_that_goes_to_clang_whole_keeps_the_kernels() {
     let kit = Kit::new();
     kit.bare("-fgpu-rdc -c main.cpp kernel.cpp").on(19).silent();
     let line = format!("{} -fgpu-rdc -time main.o kernel.o -o demo", bare_flags());
-    kit.fatcc(&line).env("FATCC_EXPLAIN", "1").on(19).ok().says("went to clang whole");
+    kit.fatcc(&line).env("FATCC_EXPLAIN", "1").on(19).ok().says("passed through to clang");
     assert!(kit.code_objects("demo").values().any(|code| holds(code, BARE_KERNEL)));
 }
 

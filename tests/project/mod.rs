@@ -1,5 +1,6 @@
 //! The project's own rules: its tables, its layers, its manual and its installation.
 
+mod imports;
 mod layers;
 mod manual;
 mod option_table;

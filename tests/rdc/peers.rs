@@ -128,10 +128,10 @@ fn a_clang_whose_default_is_the_new_driver_gets_the_command_whole() {
         let command = project.fatcc(&format!("{BARE} {RDC} {line}")).env("FATCC_EXPLAIN", "1");
         command.env("FATCC_CLANG", project.path("later")).ok()
     };
-    later("-c spare.hip").says("went to clang whole");
+    later("-c spare.hip").says("passed through to clang");
     project.tool("readelf", "-SW spare.o").ok().prints(".llvm.offloading");
     project.write("start.c", "int main() {}").tool("gcc", "-c start.c").silent();
-    later(&format!("--hip-link start.o spare.o {RUNTIME}")).says("went to clang whole");
+    later(&format!("--hip-link start.o spare.o {RUNTIME}")).says("passed through to clang");
     project.finds("a.out", "spare");
-    later("--no-offload-new-driver -c spare.hip").omits("went to clang whole");
+    later("--no-offload-new-driver -c spare.hip").omits("passed through to clang");
 }

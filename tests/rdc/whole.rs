@@ -8,7 +8,7 @@ const WHOLE: &str = "-frecord-command-line -Qunused-arguments";
 #[track_caller]
 fn links(project: &Project, line: &str, kernels: &str) {
     let command = project.ours(&format!("{BARE} {WHOLE} {line} {RUNTIME}"));
-    command.env("FATCC_EXPLAIN", "1").ok().says("went to clang whole");
+    command.env("FATCC_EXPLAIN", "1").ok().says("passed through to clang");
     project.finds("a.out", kernels);
 }
 

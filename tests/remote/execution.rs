@@ -37,7 +37,7 @@ fn a_bare_worker_makes_the_local_bytes_with_each_clang() {
     team.builds("ann").says("remote hit").omits("ran on a worker");
 
     team.line += " -ffast-math";
-    team.builds("ann").says("no cut").omits("ran on a worker");
+    team.builds("ann").says("no split").omits("ran on a worker");
 }
 
 #[test]
@@ -95,6 +95,23 @@ fn remote_jobs_hold_no_core_and_no_token() {
         assert!(build.wait().unwrap().success());
         team.assert_as_local();
     }
+}
+
+#[test]
+fn a_failed_pass_ends_the_wait_for_a_later_one_s_worker() {
+    let server = Server::casd(&[], GATE);
+    let mut team = Team::new(server.url(), "exec");
+    team.line += " --offload-arch=gfx906";
+    // The first pass waits until the test writes its header, and the second for its worker.
+    team.write("one/a.hip", format!("{BARE_SOURCE}#ifdef __gfx906__\n#include \"pipe\"\n#endif\n"));
+    team.fifo("one/pipe");
+    fs::write(server.path("closed"), "").unwrap();
+    let build = team.build("ann").env("FATCC_JOBS", "3").spawn();
+    wait_until("a worker has the second pass", || started(&server) == 1);
+    team.write("one/pipe", "#error first\n");
+    let said = String::from_utf8(build.wait_with_output().unwrap().stderr).unwrap();
+    assert!(said.contains("error: first") && said.contains("cancelled"), "{said}");
+    assert!(!said.contains(WARNING), "{said}");
 }
 
 #[test]

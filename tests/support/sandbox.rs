@@ -5,6 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 
 use tempfile::TempDir;
 
@@ -13,6 +14,8 @@ use super::{FATCC, FATCTL};
 /// A working directory, with a home and a temporary folder beside it.
 pub struct Sandbox {
     root: TempDir,
+    /// Held from the first [`Sandbox::fifo`] on.
+    blocking: OnceLock<fs::File>,
 }
 
 impl Sandbox {
@@ -21,7 +24,7 @@ impl Sandbox {
         for folder in ["work", "home", "tmp"] {
             fs::create_dir(root.path().join(folder)).unwrap();
         }
-        Self { root }
+        Self { root, blocking: OnceLock::new() }
     }
 
     /// The absolute path of `name`, which is relative to the working directory.
@@ -33,6 +36,20 @@ impl Sandbox {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
+        self
+    }
+
+    /// Makes a named pipe, on which a tool waits until the test lets it go on.
+    pub fn fifo(&self, name: &str) -> &Self {
+        self.blocking.get_or_init(|| blocking_lock(fs::File::lock_shared));
+        self.tool("mkfifo", name).silent();
+        self
+    }
+
+    /// Waits until no other test blocks a tool. A job that runs alone waits for all of this user's
+    /// tools, and holds up those that the other test would wait for in turn.
+    pub fn may_run_jobs_alone(&self) -> &Self {
+        self.blocking.get_or_init(|| blocking_lock(fs::File::lock));
         self
     }
 
@@ -81,6 +98,12 @@ impl Sandbox {
     pub fn clang(&self, version: u32, line: &str) -> Cmd {
         self.tool(format!("clang-{version}"), line)
     }
+}
+
+fn blocking_lock(lock: fn(&fs::File) -> std::io::Result<()>) -> fs::File {
+    let file = fs::File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("blocking")).unwrap();
+    lock(&file).unwrap();
+    file
 }
 
 /// A command that has not run yet.

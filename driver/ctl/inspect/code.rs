@@ -2,67 +2,58 @@
 
 use anyhow::Result;
 
-use super::device::Device;
-use crate::formats::{Format, Kernel, Payload};
+use crate::ctl::fatbin::device::Device;
+use crate::demangle::is_name_of;
+use crate::formats::{Format, Kernel, Module, Payload};
 
 pub struct Code<'d> {
     device: &'d Device<'d>,
-    /// What the column CODE says of it.
+    /// Its format, for the column CODE.
     pub kind: String,
-    /// What the JSON says.
+    /// Its format, for the JSON.
     pub content: &'static str,
-    /// Of a code object.
+    /// The version, if it is a code object.
     pub version: Option<u32>,
-    /// Of a format that is read whole. A code object is read only as far as each question needs.
-    kernels: Option<Vec<Kernel>>,
-    functions: Vec<String>,
+    /// A module is read in one go, but a code object only on demand.
+    module: Option<Module>,
 }
 
 impl<'d> Code<'d> {
     pub fn of(device: &'d Device<'d>, format: Format) -> Result<Self> {
-        let payload = device.ask(Ok)?;
         let module = device.ask(|_| Payload::module(device.bytes))?;
-        let version =
-            if let Payload::CodeObject(code) = &payload { Some(code.version()) } else { None };
-        let (kind, content) = match (&module, payload, format) {
-            (Some(module), ..) => module.kind.names(),
-            (_, Payload::CodeObject(_), _) => ("v", "code-object"),
-            (_, Payload::Bitcode, _) => ("bitcode", "bitcode"),
-            (_, _, Format::Text { .. }) => ("text", "other"),
-            _ => ("unknown", "other"),
+        let (kind, content, version) = match (device.ask(Ok)?, format) {
+            (Payload::CodeObject(code), _) => ("v", "code-object", Some(code.version())),
+            (Payload::Bitcode, _) => ("bitcode", "bitcode", None),
+            (Payload::SpirV, _) => ("SPIR-V", "spirv", None),
+            _ if module.is_some() => ("PTX", "ptx", None),
+            (_, Format::Text { .. }) => ("text", "other", None),
+            _ => ("unknown", "other", None),
         };
         let kind = version.map_or(kind.into(), |version| format!("{kind}{version}"));
-        let (kernels, functions) = module.map(|it| (it.kernels, it.functions)).unzip();
-        Ok(Self {
-            device,
-            kind,
-            content,
-            version,
-            kernels,
-            functions: functions.unwrap_or_default(),
-        })
+        Ok(Self { device, kind, content, version, module })
     }
 
     pub fn kernel_count(&self) -> Result<Option<usize>> {
-        match &self.kernels {
-            Some(kernels) => Ok(Some(kernels.len())),
-            None => self.device.ask(|payload| payload.kernel_count()),
-        }
+        self.device.ask(|payload| match payload {
+            Payload::CodeObject(code) => code.kernel_count().map(Some),
+            _ => Ok(self.module.as_ref().map(|module| module.kernels.len())),
+        })
     }
 
     /// `None` if the format has no list of them.
     pub fn take_kernels(&mut self) -> Result<Option<Vec<Kernel>>> {
-        match self.kernels.take() {
-            Some(kernels) => Ok(Some(kernels)),
-            None => self.device.ask(|payload| payload.kernels()),
-        }
+        self.device.ask(|payload| match payload {
+            Payload::CodeObject(code) => code.kernels().map(Some),
+            _ => Ok(self.module.as_mut().map(|module| std::mem::take(&mut module.kernels))),
+        })
     }
 
     pub fn has_function(&self, name: &str) -> Result<bool> {
-        let is_it = |symbol: &str| Kernel::is_name_of(symbol, name);
+        let is_wanted = |symbol: &str| is_name_of(symbol, name);
+        let mut functions = self.module.iter().flat_map(|module| &module.functions);
         self.device.ask(|payload| match payload {
-            Payload::CodeObject(code) => code.has_function(is_it),
-            _ => Ok(self.functions.iter().any(|symbol| is_it(symbol))),
+            Payload::CodeObject(code) => code.has_function(is_wanted),
+            _ => Ok(functions.any(|symbol| is_wanted(symbol))),
         })
     }
 }

@@ -4,15 +4,15 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use anyhow::Result;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use super::Report;
 use super::code::Code;
-use super::input::{Found, Input};
 use super::names::NameFilter;
+use super::report::Report;
 use super::runs_on::{Answer, Question};
-use super::words::is_control;
-use crate::formats::{Compression, Format, Kernel, Method};
+use crate::ctl::fatbin::input::{Found, Input};
+use crate::ctl::terminal::is_control;
+use crate::formats::{ArgInfo, Compression, Format, Kernel, Method, arg_info};
 
 /// The one document that holds the bundles of all files. It starts with its first bundle.
 #[derive(Default)]
@@ -67,25 +67,16 @@ struct EntryJson<'a> {
     size: usize,
     content: &'static str,
     code_object_version: Option<u32>,
-    kernels: Vec<KernelJson>,
+    kernels: Vec<KernelJson<'a>>,
 }
 
-struct KernelJson(Kernel);
-
-impl Serialize for KernelJson {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Fields<'a, T> {
-            name: String,
-            #[serde(flatten)]
-            kernel: &'a Kernel,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            arg_info: Option<T>,
-        }
-
-        let kernel = &self.0;
-        Fields { name: kernel.name(), kernel, arg_info: kernel.arg_info() }.serialize(serializer)
-    }
+#[derive(Serialize)]
+struct KernelJson<'a> {
+    name: String,
+    #[serde(flatten)]
+    kernel: &'a Kernel,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arg_info: Option<Vec<ArgInfo<'a>>>,
 }
 
 pub struct Listing<'a> {
@@ -97,19 +88,21 @@ pub struct Listing<'a> {
 impl Report for Listing<'_> {
     fn bundle(&mut self, out: &mut dyn Write, found: &Found) -> Result<()> {
         let bundle = found.bundle;
-        let mut entries = Vec::new();
+        let mut picked = Vec::new();
         for device in &found.devices {
             let mut code = Code::of(device, bundle.format)?;
-            let kernels = self.names.pick(&mut code)?.unwrap_or_default().1;
-            entries.push(EntryJson {
-                id: &device.id,
-                target: &device.name,
-                size: device.bytes.len(),
-                content: code.content,
-                code_object_version: code.version,
-                kernels: kernels.into_iter().map(KernelJson).collect(),
-            });
+            picked.push((device, self.names.pick(&mut code)?.unwrap_or_default().1, code));
         }
+        let describe =
+            |kernel| KernelJson { name: Kernel::name(kernel), kernel, arg_info: arg_info(kernel) };
+        let entries = picked.iter().map(|(device, kernels, code)| EntryJson {
+            id: &device.id,
+            target: &device.name,
+            size: device.bytes.len(),
+            content: code.content,
+            code_object_version: code.version,
+            kernels: kernels.iter().map(describe).collect(),
+        });
         let (format, compression) = format(bundle.format);
         let json = BundleJson {
             file: found.path.to_string_lossy(),
@@ -120,7 +113,7 @@ impl Report for Listing<'_> {
             offset: found.offset,
             size: bundle.stored.len(),
             host: bundle.entries.iter().find(|entry| entry.is_host()).map(|entry| entry.id),
-            entries,
+            entries: entries.collect(),
             runs_on: self.question.as_mut().map(|question| question.ask(found)).transpose()?,
         };
         self.document.push(out, &json)

@@ -5,11 +5,12 @@ use std::io::Write;
 
 use anyhow::Result;
 
+use super::arg_table;
 use super::code::Code;
-use super::input::{Found, Input};
 use super::names::NameFilter;
-use super::words::{count, printable};
-use super::{Report, arg_table};
+use super::report::Report;
+use crate::ctl::fatbin::input::{Found, Input};
+use crate::ctl::terminal::{count, printable};
 use crate::formats::{Argument, Kernel};
 
 pub struct Listing<'a> {
@@ -21,8 +22,9 @@ impl Report for Listing<'_> {
         for device in &found.devices {
             let mut code = Code::of(device, found.bundle.format)?;
             let picked = self.names.pick(&mut code)?;
-            let total =
-                picked.as_ref().map_or("no list of kernels".into(), |it| count(it.0, "kernel"));
+            let total = picked
+                .as_ref()
+                .map_or("no list of kernels".into(), |(all, _)| count(*all, "kernel"));
             let shown = picked.unwrap_or_default().1;
             if shown.is_empty() && !self.names.takes_all() {
                 continue;

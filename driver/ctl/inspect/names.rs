@@ -3,8 +3,9 @@
 use anyhow::{Result, bail};
 
 use super::code::Code;
-use super::input::Input;
-use super::words::printable;
+use crate::ctl::fatbin::input::Input;
+use crate::ctl::terminal::printable;
+use crate::demangle::is_name_of;
 use crate::formats::Kernel;
 
 /// No name further than this from the one asked for is offered in its place.
@@ -12,24 +13,24 @@ const FURTHEST_TYPO: usize = 3;
 
 pub struct NameFilter<'a> {
     part: Option<&'a str>,
-    whole: Option<&'a str>,
+    exact: Option<&'a str>,
     matched: bool,
     is_function: bool,
-    /// The kernel whose name is most like `whole`, after its distance.
+    /// The kernel whose name is most like `exact`, after its distance.
     nearest: Option<(usize, String)>,
 }
 
 impl<'a> NameFilter<'a> {
-    pub fn new(part: Option<&'a str>, whole: Option<&'a str>) -> Self {
-        Self { part, whole, matched: false, is_function: false, nearest: None }
+    pub fn new(part: Option<&'a str>, exact: Option<&'a str>) -> Self {
+        Self { part, exact, matched: false, is_function: false, nearest: None }
     }
 
     pub fn takes_all(&self) -> bool {
-        self.part.is_none() && self.whole.is_none()
+        self.part.is_none() && self.exact.is_none()
     }
 
     pub fn is_exact(&self) -> bool {
-        self.whole.is_some()
+        self.exact.is_some()
     }
 
     /// The number of kernels in `code`, and those that pass. `None` if it has no list of them.
@@ -39,9 +40,9 @@ impl<'a> NameFilter<'a> {
         if let Some(text) = self.part {
             kernels.retain(|kernel| kernel.symbol.contains(text) || kernel.name().contains(text));
         }
-        if let Some(name) = self.whole {
+        if let Some(name) = self.exact {
             self.note_nearest(name, &kernels);
-            kernels.retain(|kernel| Kernel::is_name_of(&kernel.symbol, name));
+            kernels.retain(|kernel| is_name_of(&kernel.symbol, name));
             self.is_function |= kernels.is_empty() && !self.matched && code.has_function(name)?;
         }
         self.matched |= !kernels.is_empty();
@@ -59,23 +60,22 @@ impl<'a> NameFilter<'a> {
 
     /// Refuses a name that no kernel of `input` had.
     pub fn check(&self, input: &Input) -> Result<()> {
-        let (file, all) = (input.name(), "--kernels lists them all");
-        match (self.part, self.whole, &self.nearest) {
-            _ if self.matched => Ok(()),
-            (Some(text), ..) => bail!("{file}: no kernel's name contains {text:?}; {all}"),
-            (_, Some(name), _) if self.is_function => {
-                bail!(
-                    "{file}: {name:?} is an ordinary function, not a kernel; --kernels lists the kernels"
-                )
-            }
-            (_, Some(name), Some((_, nearest))) => {
-                bail!(
-                    "{file}: no kernel is called {name:?}; did you mean \"{}\"?",
-                    printable(nearest)
-                )
-            }
-            (_, Some(name), None) => bail!("{file}: no kernel is called {name:?}; {all}"),
-            (None, None, _) => Ok(()),
+        if self.matched {
+            return Ok(());
         }
+        let (file, all) = (input.name(), "--kernels lists them all");
+        if let Some(text) = self.part {
+            bail!("{file}: no kernel's name contains {text:?}; {all}");
+        }
+        let Some(name) = self.exact else { return Ok(()) };
+        if self.is_function {
+            bail!(
+                "{file}: {name:?} is an ordinary function, not a kernel; --kernels lists the kernels"
+            );
+        }
+        let suggest =
+            |(_, nearest): &(_, String)| format!("did you mean \"{}\"?", printable(nearest));
+        let advice = self.nearest.as_ref().map_or(all.into(), suggest);
+        bail!("{file}: no kernel is called {name:?}; {advice}")
     }
 }

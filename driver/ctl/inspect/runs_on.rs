@@ -6,10 +6,10 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use super::Report;
-use super::device::{Device, Fit, built_for, is_built_for};
-use super::input::{Found, Input};
-use super::words::{count, list, printable};
+use super::report::Report;
+use crate::ctl::fatbin::device::{Device, Fit, built_for, is_built_for};
+use crate::ctl::fatbin::input::{Found, Input};
+use crate::ctl::terminal::{count, list, printable};
 use crate::formats::{Format, Payload};
 use crate::toolchain::{TargetId, gpus};
 
@@ -40,7 +40,7 @@ struct Bundles {
 
 impl<'a> Question<'a> {
     pub fn new(gpu: &'a TargetId) -> Result<Self> {
-        // A GPU too new for the table is asked about as it is; a slip of the finger is not.
+        // Accept a GPU that is too new for the table, but not a typo.
         let is_new = |name: &str| {
             let number = name.strip_prefix("gfx").unwrap_or_default();
             number.len() >= 3 && number.bytes().all(|digit| digit.is_ascii_hexdigit())
@@ -64,7 +64,8 @@ impl<'a> Question<'a> {
         let mut fitting: Vec<_> =
             found.devices.iter().filter_map(|device| Some((device.fit(gpu)?, device))).collect();
         fitting.sort_by_key(|&(fit, device)| (!device.has_loadable_id(), fit));
-        let answer = match fitting.iter().find(|(_, it)| it.unmet_features(gpu).next().is_none()) {
+        let answer = match fitting.iter().find(|(_, own)| own.unmet_features(gpu).next().is_none())
+        {
             Some(&(fit, device)) => self.judge(device, fit, found.bundle.format)?,
             None => Answer {
                 is_open: fitting.iter().any(|(_, device)| !device.conflicts_with(gpu)),
@@ -81,24 +82,21 @@ impl<'a> Question<'a> {
         Answer { runs: false, target: None, reason, flag, is_open: false }
     }
 
-    /// The runtime chooses by id alone, and only then finds out what it chose.
+    /// Checks the contents of `device`, which the runtime would choose by its id alone.
     fn judge(&self, device: &Device, fit: Fit, format: Format) -> Result<Answer> {
         let name = printable(&device.name);
         let is_loaded = matches!(format, Format::Plain | Format::Compressed(_));
         let reason = match (device.ask(Ok)?, &device.target) {
             (Payload::CodeObject(code), Some(target)) if !is_built_for(&code, target) => {
-                return Ok(self
-                    .refuse(format!("its entry for {name} holds code for {}", built_for(&code))));
+                let built = built_for(&code);
+                return Ok(self.refuse(format!("its entry for {name} holds code for {built}")));
             }
             (Payload::CodeObject(_), _) if is_loaded && !device.has_loadable_id() => {
                 return Ok(self.refuse(format!("the runtime does not know the id {:?}", device.id)));
             }
             (Payload::CodeObject(code), _) if code.is_linked() => {
-                let newer = if fit == Fit::Generic {
-                    ", on a runtime that knows generic targets"
-                } else {
-                    ""
-                };
+                let generic = ", on a runtime that knows generic targets";
+                let newer = if fit == Fit::Generic { generic } else { "" };
                 format!("it has a v{} code object for {name}{newer}", code.version())
             }
             (Payload::SpirV, _) => "it has SPIR-V, for a runtime that can compile that".to_owned(),
@@ -107,13 +105,8 @@ impl<'a> Question<'a> {
             }
             _ => format!("it has code for {name}, which is yet to be linked"),
         };
-        Ok(Answer {
-            runs: true,
-            target: Some(device.name.clone()),
-            reason,
-            flag: None,
-            is_open: false,
-        })
+        let target = Some(device.name.clone());
+        Ok(Answer { runs: true, target, reason, flag: None, is_open: false })
     }
 
     fn why_none(&self, fitting: &[(Fit, &Device)], all: &[Device]) -> String {

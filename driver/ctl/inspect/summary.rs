@@ -6,10 +6,10 @@ use std::io::Write;
 use anyhow::Result;
 use indicatif::HumanBytes;
 
-use super::Report;
 use super::code::Code;
-use super::input::{Found, Input};
-use super::words::{count, printable};
+use super::report::Report;
+use crate::ctl::fatbin::input::{Found, Input};
+use crate::ctl::terminal::{columns_with_numbers, count, printable};
 use crate::formats::Format;
 
 #[derive(Default)]
@@ -65,19 +65,12 @@ impl Report for Summary {
                 row.bundles.to_string(),
             ]
         });
-        let table: Vec<_> = [heading].into_iter().chain(rows).collect();
-        let columns = if input.bundles > 1 { 6 } else { 5 };
-        let widths: Vec<_> = (0..columns)
-            .map(|column| table.iter().map(|row| row[column].chars().count()).fold(0, usize::max))
-            .collect();
-        for row in &table {
-            for (column, (cell, &width)) in row.iter().zip(&widths).enumerate() {
-                match column {
-                    0 | 1 => write!(out, "  {cell:<width$}")?,
-                    _ => write!(out, "  {cell:>width$}")?,
-                }
-            }
-            writeln!(out)?;
+        let mut table: Vec<_> = [heading].into_iter().chain(rows).collect();
+        if input.bundles == 1 {
+            table.iter_mut().for_each(|[.., bundles]| bundles.clear());
+        }
+        for line in columns_with_numbers(&table, 2) {
+            writeln!(out, "  {line}")?;
         }
         Ok(true)
     }

@@ -3,12 +3,10 @@
 //! The name is one record of the module, and one string of the table for linkers. What follows the
 //! record moves, so the module loses its index of function offsets, which readers can do without.
 
-use super::{MAGIC, STRINGS_BLOCK, SYMBOLS_BLOCK, blob, blocks, range, word};
-use crate::formats::bitstream::{
-    Bits, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Operand, UNABBREVIATED,
-};
+use super::file::{MAGIC, MODULE_BLOCK, STRINGS_BLOCK, SYMBOLS_BLOCK, blocks, range, tables, word};
+use super::stream::{Bits, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Operand, UNABBREVIATED};
 
-const MODULE_BLOCK: usize = 8;
+/// The block with the index of function offsets.
 const OFFSETS_BLOCK: u64 = 14;
 
 /// The codes of the module's records for that block's offset, and for the name.
@@ -29,25 +27,23 @@ const LISTS: &[(usize, usize, &[usize])] =
 
 /// `None` if the bitcode has a form that fatcc does not know.
 pub fn with_source_name(bitcode: &[u8], name: &[u8]) -> Option<Vec<u8>> {
-    let (table, strings) = super::tables(bitcode)?;
+    let (table, strings) = tables(bitcode)?;
     let (table, strings) = renamed_tables(table, strings, name)?;
-    let (mut out, mut at) = (MAGIC.to_vec(), MAGIC.len());
-    for (id, body) in blocks(bitcode) {
-        let new = match id {
-            MODULE_BLOCK if word(bitcode, at)? >> 10 == ID_WIDTH as usize => {
-                renamed_module(body, name)?
-            }
+    let (mut out, mut read) = (MAGIC.to_vec(), MAGIC.len());
+    for block in blocks(bitcode) {
+        let new = match block.id {
+            MODULE_BLOCK if block.width == ID_WIDTH => renamed_module(block.body, name)?,
             MODULE_BLOCK => return None,
-            SYMBOLS_BLOCK => with_blob(body, &table)?,
-            STRINGS_BLOCK => with_blob(body, &strings)?,
-            _ => body.to_vec(),
+            SYMBOLS_BLOCK => with_blob(block.body, &table)?,
+            STRINGS_BLOCK => with_blob(block.body, &strings)?,
+            _ => block.body.to_vec(),
         };
-        out.extend(bitcode.get(at..at + 4)?);
+        out.extend(block.header.to_le_bytes());
         out.extend(u32::try_from(new.len() / 4).ok()?.to_le_bytes());
         out.extend(new);
-        at += 8 + body.len();
+        read += 8 + block.body.len();
     }
-    (at == bitcode.len()).then_some(out)
+    (read == bitcode.len()).then_some(out)
 }
 
 fn renamed_tables(table: &[u8], strings: &[u8], name: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
@@ -79,9 +75,8 @@ fn renamed_tables(table: &[u8], strings: &[u8], name: &[u8]) -> Option<(Vec<u8>,
     Some((new, [&strings[..start], name, &strings[end..]].concat()))
 }
 
-/// The block `body`, with other bytes in its blob.
+/// The block `body`, with other bytes in its blob, whose length follows the first 24 bits.
 fn with_blob(body: &[u8], bytes: &[u8]) -> Option<Vec<u8>> {
-    blob(body)?;
     let mut out = Writer::default();
     out.fixed(word(body, 0)? as u64, 24);
     out.variable(bytes.len() as u64, 6);
@@ -113,7 +108,8 @@ fn renamed_module(body: &[u8], name: &[u8]) -> Option<Vec<u8>> {
             }
             DEFINE_ABBREVIATION => {
                 let operands = reader.abbreviation().ok()?;
-                // The name's own depends on its characters, yet must hold its place in the list.
+                // The name's abbreviation depends on its characters. A constant one takes its
+                // place, so that the later ones keep their numbers.
                 if operands.first() == Some(&Operand::Literal(NAME_RECORD)) {
                     out.fixed(DEFINE_ABBREVIATION, ID_WIDTH);
                     out.variable(1, 5);

@@ -112,7 +112,7 @@ proptest! {
         let mut keys = [kernels, b"\xadamdhsa.printf\x90".to_vec()];
         keys.rotate_left(printf_first.into());
         let note = [&[0x82], &keys.concat()[..]].concat();
-        prop_assert_eq!(kernel::count_in_metadata(&note).unwrap(), usize::from(count));
+        prop_assert_eq!(code_object::count_in_metadata(&note).unwrap(), usize::from(count));
         exercise::metadata(&note);
     }
 }

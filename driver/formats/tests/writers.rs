@@ -3,6 +3,7 @@
 use std::fs::File;
 
 use super::scratch::{SOURCE, Scratch, typed, with_source};
+use crate::formats::bundle::embed::EmbedError;
 use crate::formats::*;
 
 const CLANGS: [u32; 3] = [15, 19, 22];

@@ -13,7 +13,7 @@ fn is_on(standard: &str, lists: &str, name: &str) -> bool {
 }
 
 fn warnings(standard: &str, lists: &str) -> Vec<String> {
-    resolve(standard, lists).unwrap().warnings.iter().map(Warning::to_string).collect()
+    resolve(standard, lists).unwrap().warnings
 }
 
 #[test]

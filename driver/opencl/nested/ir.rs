@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::fmt;
 
 use crate::demangle::source_name;
+use crate::formats::llvm_ir::{self, field, unescaped};
 
 /// cc1 flags for IR that keeps every call and has lines. The fake map puts `__local` variables in
 /// address space 3 on CPUs too.
@@ -62,21 +63,19 @@ pub fn nested_calls(ir: &str) -> Vec<NestedCall> {
 impl<'a> Module<'a> {
     fn parse(ir: &'a str) -> Self {
         let mut module = Self::default();
-        let mut current = None;
-        for line in ir.lines() {
-            if line.starts_with("define ") {
-                current = globals(line).next();
-                if let Some(name) = current {
-                    let function = module.functions.entry(name).or_default();
-                    function.is_kernel |= line.contains("!kernel_arg_addr_space");
-                }
-            } else if line == "}" {
-                current = None;
-            } else if let Some(function) = current.and_then(|it| module.functions.get_mut(it)) {
+        for definition in llvm_ir::definitions(ir) {
+            let (head, body) = definition.split_once('\n').unwrap_or((definition, ""));
+            let Some(name) = globals(head).next() else { continue };
+            let function = module.functions.entry(name).or_default();
+            function.is_kernel |= head.contains("!kernel_arg_addr_space");
+            for line in body.lines() {
                 for name in globals(line) {
                     function.uses.entry(name).or_insert(field(line, "!dbg "));
                 }
-            } else if line.starts_with('@') && line.contains(" addrspace(3) global ") {
+            }
+        }
+        for line in ir.lines().filter(|line| line.starts_with(['@', '!'])) {
+            if line.starts_with('@') && line.contains(" addrspace(3) global ") {
                 if let Some((kernel, variable)) = globals(line).next().and_then(owner) {
                     module.locals.entry(kernel).or_default().push(variable);
                 }
@@ -95,7 +94,8 @@ impl<'a> Module<'a> {
             let last = chain[chain.len() - 1];
             if let Some(variables) = self.locals.get(last).filter(|_| last != kernel) {
                 found.push(NestedCall {
-                    place: self.functions[kernel].uses[chain[1]].and_then(|it| self.place(it)),
+                    place: self.functions[kernel].uses[chain[1]]
+                        .and_then(|location| self.place(location)),
                     chain: chain.iter().map(|name| source_name(name)).collect(),
                     variables: variables.clone(),
                 });
@@ -121,18 +121,9 @@ impl<'a> Module<'a> {
     }
 }
 
-/// The names after each `@` in `line`.
+/// The globals that `line` names, with a kernel's body under the kernel's own name.
 fn globals(line: &str) -> impl Iterator<Item = &str> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.$-".contains(c);
-    let names = line.split('@').skip(1).filter_map(move |rest| match rest.strip_prefix('"') {
-        Some(quoted) => quoted.split('"').next(),
-        None => rest.split(|c| !is_plain(c)).next(),
-    });
-    names.map(|name| name.strip_prefix(BODY_PREFIX).unwrap_or(name))
-}
-
-fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
-    line.split_once(key)?.1.split([',', ')', ' ']).next()
+    llvm_ir::globals(line).map(|name| name.strip_prefix(BODY_PREFIX).unwrap_or(name))
 }
 
 /// The kernel and the variable in `kernel.variable`, or in `_ZZ6kernelE8variable` from C++.
@@ -140,17 +131,4 @@ fn owner(symbol: &str) -> Option<(String, String)> {
     let name = source_name(symbol);
     let (kernel, variable) = name.split_once("::").or_else(|| name.split_once('.'))?;
     Some((kernel.into(), variable.into()))
-}
-
-/// LLVM writes a byte outside printable ASCII as `\` and two hexadecimal digits.
-fn unescaped(text: &str) -> String {
-    let mut parts = text.split('\\');
-    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
-    for part in parts {
-        match part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(2))),
-            None => bytes.extend(part.bytes()),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -6,5 +6,5 @@
 mod ir;
 mod scan;
 
-pub use ir::{IR_FLAGS, NestedCall, nested_calls};
+pub use ir::{IR_FLAGS, nested_calls};
 pub use scan::Sources;

@@ -58,29 +58,31 @@ impl Sources {
     /// the compiler skips or among the system's headers, which hold no kernels.
     pub fn include(&mut self, name: &Path, from: &Path) {
         let dirs = self.include_dirs.iter().map(PathBuf::as_path).chain([from]);
-        let found: Vec<_> = dirs.map(|dir| dir.join(name)).filter(|it| it.is_file()).collect();
+        let found: Vec<_> = dirs.map(|dir| dir.join(name)).filter(|path| path.is_file()).collect();
         for path in found {
             self.add_file(&path);
         }
     }
 
     fn add_text(&mut self, text: &[u8], folder: &Path) {
-        let tokens: Line = lexer::tokens(&lexer::decode(text)).map(String::from).collect();
-        for line in tokens.split(|token| token == "\n").map(<[String]>::to_vec) {
-            match line.as_slice() {
-                [hash, directive, name, body @ ..] if hash == "#" && directive == "define" => {
-                    self.macros.entry(name.clone()).or_default().push(body.to_vec());
+        let text = lexer::decode(text);
+        let tokens: Vec<_> = lexer::tokens(&text).collect();
+        let owned = |tokens: &[&str]| Line::from_iter(tokens.iter().map(|&token| token.into()));
+        for line in tokens.split(|&token| token == "\n") {
+            match *line {
+                ["#", "define", name, ref body @ ..] => {
+                    self.macros.entry(name.into()).or_default().push(owned(body));
                 }
-                [hash, directive, name @ ..] if hash == "#" && directive.starts_with("include") => {
-                    match name.concat() {
-                        name if name.starts_with(['"', '<']) => {
-                            self.include(Path::new(name.trim_matches(['"', '<', '>'])), folder);
-                        }
-                        _ => self.incomplete = true,
+                ["#", directive, ref name @ ..] if directive.starts_with("include") => {
+                    let name = name.concat();
+                    if name.starts_with(['"', '<']) {
+                        self.include(Path::new(name.trim_matches(['"', '<', '>'])), folder);
+                    } else {
+                        self.incomplete = true;
                     }
                 }
-                [hash, ..] if hash == "#" => {}
-                _ => self.code.extend(line),
+                ["#", ..] => {}
+                _ => self.code.extend(owned(line)),
             }
         }
     }
@@ -117,7 +119,8 @@ impl Sources {
         let mut declarations = HashMap::new();
         let mut tokens = self.code.iter().map(String::as_str);
         while let Some(word) = tokens.find(|token| kernel_words.contains(token)) {
-            let head: Vec<_> = tokens.by_ref().take_while(|it| !matches!(*it, "{" | ";")).collect();
+            let head: Vec<_> =
+                tokens.by_ref().take_while(|token| !matches!(*token, "{" | ";")).collect();
             let names = called_names(&head)?;
             let is_macro = |name: &str| self.macros.contains_key(name);
             // What follows a macro that has arguments could belong to the next declaration.
@@ -140,7 +143,9 @@ impl Sources {
                 for body in bodies {
                     let body: Vec<_> = body.iter().map(String::as_str).collect();
                     if let Some(at) = body.iter().position(|token| words.contains(token)) {
-                        called_names(&body[at + 1..]).filter(Vec::is_empty)?;
+                        if !called_names(&body[at + 1..])?.is_empty() {
+                            return None;
+                        }
                         words.insert(name);
                     }
                 }

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::line::{Folder, Origin};
 use crate::invocation::Invocation;
 use crate::options::{Arg, Opt};
+use crate::plan::Planner;
 use crate::toolchain::{DUMMY_SOURCE, Toolchain};
 
 /// The options that move clang's folders, beside the target and the sysroot, by how they start.
@@ -18,30 +20,34 @@ const MOVING_OPTIONS: &[&str] = &["--gcc-", "-B", "-m32", "-m64", "-resource-dir
 const LINKER_FOLDERS: &[&str] =
     &["usr/local/lib64", "lib64", "usr/lib64", "usr/local/lib", "lib", "usr/lib"];
 
-pub struct DefaultFolders {
-    /// Clang's, which come straight after those of `-L`.
-    pub early: Vec<PathBuf>,
-    /// ROCm's and the linker's own, which come last.
-    pub late: Vec<PathBuf>,
+/// Adds to the `folders` that the command names those of clang, `LIBRARY_PATH`, ROCm and the linker.
+pub fn add_defaults(planner: &Planner, folders: &mut Vec<Folder>) -> Result<()> {
+    let (invocation, toolchain) = (planner.invocation, planner.toolchain);
+    let listed = invocation.environment.get("LIBRARY_PATH");
+    let listed: Vec<_> = listed.into_iter().flat_map(std::env::split_paths).collect();
+    let mut early = clangs_folders(invocation, toolchain)?;
+    early.retain(|folder| !listed.contains(folder));
+
+    let root = Path::new(invocation.args.value(Opt::Sysroot).unwrap_or("/".as_ref()));
+    let rocm = toolchain.rocm.as_ref().ok().filter(|rocm| !rocm.is_system());
+    let mut late = Vec::from_iter(rocm.and_then(|rocm| rocm.runtime().ok()));
+    // Debian's linker also has a folder for the target, such as `x86_64-linux-gnu`.
+    let mut names = early.iter().filter_map(|folder| folder.file_name());
+    let target = names.find(|name| name.as_bytes().contains_str("-linux-"));
+    late.extend(target.map(|name| root.join("usr/local/lib").join(name)));
+    late.extend(LINKER_FOLDERS.iter().map(|folder| root.join(folder)));
+
+    // Clang's come straight after those of `-L`, and ahead of those of `-Wl,-L`.
+    let default = |path| Folder { path, origin: Origin::Default };
+    let at = folders.iter().take_while(|folder| folder.origin == Origin::Driver).count();
+    folders.splice(at..at, early.into_iter().map(default));
+    folders.extend(listed.into_iter().map(|path| Folder { path, origin: Origin::Driver }));
+    folders.extend(late.into_iter().map(default));
+    Ok(())
 }
 
-impl DefaultFolders {
-    pub fn find(invocation: &Invocation, toolchain: &Toolchain) -> Result<Self> {
-        let early = clangs_folders(invocation, toolchain)?;
-        let root = Path::new(invocation.args.value(Opt::Sysroot).unwrap_or("/".as_ref()));
-        let rocm = toolchain.rocm.as_ref().ok().filter(|rocm| !rocm.is_system());
-        let mut late = Vec::from_iter(rocm.and_then(|rocm| rocm.runtime().ok()));
-        // Debian's linker also has a folder for the target, such as `x86_64-linux-gnu`.
-        let mut names = early.iter().filter_map(|folder| folder.file_name());
-        let target = names.find(|name| name.as_bytes().contains_str("-linux-"));
-        late.extend(target.map(|name| root.join("usr/local/lib").join(name)));
-        late.extend(LINKER_FOLDERS.iter().map(|folder| root.join(folder)));
-        Ok(Self { early, late })
-    }
-}
-
-/// The question leaves out all other options, so that one answer serves most links. If clang
-/// refuses these, the link itself will say so.
+/// The `-L` folders that clang adds. It is asked with only the options that move them, so that one
+/// answer serves most links. If it refuses these, the link itself will say so.
 fn clangs_folders(invocation: &Invocation, toolchain: &Toolchain) -> Result<Vec<PathBuf>> {
     let moves_folders = |arg: &&Arg| {
         matches!(arg.id(), Opt::Target | Opt::Sysroot) || arg.starts_with_any(MOVING_OPTIONS)
@@ -49,11 +55,8 @@ fn clangs_folders(invocation: &Invocation, toolchain: &Toolchain) -> Result<Vec<
     let mut words: Vec<OsString> =
         invocation.args.iter().filter(moves_folders).flat_map(Arg::render).collect();
     words.push(DUMMY_SOURCE.into());
-    let transcript = toolchain.ask(invocation, words)?.unwrap_or_default();
+    let transcript = toolchain.ask(invocation, words)?.accepted().unwrap_or_default();
     let link = transcript.commands.last().into_iter().flatten();
     let folders = link.filter_map(|word| word.as_bytes().strip_prefix(b"-L"));
-    let listed = invocation.environment.get("LIBRARY_PATH");
-    let listed: Vec<_> = listed.into_iter().flat_map(std::env::split_paths).collect();
-    let folders = folders.map(|folder| PathBuf::from(OsStr::from_bytes(folder)));
-    Ok(folders.filter(|folder| !listed.contains(folder)).collect())
+    Ok(folders.map(|folder| OsStr::from_bytes(folder).into()).collect())
 }

@@ -10,32 +10,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::folders::DefaultFolders;
-use super::line::{Folder, LinkerLine, Origin};
+use super::folders;
+use super::line::{Folder, LinkFile, LinkerLine, Origin};
 use super::script::{self, Mention};
 use crate::formats;
-use crate::invocation::{Invocation, word};
-use crate::toolchain::Toolchain;
+use crate::invocation::word;
+use crate::plan::Planner;
 
 /// Every object, bundle and bitcode file has a zero among this many bytes at its start.
 const SNIFFED_BYTES: u64 = 64;
-
-#[derive(Clone, Debug, Default)]
-pub struct LinkFile {
-    /// For a source's object, the source.
-    pub path: PathBuf,
-    /// The arguments that name this file and nothing else.
-    pub positions: Vec<usize>,
-    /// Whether a `-l` found it.
-    pub is_searched: bool,
-    /// Whether it stands under `--whole-archive`.
-    pub is_whole: bool,
-    /// Whether the host's linker takes the shared library beside it instead.
-    pub is_shadowed: bool,
-    pub is_source: bool,
-    /// Whether clang's driver would find it too, and not only the linker.
-    pub clang_finds: bool,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct LinkInputs {
@@ -53,17 +36,11 @@ pub struct LinkInputs {
 }
 
 impl LinkInputs {
-    pub fn find(invocation: &Invocation, toolchain: &Toolchain) -> Result<Self> {
-        let mut line = LinkerLine::read(invocation);
+    pub fn find(planner: &Planner) -> Result<Self> {
+        let mut line = LinkerLine::read(planner.invocation);
         let named = std::mem::take(&mut line.named);
-        let mut search = Search {
-            invocation,
-            toolchain,
-            line,
-            has_default_folders: false,
-            inputs: Self::default(),
-            seen: HashMap::new(),
-        };
+        let (inputs, seen) = (Self::default(), HashMap::new());
+        let mut search = Search { planner, line, has_default_folders: false, inputs, seen };
         for (file, is_static) in named {
             search.add_named(file, is_static)?;
         }
@@ -82,10 +59,9 @@ impl LinkInputs {
 
 /// The search for a link's files.
 struct Search<'a> {
-    invocation: &'a Invocation,
-    toolchain: &'a Toolchain<'a>,
+    planner: &'a Planner<'a>,
     line: LinkerLine,
-    /// Whether the line's folders include the default ones, which take a question to clang.
+    /// Whether the line's folders include the default ones, for which clang must be asked.
     has_default_folders: bool,
     inputs: LinkInputs,
     /// The index of each file so far, by its device and inode.
@@ -97,7 +73,10 @@ impl Search<'_> {
         if !file.is_searched {
             return self.add(file, is_static);
         }
-        self.add_default_folders()?;
+        if !self.has_default_folders {
+            folders::add_defaults(self.planner, &mut self.line.folders)?;
+            self.has_default_folders = true;
+        }
         let found = search(&file, is_static, &self.line.folders);
         if found.is_empty() {
             self.inputs.missing_libraries.push(file.path.clone().into());
@@ -106,7 +85,7 @@ impl Search<'_> {
         found.into_iter().try_for_each(|file| self.add(file, is_static))
     }
 
-    /// What is missing or odd is left for the linker to judge.
+    /// Adds a file, unless it is missing or no regular file, which the linker will report.
     fn add(&mut self, file: LinkFile, is_static: bool) -> Result<()> {
         let files = &mut self.inputs.files;
         if file.is_source {
@@ -119,7 +98,7 @@ impl Search<'_> {
         let index = *self.seen.entry((found.dev(), found.ino())).or_insert(files.len());
         if let Some(earlier) = files.get_mut(index) {
             earlier.positions.extend(file.positions);
-            earlier.is_whole |= file.is_whole;
+            earlier.is_whole_archive |= file.is_whole_archive;
             earlier.is_shadowed &= file.is_shadowed;
             earlier.clang_finds |= file.clang_finds;
             return Ok(());
@@ -147,7 +126,7 @@ impl Search<'_> {
 
     /// A name in a script is sought beside the script, as it is, and then like a library.
     fn scripted_file(&self, script: &LinkFile, name: &OsStr) -> LinkFile {
-        let file = LinkFile { is_whole: script.is_whole, ..LinkFile::default() };
+        let file = LinkFile { is_whole_archive: script.is_whole_archive, ..LinkFile::default() };
         if let Some(library) = name.as_bytes().strip_prefix(b"-l") {
             return LinkFile { path: OsStr::from_bytes(library).into(), is_searched: true, ..file };
         }
@@ -162,22 +141,6 @@ impl Search<'_> {
             Some(path) => LinkFile { path, ..file },
             None => LinkFile { path: word([&":", &name]).into(), is_searched: true, ..file },
         }
-    }
-
-    fn add_default_folders(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.has_default_folders, true) {
-            return Ok(());
-        }
-        let DefaultFolders { early, late } = DefaultFolders::find(self.invocation, self.toolchain)?;
-        let listed = self.invocation.environment.get("LIBRARY_PATH");
-        let listed = listed.into_iter().flat_map(std::env::split_paths);
-        let default = |path| Folder { path, origin: Origin::Default };
-        let folders = &mut self.line.folders;
-        let at = folders.iter().take_while(|folder| folder.origin == Origin::Driver).count();
-        folders.splice(at..at, early.into_iter().map(default));
-        folders.extend(listed.map(|path| Folder { path, origin: Origin::Driver }));
-        folders.extend(late.into_iter().map(default));
-        Ok(())
     }
 }
 

@@ -4,7 +4,6 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::inputs::LinkFile;
 use crate::invocation::{Invocation, Language, word};
 use crate::options::{Arg, Opt, Side, response};
 
@@ -27,10 +26,27 @@ const NOT_INPUTS: &[&str] = &[
     "dependency-file",
 ];
 
+#[derive(Clone, Debug, Default)]
+pub struct LinkFile {
+    /// For a source's object, the source.
+    pub path: PathBuf,
+    /// The arguments that name this file and nothing else.
+    pub positions: Vec<usize>,
+    /// Whether a `-l` found it.
+    pub is_searched: bool,
+    /// Whether it stands under `--whole-archive`.
+    pub is_whole_archive: bool,
+    /// Whether the host's linker takes the shared library beside it instead.
+    pub is_shadowed: bool,
+    pub is_source: bool,
+    /// Whether clang's driver would find it too, and not only the linker.
+    pub clang_finds: bool,
+}
+
 /// The switches that hold from where they stand on the linker's line.
 #[derive(Clone, Copy, Default)]
 struct State {
-    is_whole: bool,
+    is_whole_archive: bool,
     is_static: bool,
 }
 
@@ -75,9 +91,8 @@ impl LinkerLine {
         line.sysroot = args.value(Opt::Sysroot).unwrap_or_default().into();
         let moved = args.iter().filter_map(|arg| long_value(arg, "-working-directory")).next_back();
         line.working_folder = moved.unwrap_or_default().into();
-        line.state.is_static = ["-static", "--static", "-static-pie", "-r"]
-            .iter()
-            .any(|flag| has_word(invocation, flag));
+        let static_flags = ["-static", "--static", "-static-pie", "-r"];
+        line.state.is_static = static_flags.iter().any(|flag| has_word(invocation, flag));
         line.is_relocatable = has_word(invocation, "-r");
         // Clang puts its own -L words first, wherever they were typed.
         for arg in args.iter() {
@@ -86,9 +101,8 @@ impl LinkerLine {
                 line.add_folder(folder, Origin::Driver);
             }
         }
-        let mut inputs = invocation.inputs.iter().peekable();
         for (position, arg) in args.iter().enumerate() {
-            if let Some(input) = inputs.next_if(|input| input.position == position) {
+            if let Some(input) = invocation.input_at(position) {
                 line.add(input.path.as_os_str(), Some(position), false);
                 if let Some((file, _)) = line.named.last_mut() {
                     file.is_source = input.language != Language::LinkerInput;
@@ -133,8 +147,8 @@ impl LinkerLine {
         };
         let Some(option) = after(["--", "-"]) else { return self.add(word, None, false) };
         match option.to_str().unwrap_or_default() {
-            "whole-archive" => self.state.is_whole = true,
-            "no-whole-archive" => self.state.is_whole = false,
+            "whole-archive" => self.state.is_whole_archive = true,
+            "no-whole-archive" => self.state.is_whole_archive = false,
             "Bstatic" | "static" | "dn" | "non_shared" => self.state.is_static = true,
             "Bdynamic" | "dy" | "call_shared" => self.state.is_static = false,
             "r" | "i" | "Ur" | "relocatable" => self.is_relocatable = true,
@@ -172,7 +186,7 @@ impl LinkerLine {
             clang_finds: position.is_some(),
             positions: position.into_iter().collect(),
             is_searched,
-            is_whole: self.state.is_whole,
+            is_whole_archive: self.state.is_whole_archive,
             ..LinkFile::default()
         };
         self.named.push((file, self.state.is_static));

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::inputs::{LinkFile, LinkInputs};
+use super::inputs::LinkInputs;
+use super::line::LinkFile;
 use crate::formats::{self, Contents, Entry, Symbol};
 
 /// The C++ runtime's symbols, by how they start. The C library has the other `__cxa_` ones.
@@ -40,11 +41,11 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// What cannot be read is passed over, for the linker to judge.
+    /// Passes over a file that it cannot read, which the linker will report.
     pub fn of(inputs: &LinkInputs, is_rdc: bool) -> Self {
         let mut survey = Self::default();
         for (index, file) in inputs.files.iter().enumerate().filter(|(_, file)| !file.is_source) {
-            // A hidden archive matters only to device code that came before it.
+            // An archive behind a shared library is read only if there is device code to link.
             if (!file.is_shadowed || is_rdc || !survey.with_device_code.is_empty())
                 && let Ok(bytes) = Contents::open(&file.path)
                 && survey.add_file(file, &bytes)
@@ -98,9 +99,10 @@ impl Survey {
     fn add_symbol(&mut self, Symbol { name, is_defined, is_weak }: Symbol, need: Need) {
         let is_needed = !is_defined && !is_weak;
         if is_hip_function(name) {
-            match is_defined {
-                true => _ = self.defined.insert(name.into()),
-                false => self.used.extend(is_needed.then(|| (name.into(), need))),
+            if is_defined {
+                self.defined.insert(name.into());
+            } else if is_needed {
+                self.used.push((name.into(), need));
             }
         } else if is_needed
             && self.cxx < need
@@ -112,7 +114,7 @@ impl Survey {
     }
 }
 
-/// Libraries such as hipBLAS go on in lower case.
+/// Whether `name` is the HIP runtime's. In libraries such as hipBLAS, lower case follows `hip`.
 fn is_hip_function(name: &[u8]) -> bool {
     match name {
         [b'h', b'i', b'p', next, ..] | [b'_', b'_', b'h', b'i', b'p', next, ..] => {

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use crate::invocation::{Invocation, Language};
-use crate::opencl::{Features, Standard, Target};
+use crate::opencl::{Features, Target};
 use crate::options::{self, Arg, Args, Opt, Side};
-use crate::plan::Plan;
 use crate::toolchain::{TargetId, chosen_gpus};
 
 pub const AMD_TRIPLE: &str = "amdgcn-amd-amdhsa";
 
-/// What a triple gives, by how it starts. Any other gives whatever clang makes of it.
+/// The format of each triple's output, by how the triple starts.
 const FORMATS: &[(&str, Format)] = &[
     (AMD_TRIPLE, Format::CodeObject),
     ("amdgcn--amdhsa", Format::CodeObject),
@@ -21,7 +20,7 @@ const FORMATS: &[(&str, Format)] = &[
     ("nvptx", Format::Ptx),
 ];
 
-/// Beside `--offload-arch`, options that start so describe the host.
+/// The options that are the host's if there is an `--offload-arch`, by how they start.
 const HOST_MACHINE: &[&str] = &["-march=", "-mtune=", "-mcpu=", "-flto", "-ffat-lto-objects"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,13 +42,7 @@ pub struct Pass {
     pub options: Args,
 }
 
-impl Plan {
-    /// The passes that an OpenCL input of this command would get. There is at least one.
-    pub fn opencl_passes(invocation: &Invocation, language: Language) -> Result<Vec<Pass>> {
-        all(invocation, language)
-    }
-}
-
+/// The passes that an input in `language` gets. There is at least one.
 pub fn all(invocation: &Invocation, language: Language) -> Result<Vec<Pass>> {
     let options = invocation.options_for(language);
     let text = |option| options.value(option).map(|value| value.to_string_lossy().into_owned());
@@ -76,16 +69,13 @@ impl Pass {
         gpu: Option<TargetId>,
         options: Args,
     ) -> Result<Self> {
-        let spelling = match options.last_of(&[Opt::ClStandard, Opt::ClStandardAsStd]) {
-            Some(arg) if arg.id() == Opt::ClStandard => arg.value().to_string_lossy().into_owned(),
-            Some(arg) => format!("CL{}", arg.value().to_ascii_uppercase().display()),
-            None if language == Language::OpenClCxx => Standard::DEFAULT_CXX.into(),
-            None => Standard::DEFAULT_C.into(),
-        };
         let lists: Vec<_> = options.iter().flat_map(extension_lists).collect();
         let target = Target { triple: &triple, processor: processor.as_deref() };
-        let features =
-            Features::resolve(Standard::named(&spelling)?, target, lists.iter().map(|it| &**it))?;
+        let features = Features::resolve(
+            language.opencl_standard(&options)?,
+            target,
+            lists.iter().map(String::as_str),
+        )?;
         Ok(Self { triple, processor, gpu, features: features.into(), options })
     }
 
@@ -111,7 +101,9 @@ fn extension_lists(arg: &Arg) -> Vec<String> {
     let values = arg.values.iter().map(|value| value.to_string_lossy());
     match arg.id() {
         Opt::ClExt => values.map(String::from).collect(),
-        Opt::Xclang => values.filter_map(|it| Some(it.strip_prefix("-cl-ext=")?.into())).collect(),
+        Opt::Xclang => {
+            values.filter_map(|own| Some(own.strip_prefix("-cl-ext=")?.into())).collect()
+        }
         _ => Vec::new(),
     }
 }
@@ -122,7 +114,7 @@ fn for_gpu(arg: &Arg, gpu: &TargetId) -> Option<Arg> {
         let is_ours = arg.value() == "device" || arg.value() == &*gpu.to_string();
         let inner = arg.values.get(1..).filter(|_| is_ours)?;
         // Clang explains what is wrong with one that does not parse.
-        return options::parse(inner).map_or(Some(arg.clone()), |mut inner| inner.0.pop());
+        return options::parse(inner).map_or(Some(arg.clone()), |inner| inner.into_vec().pop());
     }
     let typed = arg.display();
     let is_for_host = arg.spec.side == Side::Host

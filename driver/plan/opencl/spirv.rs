@@ -1,134 +1,102 @@
 //! SPIR-V, from LLVM's own back end or through the translator, with the kernels' argument types.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use super::Lowered;
+use super::aux_compile::{self, plan_nested_check};
+use super::describe::DescribeKernels;
+use super::filter::Filter;
+use super::lowered::{self, LoweredPass};
 use super::pass::Pass;
-use super::review::Review;
-use crate::formats::Payload;
-use crate::invocation::{Input, Phase};
-use crate::plan::steps::Destination;
-use crate::plan::{Action, Artifact, FileId, Halt, Kind, Launcher, Outcome, Planner, Word};
+use super::words::lower_pass;
+use crate::graph::{File, Job};
+use crate::invocation::Phase;
+use crate::plan::lower::Compile;
+use crate::plan::tool::Line;
+use crate::plan::{Halt, Planner};
+use crate::tools::{Cc1, FileType, Tool, Word};
 
 const TRANSLATOR: &str = "llvm-spirv";
 
 /// Without it, `const uint*` can no longer be told from `int*`.
 const KEEP_TYPES: &str = "--preserve-ocl-kernel-arg-type-metadata-through-string";
 
-impl Planner<'_> {
-    pub(super) fn plan_spirv(
-        &mut self,
-        input: &Input,
-        pass: &Pass,
-        destination: &Destination,
-    ) -> Result<Option<FileId>, Halt> {
-        match self.lower_pass(input, pass, &[], destination) {
-            Ok(lowered) => self.plan_back_end(input, lowered, destination),
-            Err(Halt::Unplannable(reason)) if reason.contains(TRANSLATOR) => {
-                self.plan_translator(input, pass, destination).map(Some)
-            }
-            Err(halt) => Err(halt),
+pub fn plan(planner: &mut Planner, compile: &Compile, pass: &Pass) -> Result<Option<File>, Halt> {
+    match lower_pass(planner, compile, pass, &[]) {
+        Ok(lowered) => plan_back_end(planner, compile, lowered),
+        Err(Halt::UnknownProgram(name)) if name.starts_with(TRANSLATOR) => {
+            plan_translator(planner, compile, pass).map(Some)
         }
-    }
-
-    /// The back end drops the names and types of arguments, so fatcc takes them from bitcode.
-    fn plan_back_end(
-        &mut self,
-        input: &Input,
-        mut lowered: Lowered,
-        destination: &Destination,
-    ) -> Result<Option<FileId>, Halt> {
-        let check = self.plan_nested_check(input, std::slice::from_ref(&lowered))?;
-        let flags = ["-disable-llvm-passes", "-w"];
-        let bitcode = match self.invocation.phase {
-            Phase::Assembly => None,
-            _ => self.plan_aside(input, &lowered, "-emit-llvm-bc", &flags, Review::Quiet)?,
-        };
-        let Some(bitcode) = bitcode else {
-            return Ok(self.plan_passes(input, vec![lowered], destination, check)?.pop());
-        };
-        self.plan.units.push(input.path.display().to_string());
-        lowered.divert("spv");
-        let mut inputs = self.plan_passes(input, vec![lowered], destination, check)?;
-        inputs.push(bitcode);
-        let module = self.add_destination(destination);
-        self.add_job(Action::OpenCl(Step::DescribeKernels), inputs, vec![module]);
-        Ok(Some(module))
-    }
-
-    fn plan_translator(
-        &mut self,
-        input: &Input,
-        pass: &Pass,
-        destination: &Destination,
-    ) -> Result<FileId, Halt> {
-        let translator = self.find_translator(pass)?;
-        let is_text = self.invocation.phase == Phase::Assembly;
-        let mut lowered = self.lower_pass(input, pass, &["-emit-llvm"], destination)?;
-        // The translator reads only bitcode, even where it writes text.
-        for word in lowered.commands().flatten().filter(|word| *word == "-emit-llvm") {
-            *word = "-emit-llvm-bc".into();
-        }
-        lowered.divert("bc");
-        let check = self.plan_nested_check(input, std::slice::from_ref(&lowered))?;
-        let bitcode = self.plan_passes(input, vec![lowered], destination, check)?;
-        let mut words = vec![Word::Input(0), KEEP_TYPES.into()];
-        words.extend(is_text.then(|| "--spirv-tools-dis".into()));
-        words.extend(["-o".into(), Word::Output(0)]);
-        let (command, module) =
-            (self.command(Kind::Generate, translator, words), self.add_destination(destination));
-        self.add_job(Action::Run(command), bitcode, vec![module]);
-        Ok(module)
-    }
-
-    /// Looks in the folders of `-B`, beside clang and on `PATH`, first for this release's own.
-    fn find_translator(&self, pass: &Pass) -> Result<PathBuf> {
-        let (clang, environment) = (&self.toolchain.clang, &self.invocation.environment);
-        let release = clang.version.0;
-        let given = pass.options.iter().filter(|arg| arg.display().starts_with("-B"));
-        let path = std::env::split_paths(environment.get("PATH").unwrap_or(OsStr::new("")));
-        let folders: Vec<PathBuf> = given
-            .map(|arg| environment.cwd.join(arg.value()))
-            .chain(clang.home.clone())
-            .chain(clang.path.parent().map(Path::to_owned))
-            .chain(path.filter(|folder| folder.is_absolute()))
-            .collect();
-        let names = [format!("{TRANSLATOR}-{release}"), TRANSLATOR.into()];
-        let mut paths = names.iter().flat_map(|name| folders.iter().map(move |it| it.join(name)));
-        paths.find(|path| path.is_file()).with_context(|| {
-            format!(
-                "clang {release} needs {} to write SPIR-V, and it is neither beside clang nor on \
-                 PATH; install it, or set FATCC_CLANG to clang 22 or later, which needs none",
-                names[0]
-            )
-        })
+        Err(halt) => Err(halt),
     }
 }
 
-#[derive(Clone, Debug)]
-pub enum Step {
-    /// Adds to SPIR-V (input 0) what bitcode (input 1) says of the kernels' arguments.
-    DescribeKernels,
+/// The back end drops the names and types of arguments, so fatcc takes them from bitcode.
+fn plan_back_end(
+    planner: &mut Planner,
+    compile: &Compile,
+    mut pass: LoweredPass,
+) -> Result<Option<File>, Halt> {
+    let input = compile.input;
+    let checks = plan_nested_check(planner, input, std::slice::from_ref(&pass));
+    let flags = ["-disable-llvm-passes", "-w", "-emit-llvm-bc"];
+    let makes_binary = pass.last().map(Cc1::output_type) == Some(FileType::Object);
+    let bitcode = makes_binary
+        .then(|| aux_compile::plan(planner, input, &pass, &flags, Filter::Quiet))
+        .flatten();
+    let Some(bitcode) = bitcode else {
+        return Ok(lowered::plan(planner, compile, vec![pass], checks)?.pop());
+    };
+    planner.start_unit(&input.path);
+    pass.divert("spv");
+    let mut inputs = lowered::plan(planner, compile, vec![pass], checks)?;
+    inputs.push(bitcode);
+    let module = compile.output_file(FileType::SpirV);
+    planner.add(Job::builtin(DescribeKernels, inputs, vec![module.clone()]));
+    Ok(Some(module))
 }
 
-impl Step {
-    pub fn verb(&self) -> &'static str {
-        "describe kernels"
-    }
+fn plan_translator(planner: &mut Planner, compile: &Compile, pass: &Pass) -> Result<File, Halt> {
+    let translator = find_translator(planner, pass)?;
+    let mut pass = lower_pass(planner, compile, pass, &["-emit-llvm"])?;
+    // The translator reads only bitcode, even where it writes text.
+    pass.commands().for_each(|cc1| cc1.replace("-emit-llvm", &["-emit-llvm-bc"]));
+    pass.divert("bc");
+    let checks = plan_nested_check(planner, compile.input, std::slice::from_ref(&pass));
+    let inputs = lowered::plan(planner, compile, vec![pass], checks)?;
+    let mut line = Line { words: vec![Word::input(0), KEEP_TYPES.into()], inputs };
+    line.add_words((planner.invocation.phase == Phase::Assembly).then_some("--spirv-tools-dis"));
+    line.add_words(["-o".into(), Word::output(FileType::SpirV)]);
+    let module = compile.output_file(FileType::SpirV);
+    planner.add(line.into_job(
+        planner.invocation,
+        translator,
+        Tool::SpirvTranslator,
+        Some(module.clone()),
+    ));
+    Ok(module)
+}
 
-    pub fn run(&self, inputs: &[Artifact], launcher: &dyn Launcher) -> Result<Outcome> {
-        let [spirv, bitcode] = inputs else {
-            bail!("a job of fatcc's own has the wrong inputs; please report this")
-        };
-        let (code, bitcode) = (spirv.read()?, bitcode.read()?);
-        // Under an option such as `-Xclang -ast-dump`, neither is what its name says.
-        let described = match (Payload::identify(&code)?, Payload::module(&bitcode)?) {
-            (Payload::SpirV, Some(module)) => launcher.keep(module.describe_in_spirv(&code)?)?,
-            _ => spirv.clone(),
-        };
-        Ok(Outcome::success(vec![described]))
-    }
+/// Looks in the folders of `-B`, beside clang and on `PATH`, first for this release's own.
+fn find_translator(planner: &Planner, pass: &Pass) -> Result<PathBuf> {
+    let (clang, environment) = (&planner.toolchain.clang, &planner.invocation.environment);
+    let release = clang.version.0;
+    let given = pass.options.iter().filter(|arg| arg.display().starts_with("-B"));
+    let path = std::env::split_paths(environment.get("PATH").unwrap_or_default());
+    let folders: Vec<PathBuf> = given
+        .map(|arg| environment.cwd.join(arg.value()))
+        .chain(clang.home.clone())
+        .chain(clang.path.parent().map(Path::to_owned))
+        .chain(path.filter(|folder| folder.is_absolute()))
+        .collect();
+    let names = [format!("{TRANSLATOR}-{release}"), TRANSLATOR.into()];
+    let mut paths = names.iter().flat_map(|name| folders.iter().map(move |dir| dir.join(name)));
+    paths.find(|path| path.is_file()).with_context(|| {
+        format!(
+            "clang {release} needs {} to write SPIR-V, and it is neither beside clang nor on \
+             PATH; install it, or set FATCC_CLANG to clang 22 or later, which needs none",
+            names[0]
+        )
+    })
 }

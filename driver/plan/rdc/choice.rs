@@ -6,26 +6,32 @@ use anyhow::{Context, Result, bail};
 
 use super::objects::Object;
 use crate::formats::{self, Symbol};
+use crate::plan::link::Link;
 use crate::toolchain::TargetId;
 
 /// How the names of the fat binary and of its handle start. Clang 15 adds nothing to them.
 pub const BUNDLE_SYMBOL: &str = "__hip_fatbin";
 pub const HANDLE_SYMBOL: &str = "__hip_gpubin_handle";
 
-/// Every unit defines one of these, with or without code.
+/// Every translation unit defines one of these, with or without code.
 const UNIT_SYMBOL: &str = "__hip_cuid_";
 
 /// An object whose device code no earlier link has taken.
-pub struct Unit<'a> {
+pub struct Candidate<'a> {
     pub object: &'a Object<'a>,
     /// Whether the host's linker will take the object.
     pub is_taken: bool,
 }
 
-impl Unit<'_> {
+impl Candidate<'_> {
     /// Whether its host code hands kernels or variables to the runtime.
     pub fn registers(&self) -> bool {
         bundle_symbols(self.object).next().is_some()
+    }
+
+    /// Whether it registers, or has no host code to tell by.
+    pub fn may_launch(&self) -> bool {
+        self.registers() || self.object.host.is_empty()
     }
 
     /// The symbols of its code for `gpu`, or failing that for another.
@@ -40,48 +46,57 @@ impl Unit<'_> {
     }
 }
 
-/// The units of a link, in the order in which clang gives them to lld.
-pub fn units<'a>(objects: &'a [Object<'a>], roots: &[Vec<u8>]) -> Result<Vec<Unit<'a>>> {
+pub fn of_link<'a>(link: &Link, objects: &'a [Object]) -> Result<Vec<Candidate<'a>>> {
+    if link.is_device_only {
+        Ok(all_candidates(objects))
+    } else {
+        candidates(objects, &link.inputs.roots)
+    }
+}
+
+/// The candidates of a host's link, in the order in which clang gives them to lld.
+pub fn candidates<'a>(objects: &'a [Object<'a>], roots: &[Vec<u8>]) -> Result<Vec<Candidate<'a>>> {
     let linked = linked_bundles(objects)?;
     let is_linked = |object| {
         let mut names = bundle_symbols(object).peekable();
         names.peek().is_some() && names.all(|symbol| linked.contains(symbol.name))
     };
-    let hosts = objects.iter().map(|object| match object.stored.file.is_shadowed {
-        true => (&[][..], true),
-        false => (&object.symbols[..], object.is_lazy()),
-    });
-    let taken = match objects.iter().any(|object| object.is_lazy() && !object.code.is_empty()) {
-        true => resolve(&hosts.collect::<Vec<_>>(), roots),
-        false => vec![true; objects.len()],
-    };
-    let units = objects.iter().zip(taken).map(|(object, is_taken)| Unit { object, is_taken });
-    Ok(in_order(units.filter(|unit| !is_linked(unit.object))))
+    let mut taken = vec![true; objects.len()];
+    if objects.iter().any(|object| object.is_lazy() && !object.code.is_empty()) {
+        let hosts = objects.iter().map(|object| {
+            let is_shadowed = object.stored.file.is_shadowed;
+            if is_shadowed { (&[][..], true) } else { (&object.symbols[..], object.is_lazy()) }
+        });
+        taken = resolve(&hosts.collect::<Vec<_>>(), roots);
+    }
+    let all = objects.iter().zip(taken).map(|(object, is_taken)| Candidate { object, is_taken });
+    Ok(in_order(all.filter(|candidate| !is_linked(candidate.object))))
 }
 
-/// The units of a link of device code alone. With no host code to go by, it takes them all.
-pub fn all_units<'a>(objects: &'a [Object<'a>]) -> Vec<Unit<'a>> {
-    in_order(objects.iter().map(|object| Unit { object, is_taken: true }))
+/// The candidates of a link of device code alone. With no host code to go by, it takes them all.
+pub fn all_candidates<'a>(objects: &'a [Object<'a>]) -> Vec<Candidate<'a>> {
+    in_order(objects.iter().map(|object| Candidate { object, is_taken: true }))
 }
 
-/// Those of `units` that have device code, each once, as clang orders them.
-fn in_order<'a>(units: impl Iterator<Item = Unit<'a>>) -> Vec<Unit<'a>> {
-    let mut units: Vec<_> = units.filter(|unit| !unit.object.code.is_empty()).collect();
-    units.sort_by_key(|Unit { object, .. }| {
+/// Those of `all` that have device code, each once, as clang orders them.
+fn in_order<'a>(all: impl Iterator<Item = Candidate<'a>>) -> Vec<Candidate<'a>> {
+    let mut candidates: Vec<_> = all.filter(|each| !each.object.code.is_empty()).collect();
+    candidates.sort_by_key(|Candidate { object, .. }| {
         (object.is_member(), object.is_member() && !object.stored.file.is_searched)
     });
     // Build systems put one object into several archives, of which the host takes the first.
-    let mut kept: Vec<Unit> = Vec::new();
+    let mut kept: Vec<Candidate> = Vec::new();
     let mut by_size = HashMap::<usize, Vec<usize>>::new();
-    for unit in units {
-        let bytes = &*unit.object.stored.bytes;
+    for candidate in candidates {
+        let bytes = &*candidate.object.stored.bytes;
         let alike = by_size.entry(bytes.len()).or_default();
-        let twin = alike.iter().find(|&&index| *kept[index].object.stored.bytes == *bytes);
-        match twin.filter(|_| unit.object.is_member()) {
-            Some(&index) => kept[index].is_taken |= unit.is_taken,
+        let is_copy = |&&index: &&usize| *kept[index].object.stored.bytes == *bytes;
+        let original = if candidate.object.is_member() { alike.iter().find(is_copy) } else { None };
+        match original {
+            Some(&index) => kept[index].is_taken |= candidate.is_taken,
             None => {
                 alike.push(kept.len());
-                kept.push(unit);
+                kept.push(candidate);
             }
         }
     }
@@ -104,16 +119,16 @@ fn linked_bundles<'a>(objects: &'a [Object]) -> Result<HashSet<&'a [u8]>> {
     // Clang 15 gives every fat binary one name, so a program can have only one.
     let shared = BUNDLE_SYMBOL.as_bytes();
     let with_shared = |is_defined| {
-        let is_it = move |symbol: &Symbol| symbol.name == shared && symbol.is_defined == is_defined;
-        objects().filter(move |object| object.symbols.iter().any(is_it))
+        let fits = move |symbol: &Symbol| symbol.name == shared && symbol.is_defined == is_defined;
+        objects().filter(move |object| object.symbols.iter().any(fits))
     };
     let Some(first) = with_shared(true).next() else { return Ok(linked) };
-    let mut rivals = with_shared(true).chain(with_shared(false).filter(|it| !it.code.is_empty()));
-    let Some(rival) = rivals.find(|it| !std::ptr::eq(it.stored.file, first.stored.file)) else {
-        return Ok(linked);
-    };
+    let has_code = |object: &Object| !object.code.is_empty();
+    let mut rivals = with_shared(true).chain(with_shared(false).filter(|object| has_code(object)));
+    let is_rival = |object: &&Object| !std::ptr::eq(object.stored.file, first.stored.file);
+    let Some(rival) = rivals.find(is_rival) else { return Ok(linked) };
     // A static library keeps its device code, so all of it can be linked afresh.
-    if with_shared(true).all(Object::is_lazy) && with_shared(false).all(|it| !it.code.is_empty()) {
+    if with_shared(true).all(Object::is_lazy) && with_shared(false).all(has_code) {
         linked.remove(shared);
         return Ok(linked);
     }
@@ -126,17 +141,23 @@ fn linked_bundles<'a>(objects: &'a [Object]) -> Result<HashSet<&'a [u8]>> {
     )
 }
 
-/// The GPUs that all of `units` have code for, or failing that those of the first.
-pub fn common_gpus(units: &[Unit]) -> Vec<TargetId> {
-    let all: BTreeSet<_> = units.iter().flat_map(|unit| unit.object.gpus()).collect();
+/// The GPUs that all of `candidates` have code for, or failing that those of the first.
+pub fn common_gpus(candidates: &[Candidate]) -> Vec<TargetId> {
     let shared_by = |only_taken: bool| -> Vec<TargetId> {
-        let units = || units.iter().filter(|unit| unit.is_taken || !only_taken);
-        let is_shared = |gpu: &&TargetId| units().all(|unit| unit.object.code_for(gpu).is_some());
-        let is_named = |gpu: &&TargetId| units().any(|it| it.object.gpus().any(|own| own == *gpu));
-        all.iter().copied().filter(is_shared).filter(is_named).cloned().collect()
+        let counted = candidates.iter().filter(|candidate| candidate.is_taken || !only_taken);
+        let objects: Vec<_> = counted.map(|candidate| candidate.object).collect();
+        let named: BTreeSet<_> = objects.iter().flat_map(|object| object.gpus()).collect();
+        let is_shared = |gpu: &&TargetId| objects.iter().all(|each| each.code_for(gpu).is_some());
+        named.into_iter().filter(is_shared).cloned().collect()
     };
-    let first = units.iter().take(1).flat_map(|unit| unit.object.gpus()).cloned().collect();
+    let first = candidates.iter().take(1).flat_map(|first| first.object.gpus()).cloned().collect();
     [shared_by(false), shared_by(true)].into_iter().find(|gpus| !gpus.is_empty()).unwrap_or(first)
+}
+
+/// The GPUs that any object which the host's linker takes has code for.
+pub fn taken_gpus(candidates: &[Candidate]) -> BTreeSet<TargetId> {
+    let taken = candidates.iter().filter(|candidate| candidate.is_taken);
+    taken.flat_map(|candidate| candidate.object.gpus()).cloned().collect()
 }
 
 /// What lld gets for one GPU.
@@ -148,27 +169,27 @@ pub struct Choice<'a> {
 }
 
 /// With `takes_all`, every member of an archive is linked, as clang 19 does.
-pub fn choose<'a>(units: &[Unit<'a>], gpu: &TargetId, takes_all: bool) -> Result<Choice<'a>> {
-    let symbols = units.iter().map(|unit| unit.device_symbols(gpu)).collect::<Result<Vec<_>>>()?;
-    let reach = |is_root: &dyn Fn(&Unit) -> bool| {
-        let objects = units.iter().zip(&symbols).map(|(unit, own)| (&own[..], !is_root(unit)));
+pub fn choose<'a>(all: &[Candidate<'a>], gpu: &TargetId, takes_all: bool) -> Result<Choice<'a>> {
+    let symbols = all.iter().map(|each| each.device_symbols(gpu)).collect::<Result<Vec<_>>>()?;
+    let reach = |is_root: &dyn Fn(&Candidate) -> bool| {
+        let objects = all.iter().zip(&symbols).map(|(each, own)| (&own[..], !is_root(each)));
         resolve(&objects.collect::<Vec<_>>(), &[])
     };
     // Nothing on the device refers to a kernel, so clang 15 loses one that lies in an archive.
-    let is_launched =
-        |unit: &Unit| unit.is_taken && (unit.registers() || unit.object.host.is_empty());
-    let reached = reach(&|unit| !unit.object.is_member());
-    let needed = reach(&|unit| !unit.object.is_member() || is_launched(unit));
+    let is_launched = |candidate: &Candidate| candidate.is_taken && candidate.may_launch();
+    let reached = reach(&|candidate| !candidate.object.is_member());
+    let needed = reach(&|candidate| !candidate.object.is_member() || is_launched(candidate));
     let mut choice = Choice::default();
-    for (index, unit) in units.iter().enumerate() {
-        let object = unit.object;
+    for (index, candidate) in all.iter().enumerate() {
+        let object = candidate.object;
         if object.code_for(gpu).is_none() {
-            let is_own = |it: &Symbol| !it.is_weak && !it.name.starts_with(UNIT_SYMBOL.as_bytes());
-            let has_code = symbols[index].iter().any(|it| it.is_defined && is_own(it));
-            if needed[index] && (object.is_member() || has_code || unit.registers()) {
-                return Err(lack(&object.stored.title(), object.gpus(), gpu));
+            let has_code = symbols[index].iter().any(|own| {
+                own.is_defined && !own.is_weak && !own.name.starts_with(UNIT_SYMBOL.as_bytes())
+            });
+            if needed[index] && (object.is_member() || has_code || candidate.registers()) {
+                return Err(lack(&object.stored.title(), object.gpus().collect(), gpu));
             }
-        } else if takes_all || !object.is_member() || (is_launched(unit) && !reached[index]) {
+        } else if takes_all || !object.is_member() || (is_launched(candidate) && !reached[index]) {
             choice.eager.push(object);
         } else {
             choice.lazy.push(object);
@@ -177,19 +198,9 @@ pub fn choose<'a>(units: &[Unit<'a>], gpu: &TargetId, takes_all: bool) -> Result
     Ok(choice)
 }
 
-/// Whether code for `own` runs on `gpu`. A feature that it leaves open suits either setting.
-pub fn serves(own: &TargetId, gpu: &TargetId) -> bool {
-    own.processor == gpu.processor
-        && own.features.iter().all(|(name, on)| gpu.features.get(name) == Some(on))
-}
-
 /// The error for a file that has code for the GPUs `own`, but not for `gpu`.
-pub fn lack<'a>(
-    title: &str,
-    own: impl Iterator<Item = &'a TargetId>,
-    gpu: &TargetId,
-) -> anyhow::Error {
-    let own: Vec<_> = own.map(TargetId::to_string).collect();
+pub fn lack(title: &str, own: Vec<&TargetId>, gpu: &TargetId) -> anyhow::Error {
+    let own: Vec<_> = own.into_iter().map(TargetId::to_string).collect();
     anyhow::anyhow!(
         "'{title}' has device code for {} but not for {gpu}; compile it with --offload-arch={gpu}, or \
          link with --offload-arch={}",
@@ -205,22 +216,23 @@ fn resolve(objects: &[(&[Symbol], bool)], roots: &[Vec<u8>]) -> Vec<bool> {
         return taken;
     }
     let mut definers = HashMap::new();
-    for are_lazy in [false, true] {
-        for (index, (symbols, _)) in objects.iter().enumerate().filter(|(_, it)| it.1 == are_lazy) {
-            for symbol in symbols.iter().filter(|symbol| symbol.is_defined) {
-                definers.entry(symbol.name).or_insert(index);
-            }
+    let (eager, lazy): (Vec<_>, Vec<_>) = (0..objects.len()).partition(|&index| taken[index]);
+    for &index in eager.iter().chain(&lazy) {
+        for symbol in objects[index].0.iter().filter(|symbol| symbol.is_defined) {
+            definers.entry(symbol.name).or_insert(index);
         }
     }
     let uses = |index: usize| {
-        objects[index].0.iter().filter(|it| !it.is_defined && !it.is_weak).map(|it| it.name)
+        let needs = objects[index].0.iter().filter(|symbol| !symbol.is_defined && !symbol.is_weak);
+        needs.map(|symbol| symbol.name)
     };
     let mut wanted: Vec<_> = roots.iter().map(Vec::as_slice).collect();
-    wanted.extend((0..objects.len()).filter(|&index| taken[index]).flat_map(uses));
+    wanted.extend(eager.into_iter().flat_map(uses));
     while let Some(name) = wanted.pop() {
         if let Some(&index) = definers.get(name)
-            && !std::mem::replace(&mut taken[index], true)
+            && !taken[index]
         {
+            taken[index] = true;
             wanted.extend(uses(index));
         }
     }

@@ -1,12 +1,12 @@
 //! A link's files, taken apart into objects, each with its host's and its GPUs' code.
 
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::choice::serves;
-use crate::formats::{self, Contents, Entry, Symbol};
-use crate::plan::link::inputs::LinkFile;
+use crate::formats::{self, Contents, Entry, Member, Symbol};
+use crate::plan::link::LinkFile;
 use crate::plan::link::survey::{is_hip_code, is_shared};
 use crate::toolchain::TargetId;
 
@@ -29,18 +29,15 @@ impl<'a> Stored<'a> {
     }
 
     fn add_file(all: &mut Vec<Self>, file: &'a LinkFile, bytes: &'a [u8]) -> formats::Result<()> {
-        let mut add = |member, mut bytes: Contents<'a>| {
-            if formats::is_compressed(&bytes) {
-                bytes = Contents::Owned(formats::decompress(&bytes)?.plain);
-            }
-            all.push(Self { file, member, bytes });
-            Ok(())
-        };
         if !formats::is_archive(bytes) {
-            return add(None, Contents::Borrowed(bytes));
+            all.push(Self { file, member: None, bytes: decompressed(Contents::Borrowed(bytes))? });
+            return Ok(());
         }
-        formats::archive_members(&file.path, bytes)?
-            .try_for_each(|member| member.and_then(|it| add(Some(it.name), it.bytes)))
+        for member in formats::archive_members(&file.path, bytes)? {
+            let Member { name, bytes } = member?;
+            all.push(Self { file, member: Some(name), bytes: decompressed(bytes)? });
+        }
+        Ok(())
     }
 
     /// Its name for messages, such as `lib/libfft.a(plan.o)`.
@@ -51,19 +48,20 @@ impl<'a> Stored<'a> {
 
     /// Its name in an archive. It has no folder, so that a build elsewhere shares the cache.
     pub fn name(&self) -> OsString {
-        let path = self.member.map_or(&*self.file.path, std::path::Path::new);
+        let path = self.member.map_or(&*self.file.path, Path::new);
         let path = if self.file.is_source { &path.with_extension("o") } else { path };
         path.file_name().unwrap_or("object".as_ref()).into()
     }
 
     /// The host's code, and the entries that lie in or beside it.
     pub fn parts(&self) -> Result<(&[u8], Vec<Entry<'_>>)> {
-        let parts = match formats::is_plain(&self.bytes) {
-            true => formats::read_plain(&self.bytes).map(|(entries, _)| {
+        let parts = if formats::is_plain(&self.bytes) {
+            formats::read_plain(&self.bytes).map(|(entries, _)| {
                 let host = entries.iter().find(|entry| entry.is_host());
                 (host.map_or(&[][..], |host| host.payload), entries)
-            }),
-            false => formats::rdc_entries(&self.bytes).map(|entries| (&*self.bytes, entries)),
+            })
+        } else {
+            formats::rdc_entries(&self.bytes).map(|entries| (&*self.bytes, entries))
         };
         parts.with_context(|| format!("in '{}'", self.title()))
     }
@@ -104,7 +102,7 @@ impl<'a> Object<'a> {
 
     /// Whether the linker takes it only to resolve a symbol.
     pub fn is_lazy(&self) -> bool {
-        self.is_member() && (!self.stored.file.is_whole || self.stored.file.is_shadowed)
+        self.is_member() && (!self.stored.file.is_whole_archive || self.stored.file.is_shadowed)
     }
 
     pub fn is_member(&self) -> bool {
@@ -125,4 +123,30 @@ impl<'a> Object<'a> {
     pub fn gpus(&self) -> impl Iterator<Item = &TargetId> {
         self.code.iter().map(|(gpu, _)| gpu)
     }
+}
+
+pub fn decompressed(bytes: Contents) -> formats::Result<Contents> {
+    let is_compressed = formats::is_compressed(&bytes);
+    Ok(if is_compressed { Contents::Owned(formats::decompress(&bytes)?.plain) } else { bytes })
+}
+
+/// Whether code for `own` runs on `gpu`. A feature that it leaves open suits either setting.
+pub fn serves(own: &TargetId, gpu: &TargetId) -> bool {
+    own.processor == gpu.processor
+        && own.features.iter().all(|(name, on)| gpu.features.get(name) == Some(on))
+}
+
+/// Gives `look` the objects in `files`. Those of sources do not exist yet, and are empty.
+pub fn with_objects<T>(files: &[LinkFile], look: impl FnOnce(&[Object]) -> Result<T>) -> Result<T> {
+    let mut contents = Vec::new();
+    for LinkFile { path, is_source, .. } in files {
+        let bytes = if *is_source { Ok(Contents::Borrowed(b"")) } else { Contents::open(path) };
+        contents.push(bytes.with_context(|| format!("cannot read '{}'", path.display()))?);
+    }
+    look(&Object::all(&Stored::all(files, &contents)?)?)
+}
+
+/// Whether clang looks for device code in a lone object, which it decides by the extension.
+pub fn is_object_to_clang(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "o" || extension == "obj")
 }

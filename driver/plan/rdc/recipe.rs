@@ -1,6 +1,6 @@
 //! Asks clang how it would link device code.
 //!
-//! The question is about one stand-in source, so that its answer serves every link with the same
+//! The question is about one dummy source, so that its answer serves every link with the same
 //! options.
 
 use std::ffi::{OsStr, OsString};
@@ -10,7 +10,8 @@ use crate::formats::EntryId;
 use crate::invocation::{Language, Stage};
 use crate::options::Opt;
 use crate::plan::{Halt, Planner};
-use crate::toolchain::{BundleStep, DUMMY_SOURCE, TargetId, Transcript};
+use crate::toolchain::{BundleStep, DUMMY_SOURCE, Probed, TargetId, Toolchain, Transcript};
+use crate::tools::Cc1;
 
 /// Options that would change the shape of the answer, but not lld's work.
 const LEFT_OUT: &[Opt] = &[
@@ -23,7 +24,7 @@ const LEFT_OUT: &[Opt] = &[
     Opt::EmitLlvm,
 ];
 
-/// The stand-in is never compiled, and any real source has had its own warnings.
+/// The dummy source needs no headers or libraries, and any real source has had its own warnings.
 const OWN_WORDS: &[&str] = &[
     "-fgpu-rdc",
     "--no-offload-new-driver",
@@ -56,11 +57,9 @@ impl Recipe {
     pub fn takes_all(&self) -> bool {
         self.links.iter().all(|link| link.after.iter().any(|word| word == "--no-whole-archive"))
     }
-}
 
-impl Planner<'_> {
-    pub(super) fn recipe(&self, gpus: &[TargetId]) -> Result<Recipe, Halt> {
-        let (invocation, toolchain) = (self.invocation, self.toolchain);
+    pub fn find(planner: &Planner, gpus: &[TargetId]) -> Result<Self, Halt> {
+        let (invocation, toolchain) = (planner.invocation, planner.toolchain);
         let options = invocation.options_for(Language::Hip);
         // Objects link without ROCm's headers and libraries.
         let mut words = toolchain.rocm_flags(invocation, Language::Hip, gpus).unwrap_or_default();
@@ -69,9 +68,12 @@ impl Planner<'_> {
         }
         words.extend(gpus.iter().map(|gpu| format!("--offload-arch={gpu}").into()));
         words.extend(OWN_WORDS.iter().map(OsString::from));
-        let transcript = toolchain.ask(invocation, words)?.map_err(Halt::Rejected)?;
+        let transcript = match toolchain.ask(invocation, words)? {
+            Probed::Accepted(transcript) => transcript,
+            Probed::Rejected(messages) => return Err(Halt::Rejected(messages)),
+        };
         let unknown = || Halt::Unplannable("clang's device link has an unknown shape".into());
-        let mut recipe = self.read_recipe(&transcript).ok_or_else(unknown)?;
+        let mut recipe = Self::read(toolchain, &transcript).ok_or_else(unknown)?;
         for link in &mut recipe.links {
             if !(link.lld.is_absolute() && link.lld.is_file()) {
                 link.lld = toolchain.clang.lld(&invocation.environment)?;
@@ -80,35 +82,34 @@ impl Planner<'_> {
         Ok(recipe)
     }
 
-    fn read_recipe(&self, transcript: &Transcript) -> Option<Recipe> {
+    fn read(toolchain: &Toolchain, transcript: &Transcript) -> Option<Self> {
         let commands = || transcript.commands.iter().map(Vec::as_slice);
-        let mut bundles = commands().filter_map(|it| self.toolchain.bundle_step(it.get(1..)?));
+        let mut bundles =
+            commands().filter_map(|line| BundleStep::parse(line.get(1..)?, &toolchain.clang));
         let bundle = bundles.find(|step| step.alignment.is_some())?;
-        let maker = |path: &OsStr| commands().find(|it| value(it, "-o") == Some(path));
+        let maker = |path: &OsStr| {
+            commands().find(|line| line.windows(2).any(|pair| pair == ["-o".as_ref(), path]))
+        };
         let mut links = Vec::new();
         for (id, code_object) in bundle.ids.iter().zip(&bundle.inputs).skip(1) {
             let [lld, args @ ..] = maker(code_object)? else { return None };
             let at = args.iter().rposition(|word| word == "-o")?;
             let (before, [_, _, input, after @ ..]) = args.split_at(at) else { return None };
-            if value(before, "-flavor")? != "gnu" || maker(input)?.get(1)? != "-cc1" {
+            if before.get(..2)? != ["-flavor", "gnu"] || maker(input)?.get(1)? != "-cc1" {
                 return None;
             }
+            let gpu = EntryId(id).target()?.parse().ok()?;
             links.push(GpuLink {
-                gpu: EntryId(id).target()?.parse().ok()?,
+                gpu,
                 lld: lld.into(),
                 before: before.into(),
                 after: after.into(),
             });
         }
-        let host_triple = commands().find_map(|it| value(it, "-aux-triple").filter(is_host))?;
-        Some(Recipe { links, host_triple: host_triple.to_str()?.into(), bundle })
+        let mut triples =
+            commands().filter_map(Cc1::parse).map(|cc1| cc1.text("-aux-triple").into_owned());
+        let host_triple =
+            triples.find(|triple| !triple.is_empty() && !triple.starts_with("amdgcn"))?;
+        Some(Self { links, host_triple, bundle })
     }
-}
-
-fn is_host(triple: &&OsStr) -> bool {
-    !triple.as_encoded_bytes().starts_with(b"amdgcn")
-}
-
-fn value<'a>(words: &'a [OsString], option: &str) -> Option<&'a OsStr> {
-    words.windows(2).rfind(|pair| pair[0] == option).map(|pair| &*pair[1])
 }

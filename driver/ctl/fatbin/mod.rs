@@ -1,0 +1,4 @@
+//! The view of a file's device code that `inspect`, `extract`, `bundle` and `thin` share.
+
+pub mod device;
+pub mod input;

@@ -1,0 +1,277 @@
+//! Takes one job a stage further.
+//!
+//! ```text
+//! look up -> offer to the next speed-up -> [its jobs run] -> guard -> store -> deliver
+//!    |           ^           |                                 |        ^         ^
+//!    |           +-----------|------------ fall back ----------+        |         |
+//!    |                       +-- none is left: run it -------------------+         |
+//!    +-- hit ----------------------------------------------------------------------+
+//! ```
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::launcher::JobLauncher;
+use super::log::Log;
+use super::setup::Setup;
+use super::task::{Attempt, End, Pending, Replaced, Role, Stage, Step};
+use super::verdict::{self, Objection};
+use super::{clock, verify};
+use crate::cache::{Cache, Fallback, Mark, Memo, Provenance};
+use crate::graph::{Artifact, Job, Launcher, Op, Outcome};
+use crate::reason::{Cause, Reason};
+use crate::remote::worker;
+use crate::speedup::{Continuation, Offer, Site};
+use crate::store::Counter;
+use crate::tools::Command;
+
+pub struct Runner<'a, 'l> {
+    pub setup: &'a Setup<'a>,
+    pub job: &'a Job,
+    pub role: Role,
+    pub inputs: &'a [Artifact],
+    pub launcher: &'a JobLauncher<'l>,
+}
+
+impl Runner<'_, '_> {
+    pub fn run(&self, stage: Stage, children: Vec<(End, Log)>) -> Result<Step> {
+        let mut step = match (&self.job.op, stage) {
+            (_, Stage::Replaced(outcome)) => outcome.into(),
+            (Op::Builtin(builtin), _) => {
+                let contents = builtin.run(self.inputs, self.launcher)?;
+                let outputs = self.job.outputs.iter().zip(contents);
+                let outputs = outputs.map(|(file, content)| Artifact { kind: file.kind, content });
+                Outcome::success(outputs.collect()).into()
+            }
+            (Op::Run(command), Stage::Start) => self.start(command)?,
+            (Op::Run(command), Stage::Preparing(attempt, go_on)) => {
+                for (_, log) in children {
+                    self.launcher.log().add_part(log);
+                }
+                self.offer(command, attempt, Some(go_on))?
+            }
+            (Op::Run(command), Stage::Rewritten(attempt, pending)) => {
+                self.conclude(command, attempt, pending, children)?
+            }
+        };
+        if let Step::End(End::Ran(outcome, _), _) = &mut step {
+            self.launcher.deliver(outcome)?;
+        }
+        Ok(step)
+    }
+
+    fn start(&self, command: &Arc<Command>) -> Result<Step> {
+        let plainly = || Ok(self.launcher.launch(command, self.inputs)?.into());
+        let bypass = |reason: &Reason| {
+            self.count(Counter::BYPASS);
+            self.launcher.explain_why("not cached", reason);
+            plainly()
+        };
+        let cache = match (self.setup.cache, &self.role) {
+            (_, Role::Substitute { history, next }) => {
+                let (history, provenance) = (Arc::clone(history), Provenance::default());
+                return self.offer(
+                    command,
+                    Attempt { memo: None, history, next: *next, provenance },
+                    None,
+                );
+            }
+            (None, _) => return plainly(),
+            _ if command.is_driver() => return plainly(),
+            (Some(Err(fault)), _) => return bypass(fault),
+            (Some(Ok(cache)), _) => cache,
+        };
+        let mut memo = match Memo::open(cache, command, self.inputs) {
+            Ok(memo) => memo,
+            Err(reason) => return bypass(&reason),
+        };
+        let accepts = &|mark: &Mark| self.accept(mark);
+        let miss = match memo.find(accepts) {
+            Ok(entry) => {
+                self.count(Counter::HIT);
+                self.launcher.explain("hit");
+                let (outcome, made_with) = entry.restore(self.launcher)?;
+                self.verify(command, (&outcome, &made_with), &mut memo)?;
+                return Ok(outcome.into());
+            }
+            Err(miss) => miss,
+        };
+        if let Err(reason) = memo.begin() {
+            return bypass(&reason);
+        }
+        self.launcher.explain_why("missed", &miss);
+        if let Some(entry) = memo.fetch(accepts, self.launcher) {
+            let (outcome, made_with) = entry.restore(self.launcher)?;
+            self.verify(command, (&outcome, &made_with), &mut memo)?;
+            let (manifest, provenance) =
+                (memo.track(&outcome), Provenance { made_with, ..Default::default() });
+            memo.store(&outcome, &provenance, manifest, self.launcher);
+            return Ok(outcome.into());
+        }
+        let history = Arc::new(memo.history().clone());
+        let mut attempt =
+            Attempt { memo: Some(memo), history, next: 0, provenance: Provenance::default() };
+        if let Some(veto) = &attempt.history.veto {
+            self.launcher.explain_why("no speed-up", veto);
+            attempt.next = self.setup.speedups.len();
+        }
+        self.offer(command, attempt, None)
+    }
+
+    /// Offers the job to the speed-ups that are left, and runs it if none takes it.
+    fn offer(
+        &self,
+        command: &Command,
+        mut attempt: Attempt,
+        mut go_on: Option<Continuation>,
+    ) -> Result<Step> {
+        let Setup { graph, settings, speedups, .. } = self.setup;
+        while let (Some(speedup), Some(cache)) =
+            (speedups.get(attempt.next), self.setup.open_cache())
+        {
+            self.launcher.require_needed()?;
+            let site = Site {
+                job: self.job,
+                graph,
+                history: &attempt.history,
+                cache,
+                settings,
+                is_preview: false,
+            };
+            let offer = match (go_on.take(), attempt.history.against(speedup.name())) {
+                (Some(go_on), _) => go_on(&site),
+                (None, Some(reason)) => Err(reason),
+                (None, None) => speedup.rewrite(&site),
+            };
+            if let Ok(Offer::Prepare(jobs, go_on)) = offer {
+                let jobs = jobs.into_iter().map(|job| (job, Role::Part)).collect();
+                return Ok(Step::Wait(jobs, Stage::Preparing(attempt, go_on).into()));
+            }
+            attempt.next += 1;
+            match offer {
+                Ok(Offer::Rewrite(rewrite)) => {
+                    return Ok(Step::rewrite(speedup.name(), *rewrite, Some(attempt)));
+                }
+                Err(reason) => {
+                    self.launcher.explain_why(&format!("no {}", speedup.name()), &reason)
+                }
+                Ok(_) => {}
+            }
+        }
+        let workers = self.setup.open_cache().map(Arc::as_ref).and_then(Cache::workers);
+        let outcome =
+            match (workers.filter(|_| worker::suits(command, self.inputs)), &mut attempt.memo) {
+                (Some(server), Some(memo)) => {
+                    let outcome =
+                        worker::run(server, memo.tool(), command, self.inputs, self.launcher)?;
+                    self.verify(command, (&outcome, &[]), memo)?;
+                    outcome
+                }
+                _ => self
+                    .launcher
+                    .launch(clock::watched(command).as_ref().unwrap_or(command), self.inputs)?,
+            };
+        self.store(command, attempt, outcome, Vec::new())
+    }
+
+    /// Accepts a rewrite whose jobs have ended, or falls back.
+    fn conclude(
+        &self,
+        command: &Command,
+        attempt: Option<Attempt>,
+        pending: Pending,
+        children: Vec<(End, Log)>,
+    ) -> Result<Step> {
+        let mark = pending.mark.clone();
+        match (verdict::judge(self.job, pending, children, self.launcher), attempt) {
+            (Ok((outcome, inner, replaced)), Some(mut attempt)) => {
+                attempt.provenance.made_with.extend([mark].into_iter().chain(inner.made_with));
+                attempt.provenance.fallbacks.extend(inner.fallbacks);
+                self.store(command, attempt, outcome, replaced)
+            }
+            (Ok((outcome, inner, replaced)), None) => {
+                Ok(Step::End(End::Ran(outcome, inner), replaced))
+            }
+            (Err(Objection::End(end)), _) => Ok((*end).into()),
+            (Err(Objection::FallBack(reason)), attempt) => {
+                self.fall_back(&reason);
+                let Some(mut attempt) = attempt else {
+                    return Ok(Step::Wait(Vec::new(), Stage::Start.into()));
+                };
+                attempt.provenance.fallbacks.push(Fallback { speedup: mark.speedup, reason });
+                self.offer(command, attempt, None)
+            }
+        }
+    }
+
+    /// Ends an attempt. A substitute only hands its outcome on.
+    fn store(
+        &self,
+        command: &Command,
+        Attempt { memo, mut provenance, .. }: Attempt,
+        mut outcome: Outcome,
+        mut replaced: Vec<Replaced>,
+    ) -> Result<Step> {
+        let Some(mut memo) = memo else {
+            return Ok(Step::End(End::Ran(outcome, provenance), replaced));
+        };
+        let reads_clock = clock::may_be_read(command, &outcome);
+        let manifest = if reads_clock {
+            Err(Cause::Untrackable.because("it reads the date or the time"))
+        } else if outcome.succeeded() {
+            memo.track(&outcome)
+        } else {
+            Err(Cause::Failure.because("it failed"))
+        };
+        match manifest.as_ref().err().filter(|reason| reason.cause != Cause::Failure) {
+            Some(reason) => {
+                // What a speed-up took from the cache holds only for files that can be tracked.
+                if reads_clock || provenance.made_with.iter().any(|mark| mark.state.is_some()) {
+                    self.fall_back(reason);
+                    for later in replaced.drain(..) {
+                        self.launcher.log().add_part(later.log);
+                    }
+                    (outcome, provenance.made_with) =
+                        (self.launcher.launch(command, self.inputs)?, Vec::new());
+                }
+                self.count(Counter::BYPASS);
+                self.launcher.explain_why("not cached", reason);
+            }
+            None => self.count(Counter::MISS),
+        }
+        if !provenance.made_with.is_empty() {
+            self.verify(command, (&outcome, &provenance.made_with), &mut memo)?;
+        }
+        memo.store(&outcome, &provenance, manifest, self.launcher);
+        Ok(Step::End(End::Ran(outcome, provenance), replaced))
+    }
+
+    fn fall_back(&self, reason: &Reason) {
+        if let Some(cache) = self.setup.open_cache() {
+            cache.store.count(Counter::FALLBACK);
+        }
+        self.launcher.explain_why("ran again plainly", reason);
+    }
+
+    fn accept(&self, mark: &Mark) -> Result<(), Reason> {
+        let Setup { graph, settings, speedups, .. } = self.setup;
+        let speedup = speedups.iter().find(|speedup| speedup.name() == mark.speedup);
+        let speedup =
+            speedup.ok_or(Cause::Setting.because("an unknown speed-up made its result"))?;
+        speedup.accept(mark, settings, graph.unit(self.job.unit))
+    }
+
+    fn verify(&self, command: &Command, made: (&Outcome, &[Mark]), memo: &mut Memo) -> Result<()> {
+        if !self.setup.settings.verify {
+            return Ok(());
+        }
+        verify::verify(command, self.inputs, made, memo, self.launcher)
+    }
+
+    fn count(&self, counter: Counter) {
+        if let (Role::Own, Some(cache)) = (&self.role, self.setup.open_cache()) {
+            cache.store.count(counter);
+        }
+    }
+}

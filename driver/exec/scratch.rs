@@ -1,0 +1,157 @@
+//! The process's temporary folder. It is made on first use, so a full cache hit needs none.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tempfile::TempDir;
+
+use super::interrupt::{self, Unfinished};
+use crate::graph::Content;
+use crate::invocation::Environment;
+
+const PREFIX: &str = "fatcc-run-";
+
+/// Names the running kernel, which alone is sure to see a lock on a folder.
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+
+/// After this long, a folder of another machine or an earlier boot is taken to be abandoned.
+const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// The largest file that stays in memory, and the most that all such files take together.
+const SMALL_FILE: usize = 1 << 20;
+const MEMORY_BUDGET: usize = 8 << 20;
+
+/// Leaves room for a number within the 255 bytes of a file's name.
+const LONGEST_NAME: usize = 200;
+
+pub struct Scratch {
+    parent: PathBuf,
+    folder: OnceLock<io::Result<Folder>>,
+    files: AtomicUsize,
+    in_memory: AtomicUsize,
+}
+
+struct Folder {
+    folder: TempDir,
+    /// Tells other processes that the folder is in use.
+    _lock: File,
+    _unfinished: Unfinished,
+}
+
+impl Scratch {
+    pub fn new(environment: &Environment) -> Self {
+        let named = ["TMPDIR", "TMP", "TEMP"].iter().find_map(|name| environment.path(name));
+        let parent = environment.cwd.join(named.unwrap_or("/tmp".into()));
+        Self { parent, folder: OnceLock::new(), files: 0.into(), in_memory: 0.into() }
+    }
+
+    pub fn folder(&self) -> Result<&Path> {
+        match self.folder.get_or_init(|| Folder::new(&self.parent)) {
+            Ok(made) => Ok(made.folder.path()),
+            Err(error) => Err(anyhow!(
+                "cannot make a folder in '{}': {}; set TMPDIR to one that you may write to",
+                self.parent.display(),
+                io::Error::from(error.kind())
+            )),
+        }
+    }
+
+    /// A new path, which ends with `name`.
+    pub fn path(&self, name: &str) -> Result<PathBuf> {
+        let mut fitting =
+            (name.len().saturating_sub(LONGEST_NAME)..).filter_map(|at| name.get(at..));
+        let number = self.files.fetch_add(1, Ordering::Relaxed);
+        Ok(self.folder()?.join(format!("{number}-{}", fitting.next().unwrap_or_default())))
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let path = self.path(name)?;
+        let _postponed = interrupt::postpone();
+        fs::write(&path, bytes).with_context(|| {
+            format!("cannot write to '{}'; make room, or set TMPDIR", self.parent.display())
+        })?;
+        Ok(path)
+    }
+
+    /// Holds `bytes` until the process ends.
+    pub fn keep(&self, bytes: Vec<u8>) -> Result<Content> {
+        let charge = || self.in_memory.fetch_add(bytes.len(), Ordering::Relaxed);
+        if bytes.len() <= SMALL_FILE && charge() < MEMORY_BUDGET {
+            return Ok(Content::Memory(bytes.into()));
+        }
+        Ok(Content::Disk(self.write("kept", &bytes)?))
+    }
+
+    /// `text` with each temporary path cut down to its name, which is the same in every run.
+    pub fn without_paths(&self, text: Vec<u8>) -> Vec<u8> {
+        let Some(Ok(made)) = self.folder.get() else { return text };
+        let folder = [made.folder.path().as_os_str().as_encoded_bytes(), b"/"].concat();
+        let (mut plain, mut rest) = (Vec::new(), &text[..]);
+        while let Some(at) = memchr::memmem::find(rest, &folder) {
+            plain.extend(&rest[..at]);
+            rest = &rest[at + folder.len()..];
+            let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            rest = rest[digits..].strip_prefix(b"-").unwrap_or(rest);
+        }
+        [&plain, rest].concat()
+    }
+}
+
+impl Folder {
+    fn new(parent: &Path) -> io::Result<Self> {
+        let boot = fs::read_to_string(BOOT_ID).unwrap_or_default();
+        let prefix = format!("{PREFIX}{boot:.8}-");
+        sweep(parent, &prefix);
+        let _postponed = interrupt::postpone();
+        loop {
+            let private = fs::Permissions::from_mode(0o700);
+            let folder =
+                tempfile::Builder::new().prefix(&prefix).permissions(private).tempdir_in(parent)?;
+            // Another process may sweep it away before it is locked.
+            let lock = match File::open(folder.path()) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                opened => opened?,
+            };
+            let _ = lock.lock();
+            if folder.path().exists() {
+                return Ok(Self {
+                    _unfinished: Unfinished::new(folder.path()),
+                    folder,
+                    _lock: lock,
+                });
+            }
+        }
+    }
+}
+
+/// Removes the folders of this user's processes that were killed outright.
+///
+/// Machines may share `parent` and not its locks, so only a folder whose name starts with
+/// `own_prefix` is known to be free when it can be locked.
+fn sweep(parent: &Path, own_prefix: &str) {
+    let user = rustix::process::geteuid().as_raw();
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let is_old = |meta: &fs::Metadata| {
+            let age = meta.modified().ok().and_then(|time| time.elapsed().ok());
+            age.is_some_and(|age| age > ABANDONED_AFTER)
+        };
+        if name.as_bytes().starts_with(PREFIX.as_bytes())
+            && let Ok(meta) = entry.metadata()
+            && meta.is_dir()
+            && meta.uid() == user
+            && (name.as_bytes().starts_with(own_prefix.as_bytes()) || is_old(&meta))
+            && let Ok(folder) = File::open(entry.path())
+            && folder.try_lock().is_ok()
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}

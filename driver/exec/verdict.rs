@@ -1,0 +1,89 @@
+//! Judges a rewrite whose jobs have ended.
+
+use super::launcher::JobLauncher;
+use super::log::Log;
+use super::task::{End, Pending, Replaced};
+use crate::cache::Provenance;
+use crate::graph::{Job, Outcome};
+use crate::reason::{Cause, Reason};
+use crate::speedup::Guard;
+
+pub enum Objection {
+    /// The job must do without the speed-up.
+    FallBack(Reason),
+    /// The job would end in the same way without it.
+    End(Box<End>),
+}
+
+/// What the rewrite has made of `job`, and of the later jobs that it replaces. `children` are the
+/// substitute and then the followers, whose logs go to the job's.
+pub fn judge(
+    job: &Job,
+    Pending { guard, replaces, .. }: Pending,
+    children: Vec<(End, Log)>,
+    launcher: &JobLauncher,
+) -> Result<(Outcome, Provenance, Vec<Replaced>), Objection> {
+    let (ends, logs): (Vec<_>, Vec<_>) = children.into_iter().unzip();
+    let is_own: Vec<_> = replaces.iter().map(Option::is_none).collect();
+    let mut verdict = assemble(job, ends, &is_own, guard, launcher);
+    let mut logs = logs.into_iter();
+    if let Err(Objection::FallBack(_)) = verdict {
+        for mut log in logs.by_ref() {
+            log.row.notes.push("discarded".into());
+            launcher.log().add_part(log);
+        }
+    }
+    launcher.log().merge(logs.next().unwrap_or_default());
+    let mut followers =
+        verdict.as_mut().map(|made| std::mem::take(&mut made.2)).unwrap_or_default().into_iter();
+    let mut replaced = Vec::new();
+    for (later, log) in replaces.into_iter().zip(logs) {
+        match later.zip(followers.next()) {
+            Some((job, outcome)) => replaced.push(Replaced { job, outcome, log }),
+            None => launcher.log().add_part(log),
+        }
+    }
+    verdict.map(|(outcome, provenance, _)| (outcome, provenance, replaced))
+}
+
+/// The job's outcome, how the substitute's came about, and the followers' outcomes. `is_own` tells
+/// of each follower whether its outputs are the job's.
+fn assemble(
+    job: &Job,
+    ends: Vec<End>,
+    is_own: &[bool],
+    guard: Guard,
+    launcher: &JobLauncher,
+) -> Result<(Outcome, Provenance, Vec<Outcome>), Objection> {
+    let fall_back = |why: &str| Err(Objection::FallBack(Cause::Failure.because(why)));
+    let mut ends = ends.into_iter();
+    let (mut outcome, provenance) = match ends.next().unwrap_or(End::Skipped(None)) {
+        End::Ran(outcome, provenance) => (outcome, provenance),
+        other => return Err(Objection::End(other.into())),
+    };
+    let mut followers = Vec::new();
+    if !matches!(outcome.status.code(), Some(0 | 1)) {
+        return fall_back("it crashed");
+    }
+    let has_succeeded = outcome.succeeded();
+    for (end, &is_own) in ends.zip(is_own).filter(|_| has_succeeded) {
+        let follower = match end {
+            End::Ran(follower, _) if follower.succeeded() => follower,
+            End::Ran(..) => return fall_back("a later stage failed"),
+            End::Skipped(_) => return Err(Objection::End(End::Skipped(Some(outcome)).into())),
+            End::Error(error) => {
+                return Err(error.downcast().map_or_else(
+                    |error| Objection::End(End::Error(error).into()),
+                    Objection::FallBack,
+                ));
+            }
+        };
+        for output in follower.outputs.iter().filter(|_| is_own) {
+            outcome.set(output.clone());
+        }
+        followers.push(follower);
+    }
+    outcome.outputs.retain(|output| job.output(output.kind).is_some());
+    guard(&mut outcome, &followers, launcher).map_err(Objection::FallBack)?;
+    Ok((outcome, provenance, followers))
+}

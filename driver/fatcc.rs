@@ -1,0 +1,124 @@
+//! The `fatcc` program: reads a command line, plans it and executes the plan.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+
+use crate::diagnostics::DiagnosticPrinter;
+use crate::exec::{self, CpuSemaphore, Reporter, Setup, interrupt};
+use crate::graph::{Graph, Job, Quoting, command_line};
+use crate::invocation::{Invocation, Personality, Program};
+use crate::options::{Opt, help};
+use crate::personality::{Platform, hipcc, hipconfig, nvcc, read_invocation, rocm_shims, version};
+use crate::plan::plan_command;
+use crate::session::{PROBING, Session};
+use crate::stdout::print;
+use crate::toolchain::Toolchain;
+
+/// Runs `fatcc`, under whichever name, on the process's command line.
+pub fn main() -> ExitCode {
+    exec::find_jobserver();
+    let mut words = std::env::args_os();
+    let program = Program::from_path(&words.next().unwrap_or_default());
+    let mut printer = DiagnosticPrinter { name: program.name.clone(), color: false };
+    let outcome = drive(program, words.collect(), &mut printer);
+    interrupt::yield_to_signal();
+    outcome.unwrap_or_else(|error| {
+        printer.error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+/// Does what the program's name asks for, and answers the queries that need no plan.
+fn drive(
+    program: Program,
+    mut words: Vec<OsString>,
+    printer: &mut DiagnosticPrinter,
+) -> Result<ExitCode> {
+    let mut session = Session::new()?;
+    interrupt::watch()?;
+    ensure!(session.environment.get(PROBING).is_none(), "fatcc is not the real clang");
+    if program.personality == Personality::Hipconfig {
+        return hipconfig::run(&session, &words);
+    }
+    if program.is_hipcc() && Platform::find(&session)? == Platform::NVIDIA {
+        return nvcc::run(&session, words);
+    }
+    if program.personality == Personality::LinkerHelper {
+        hipcc::take_clang_folder(&mut words, &mut session.environment);
+    }
+    let hipcc_words = program.is_hipcc().then(|| words.clone());
+    let invocation = read_invocation(&session, program, words)?;
+    printer.color = invocation.wants_color(io::stderr().is_terminal());
+    if invocation.args.has(Opt::Help) {
+        print(help::overview(&printer.name).as_bytes())?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let toolchain = session.toolchain(&invocation.args)?;
+    if hipcc::answer_queries(&invocation, &toolchain)? {
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(words) = hipcc_words {
+        hipcc::introduce(&invocation, &toolchain, &words)?;
+        if let Some(code) = hipcc::run_through_launcher(&invocation)? {
+            return Ok(code);
+        }
+    }
+    build(&session, &invocation, &toolchain, printer)
+}
+
+/// Plans the command, and prints the plan or executes it.
+fn build(
+    session: &Session,
+    invocation: &Invocation,
+    toolchain: &Toolchain,
+    printer: &DiagnosticPrinter,
+) -> Result<ExitCode> {
+    let args = &invocation.args;
+    if args.has(Opt::PrintTargets) && args.has(Opt::Verbose) {
+        let root = rocm_shims::root_for_cmake(toolchain, &session.environment);
+        printer.write(&root.unwrap_or_default());
+    }
+    let plan = plan_command(invocation, toolchain, printer.color)?;
+    if args.has(Opt::Verbose) || args.has(Opt::DryRun) {
+        printer.write(&plan.banner);
+    }
+    for diagnostic in &plan.diagnostics {
+        printer.say(diagnostic.level, &diagnostic.message);
+    }
+    printer.relay(&plan.clang_messages);
+    if plan.has_failed() {
+        return Ok(ExitCode::FAILURE);
+    }
+    let Session { environment, settings, cache, scratch, .. } = session;
+    let cpus = CpuSemaphore::new(invocation.job_limit()?.or(settings.jobs), environment);
+    let setup = Setup::new(&plan.graph, settings, cache.as_ref(), scratch, cpus);
+    if args.has(Opt::DryRun) {
+        for argv in exec::preview(&setup) {
+            printer.write(&command_line(&argv, Quoting::Always));
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut reporter = Reporter::new(printer, settings, args.has(Opt::Verbose));
+    exec::run(&setup, &mut reporter);
+    let code = reporter.finish(cache_warning(session, &plan.graph).as_deref());
+    // Build tools look for clang's own words, so fatcc's come after them.
+    if args.has(Opt::Version) && code == ExitCode::SUCCESS {
+        print(&version::describe(invocation, toolchain))?;
+    }
+    Ok(code)
+}
+
+/// What went wrong with the cache. Its absence is not worth a warning if the user has no home
+/// folder to keep one in, or if no job could have used it.
+fn cache_warning(session: &Session, graph: &Graph) -> Option<String> {
+    let fault = match session.cache.as_ref()? {
+        Ok(cache) => return cache.server.as_ref()?.warning().map(str::to_owned),
+        Err(fault) => fault,
+    };
+    let is_cacheable = |job: &Job| job.command().is_some_and(|command| !command.is_driver());
+    let is_missed = session.settings.cache_dir.is_some() && graph.jobs.iter().any(is_cacheable);
+    is_missed.then(|| format!("building without a cache: {fault}"))
+}

@@ -1,0 +1,138 @@
+//! The outer layer of LLVM bitcode: its top-level blocks, and the table that LLVM adds for linkers.
+
+use super::stream::{Block, Record, Stream, text};
+use crate::formats::Result;
+
+pub const MAGIC: &[u8] = b"BC\xc0\xde";
+
+/// The ids of the top-level blocks with the code, the producer, the names and the symbol table.
+pub const MODULE_BLOCK: u64 = 8;
+const IDENTIFICATION_BLOCK: u64 = 13;
+pub const STRINGS_BLOCK: u64 = 23;
+pub const SYMBOLS_BLOCK: u64 = 25;
+
+/// A block at the top level, which starts with two whole words: a header and a length.
+pub struct TopBlock<'a> {
+    pub header: u32,
+    pub id: u64,
+    /// The width of the id that starts each item.
+    pub width: u64,
+    pub body: &'a [u8],
+}
+
+impl<'a> TopBlock<'a> {
+    pub fn open(&self) -> Result<(Stream<'a>, Block)> {
+        Stream::inside(self.id, self.width, self.body)
+    }
+
+    pub fn first_record(&self) -> Result<Option<Record<'a>>> {
+        let (mut stream, mut block) = self.open()?;
+        stream.next_record(&mut block)
+    }
+}
+
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC)
+}
+
+/// The major version of the LLVM that wrote `bitcode`, if it says.
+pub fn bitcode_release(bitcode: &[u8]) -> Option<u32> {
+    let block = blocks(bitcode).next().filter(|block| block.id == IDENTIFICATION_BLOCK)?;
+    let producer = text(&block.first_record().ok()??.values);
+    producer.strip_prefix("LLVM")?.split('.').next()?.parse().ok()
+}
+
+/// The bitcode files that lie end to end in `bytes`, as `ld -r` leaves them in a section.
+pub fn split_bitcode(mut bytes: &[u8]) -> Vec<&[u8]> {
+    let mut files = Vec::new();
+    while !bytes.is_empty() {
+        let end = blocks(bytes).fold(MAGIC.len(), |end, block| end + 8 + block.body.len());
+        let is_followed = bytes.get(end..).is_some_and(is_bitcode);
+        let (file, rest) = bytes.split_at(if is_followed { end } else { bytes.len() });
+        files.push(file);
+        bytes = rest;
+    }
+    files
+}
+
+/// The top-level blocks, up to the first that is cut short or is no block.
+pub fn blocks(bitcode: &[u8]) -> impl Iterator<Item = TopBlock<'_>> {
+    let mut rest = bitcode.strip_prefix(MAGIC).unwrap_or_default();
+    std::iter::from_fn(move || {
+        let header = word(rest, 0).filter(|header| header & 3 == 1)? as u32;
+        let (body, after) = rest.get(8..)?.split_at_checked(word(rest, 4)? * 4)?;
+        rest = after;
+        Some(TopBlock {
+            header,
+            id: (header >> 2 & 0xff).into(),
+            width: (header >> 10).into(),
+            body,
+        })
+    })
+}
+
+/// The symbol table and its strings.
+pub fn tables(bitcode: &[u8]) -> Option<(&[u8], &[u8])> {
+    let record = |id| blocks(bitcode).find(|block| block.id == id)?.first_record().ok()?;
+    Some((record(SYMBOLS_BLOCK)?.blob, record(STRINGS_BLOCK)?.blob))
+}
+
+/// The part of `within` that an offset and a count at `at` describe.
+pub fn range<'a>(record: &[u8], at: usize, within: &'a [u8], item_size: usize) -> Option<&'a [u8]> {
+    within.get(word(record, at)?..)?.get(..word(record, at + 4)? * item_size)
+}
+
+pub fn word(bytes: &[u8], at: usize) -> Option<usize> {
+    Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::{Symbol, global_symbols, with_source_name};
+
+    const SOURCE: &str = r#"
+        int used(void); __attribute__((weak)) int spare; static int hidden;
+        __attribute__((section("odd"))) int own(void) { return used() + hidden++; }"#;
+
+    fn clang(release: u32, line: &str, input: &[u8]) -> Vec<u8> {
+        let words = line.split(' ').chain(["-", "-o", "-"]);
+        let command = duct::cmd(format!("clang-{release}"), words).stdin_bytes(input);
+        command.stdout_capture().run().unwrap().stdout
+    }
+
+    #[test]
+    fn symbols_and_code_survive_a_new_name() {
+        let symbol = |name, is_defined, is_weak| Symbol { name, is_defined, is_weak };
+        let expected = [
+            symbol(b"own", true, false),
+            symbol(b"used", false, false),
+            symbol(b"spare", true, true),
+        ];
+        for release in [15, 19, 22] {
+            let bitcode = clang(release, "-g -c -emit-llvm -x c", SOURCE.as_bytes());
+            assert_eq!(bitcode_release(&bitcode), Some(release));
+            assert_eq!(split_bitcode(&bitcode.repeat(2)), [&bitcode, &bitcode]);
+            let renamed = with_source_name(&bitcode, b"some/other.c").unwrap();
+            assert_eq!(global_symbols(&bitcode).unwrap(), expected);
+            assert_eq!(global_symbols(&renamed).unwrap(), expected);
+            let [old, new] = [bitcode, renamed].map(|bitcode| {
+                String::from_utf8(clang(release, "-S -emit-llvm -x ir", &bitcode)).unwrap()
+            });
+            assert_eq!(new, old.replace(r#"_filename = "-""#, r#"_filename = "some/other.c""#));
+        }
+    }
+
+    #[test]
+    fn damage_causes_no_panic() {
+        let bitcode = clang(19, "-c -emit-llvm -x c", SOURCE.as_bytes());
+        for at in 0..bitcode.len() {
+            let mut flipped = bitcode.clone();
+            flipped[at] ^= 1 << (at % 8);
+            for damaged in [&flipped, &bitcode[..at]] {
+                let _ = (global_symbols(damaged), with_source_name(damaged, b"name"));
+                assert_eq!(split_bitcode(damaged).concat(), damaged);
+            }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! LLVM bitcode.
+
+pub mod file;
+pub mod kernels;
+pub mod source_name;
+mod stream;

@@ -1,0 +1,35 @@
+//! What the executor does for a job that is under way.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::outcome::{Artifact, Content, Outcome};
+use crate::reason::Reason;
+use crate::tools::Command;
+
+pub trait Launcher {
+    /// An error means that the tool could not be run; a tool's own failure is an outcome.
+    fn launch(&self, command: &Command, inputs: &[Artifact]) -> Result<Outcome>;
+
+    /// Waits for a core, as a launch does. The job keeps it until it ends or yields it.
+    fn claim_core(&self) -> Result<()>;
+
+    /// Lets another job have the core, ahead of a wait for something else.
+    fn yield_core(&self);
+
+    /// Whether an earlier pass has failed, so that nobody needs the job any more.
+    fn is_cancelled(&self) -> bool;
+
+    /// Holds `bytes` until the process ends.
+    fn keep(&self, bytes: Vec<u8>) -> Result<Content>;
+
+    /// Puts a file in place atomically.
+    fn publish(&self, path: &Path, bytes: &[u8]) -> Result<()>;
+
+    /// Adds to the job's line under `FATCC_EXPLAIN` and in the trace.
+    fn explain(&self, what: &str);
+
+    /// Explains `what` by `reason`, whose cause the trace records.
+    fn explain_why(&self, what: &str, reason: &Reason);
+}

@@ -1,0 +1,39 @@
+//! The baseline graph, which does what clang would, in units.
+
+use std::path::PathBuf;
+
+use super::job::{Job, JobId, UnitId};
+use crate::tools::Cc1;
+
+#[derive(Default)]
+pub struct Graph {
+    pub units: Vec<Unit>,
+    /// Unit by unit, and each job after those that it waits for.
+    pub jobs: Vec<Job>,
+}
+
+/// A translation unit, or the link. Its jobs report together.
+#[derive(Default)]
+pub struct Unit {
+    pub name: String,
+    /// Why clang gets the whole command, if it does.
+    pub passthrough: Option<String>,
+    /// Under `--cuda-host-only`, the first GPU's front end as it would have been.
+    pub omitted_pass: Option<Cc1>,
+    /// The folder of the chosen ROCm's headers.
+    pub rocm_headers: Option<PathBuf>,
+    /// Whether the user asked for the forced includes to be precompiled.
+    pub precompiles_includes: bool,
+}
+
+impl Graph {
+    pub fn unit(&self, id: UnitId) -> &Unit {
+        &self.units[id.0]
+    }
+
+    pub fn jobs_of(&self, unit: UnitId) -> impl Iterator<Item = (JobId, &Job)> {
+        let first = self.jobs.partition_point(|job| job.unit < unit);
+        let jobs = (first..).map(JobId).zip(&self.jobs[first..]);
+        jobs.take_while(move |(_, job)| job.unit == unit)
+    }
+}

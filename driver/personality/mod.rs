@@ -1,0 +1,14 @@
+//! What fatcc does under the names hipcc and hipconfig, on AMD's platform and on NVIDIA's.
+
+mod cuda;
+pub mod hipcc;
+pub mod hipconfig;
+pub mod nvcc;
+mod nvcc_command;
+mod platform;
+pub mod rocm_shims;
+mod translate;
+pub mod version;
+
+pub use platform::Platform;
+pub use translate::read_invocation;

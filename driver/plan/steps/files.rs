@@ -1,0 +1,94 @@
+//! The files that the steps of one source read and write.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use crate::graph::{File, Place, Target};
+use crate::plan::lower::Compile;
+use crate::toolchain::SCRATCH;
+use crate::tools::{Command, FileType, SearchPath, Slot, Word};
+
+/// Each path that a step writes, with its file and the pass that made it.
+pub type Written = HashMap<OsString, (File, Option<Target>)>;
+
+pub struct SourceFiles<'a> {
+    pub compile: &'a Compile<'a>,
+    pub written: Written,
+    pub stdin: Option<File>,
+    /// Each pass's list of the files that it read.
+    pub header_lists: Vec<File>,
+    pub search: SearchPath,
+}
+
+impl<'a> SourceFiles<'a> {
+    pub fn new(compile: &'a Compile) -> Self {
+        let stdin = compile.input.is_stdin().then(|| File::new(FileType::Other, Place::Stdin));
+        let (written, header_lists, search) = Default::default();
+        Self { compile, written, stdin, header_lists, search }
+    }
+
+    /// Makes the paths in a step symbolic. Returns the files that it reads from earlier steps, the
+    /// path of its output, whose type is `kind`, and the pass that made its first input.
+    pub fn bind(
+        &self,
+        command: &mut Command,
+        kind: FileType,
+    ) -> (Vec<File>, Option<OsString>, Option<Target>) {
+        let (mut inputs, mut output, mut made_for) = (Vec::new(), None, None);
+        let mut follows_o = false;
+        for word in command.words_mut() {
+            let is_output = std::mem::replace(&mut follows_o, word.is("-o")) && !word.is("-");
+            let Some(text) = word.text() else { continue };
+            let is_scratch = text.as_bytes().contains_str(SCRATCH);
+            if is_output {
+                output = Some(text.to_owned());
+                *word = Word::output(kind);
+                continue;
+            }
+            // Only a temporary path is sure to be one when it lies inside a word.
+            let mut read: Vec<_> = if is_scratch {
+                let is_inside = |path: &[u8]| {
+                    path.starts_with_str(SCRATCH) && text.as_bytes().contains_str(path)
+                };
+                self.written.iter().filter(|(path, _)| is_inside(path.as_bytes())).collect()
+            } else {
+                self.written.get_key_value(text).into_iter().collect()
+            };
+            read.sort_by_key(|(path, _)| text.as_bytes().find(path.as_bytes()));
+            for (path, (file, target)) in read {
+                *word = word.with_slot(path, Slot::Input(inputs.len()));
+                inputs.push(file.clone());
+                made_for = made_for.or(target.clone());
+            }
+            if is_scratch {
+                *word = word.with_slot(SCRATCH.as_ref(), Slot::ScratchDir);
+            }
+        }
+        (inputs, output, made_for)
+    }
+
+    /// A temporary file, named after the source and the pass so that people can tell it.
+    pub fn temporary(&self, kind: FileType, target: Option<&Target>, extension: &OsStr) -> File {
+        let stem = self.compile.input.path.file_stem().unwrap_or_default();
+        let target = target.map(|target| format!("-{target}")).unwrap_or_default();
+        File::temporary(kind, format!("{}{target}.{}", stem.display(), extension.display()))
+    }
+
+    /// Adds the file for a path that a step writes.
+    pub fn add(&mut self, kind: FileType, path: OsString, target: Option<Target>) -> File {
+        let is_result = self.compile.output.as_deref() == Some(path.as_ref());
+        let file =
+            if path.as_bytes().starts_with_str(SCRATCH) || (is_result && !self.compile.is_kept) {
+                let extension = Path::new(&path).extension().unwrap_or_default();
+                self.temporary(kind, target.as_ref().filter(|_| !is_result), extension)
+            } else {
+                File::output(kind, &path)
+            };
+        self.written.insert(path, (file.clone(), target));
+        file
+    }
+}

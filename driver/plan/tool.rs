@@ -1,0 +1,55 @@
+//! Puts together a tool's command: its arguments, its input files and its environment.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::graph::{File, Job};
+use crate::invocation::Invocation;
+use crate::tools::{Command, CommandLine, Tool, Variables, Word};
+
+/// The variables that reach a compiler or lld, by how their names start. The rest cannot matter.
+const VARIABLES: &[&str] =
+    &["AMD_", "CC_", "CLANG_", "LD_", "LLD_", "LLVM_", "PWD", "SOURCE_DATE_EPOCH", "TZ"];
+
+/// A tool's arguments, with the files of the plan that they name.
+#[derive(Default)]
+pub struct Line {
+    pub words: Vec<Word>,
+    pub inputs: Vec<File>,
+}
+
+impl Line {
+    pub fn add_words(&mut self, words: impl IntoIterator<Item: Into<Word>>) {
+        self.words.extend(words.into_iter().map(Into::into));
+    }
+
+    pub fn add_inputs(&mut self, files: impl IntoIterator<Item = File>) {
+        for file in files {
+            self.words.push(Word::input(self.inputs.len()));
+            self.inputs.push(file);
+        }
+    }
+
+    /// The words, less those that name a file of the plan.
+    pub fn texts(&self) -> Vec<OsString> {
+        self.words.iter().filter_map(Word::text).map(Into::into).collect()
+    }
+
+    /// The job that runs `program` with this line.
+    pub fn into_job(
+        self,
+        invocation: &Invocation,
+        program: PathBuf,
+        tool: Tool,
+        output: Option<File>,
+    ) -> Job {
+        let mut command = Command::new(program, CommandLine::Tool(tool, self.words));
+        command.variables = variables(invocation, &command);
+        Job::run(command, self.inputs, Vec::from_iter(output))
+    }
+}
+
+/// The variables that `command` sees, or `None` for all, since a plug-in may read any.
+pub fn variables(invocation: &Invocation, command: &Command) -> Option<Variables> {
+    command.require_known_effects().ok().map(|()| invocation.environment.starting_with(VARIABLES))
+}

@@ -1,0 +1,18 @@
+//! The names of fatcc's own warnings, which clang does not know.
+
+use crate::tools::Word;
+
+/// An item of `-cl-ext` has no effect.
+pub const IDLE_ITEM: &str = "cl-ext";
+
+/// A kernel calls a kernel that has `__local` variables.
+pub const NESTED_KERNEL: &str = "nested-kernel-local";
+
+/// Whether `word` is a `-W` option for one of them.
+pub fn is_own_option(word: &Word) -> bool {
+    let Some(name) = word.text().and_then(|text| text.to_str()?.strip_prefix("-W")) else {
+        return false;
+    };
+    let name = name.strip_prefix("no-").unwrap_or(name);
+    [IDLE_ITEM, NESTED_KERNEL].contains(&name.strip_prefix("error=").unwrap_or(name))
+}

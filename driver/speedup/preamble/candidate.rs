@@ -1,0 +1,153 @@
+//! The preambles that a job could use, and the passes that must vouch for them.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::options;
+use super::own::OwnHeaders;
+use super::prefix::{Finder, Prefix};
+use crate::cache::Cache;
+use crate::graph::{Job, Target, Unit};
+use crate::invocation::{PreambleScope, Settings};
+use crate::reason::{Cause, Reason};
+use crate::speedup::rewrite::Site;
+use crate::store::Key;
+use crate::tools::{Cc1, Cc1Option, Class, Command, SearchPath};
+
+/// A source, as all its preambles see it.
+pub struct Source {
+    pub cache: Arc<Cache>,
+    pub path: PathBuf,
+    /// The job's program and variables, which a build uses too.
+    pub command: Command,
+    pub scope: PreambleScope,
+    pub rocm_headers: Option<PathBuf>,
+    /// The job's own pass, and then the witnesses that it is not.
+    pub passes: Vec<Pass>,
+    /// Where it is counted how often these passes have met each prefix.
+    pub usage: Key,
+}
+
+pub struct Pass {
+    pub target: Option<Target>,
+    /// Without any option that is particular to the source.
+    pub cc1: Cc1,
+    /// Of all that the preambles of this pass have in common.
+    family: Key,
+    /// Whether it is the host or the first GPU, whose audits make the verdict.
+    pub is_witness: bool,
+}
+
+pub struct Candidate {
+    pub prefix: Prefix,
+    /// Of the prefix, whatever the pass.
+    pub text: Key,
+}
+
+/// The widest preamble that a unit may take, or be served a result of.
+pub fn scope(settings: &Settings, unit: &Unit) -> PreambleScope {
+    match settings.preamble {
+        PreambleScope::System if unit.precompiles_includes => PreambleScope::All,
+        scope => scope,
+    }
+}
+
+/// In a small cache, the passes' preambles would only evict each other.
+pub fn largest_preamble(cache: &Cache) -> u64 {
+    (cache.store.limit / 8).min(256 << 20)
+}
+
+impl Source {
+    pub fn new(site: &Site, command: &Command, cc1: &Cc1) -> Result<Self, Reason> {
+        let (cache, unit) = (site.cache, site.graph.unit(site.job.unit));
+        let scope = scope(site.settings, unit);
+        if scope == PreambleScope::Off {
+            return Err(Cause::Setting.because("FATCC_PREAMBLE is off"));
+        }
+        options::require_safe(cc1)?;
+        let tool = cache.tracker.tool(&command.program);
+        let tool = tool.ok_or(Cause::Untrackable.because("its tool is a script"))?;
+        let common = Key::of("preambles")
+            .key(tool.with_variables(command.variables.as_deref().unwrap_or_default()))
+            .list([&cache.store.root].into_iter().chain(&unit.rocm_headers))
+            .bytes(&[scope as u8])
+            .bytes(&largest_preamble(cache).to_le_bytes());
+        let pass = |(cc1, target): (&Cc1, Option<Target>), is_witness| {
+            let cc1 = options::general(cc1);
+            let family = common.clone().words(cc1.options.iter().flat_map(Cc1Option::words));
+            let family = family.list(has_relative_paths(&cc1).then_some(&cache.cwd)).finish();
+            Pass { target, cc1, family, is_witness }
+        };
+
+        let mut passes = vec![pass((cc1, site.job.target.clone()), false)];
+        for witness in witnesses(site)? {
+            let witness = pass(witness, true);
+            if witness.family == passes[0].family {
+                passes[0].is_witness = true;
+            } else {
+                passes.push(witness);
+            }
+        }
+        let families: Vec<_> = passes.iter().map(|pass| pass.family).collect();
+        Ok(Self {
+            cache: Arc::clone(cache),
+            path: cc1.source().map(Path::to_owned).unwrap_or_default(),
+            command: command.clone(),
+            scope,
+            rocm_headers: unit.rocm_headers.clone(),
+            passes,
+            usage: Key::of("usage").keys(&families).finish(),
+        })
+    }
+
+    /// From the shortest to the longest. With `takes_all`, the source's own headers count too.
+    pub fn candidates(&self, takes_all: bool) -> Vec<Candidate> {
+        let cc1 = &self.passes[0].cc1;
+        let own = OwnHeaders::new(cc1, self.rocm_headers.as_deref());
+        let is_own = &|header: &Path| own.contains(header);
+        let finder = Finder { search: &SearchPath::of(cc1), is_own, takes_all };
+        let mut prefixes =
+            finder.prefixes(&self.path, &std::fs::read(&self.path).unwrap_or_default());
+        if !cc1.has_class(Class::ForcedInclude) {
+            prefixes.retain(|prefix| prefix.includes > 0);
+        }
+        let cwd = self.cache.cwd.as_path();
+        let candidate = |prefix: Prefix| {
+            let place = prefix.is_local.then(|| [cwd, self.path.parent().unwrap_or(cwd)]);
+            let text = Key::of("prefix")
+                .bytes(&prefix.text)
+                .bytes(&prefix.repeated)
+                .bytes(&bstr::join(" ", &prefix.guards))
+                .list(place.into_iter().flatten())
+                .finish();
+            Candidate { prefix, text }
+        };
+        prefixes.into_iter().map(candidate).collect()
+    }
+}
+
+impl Candidate {
+    pub fn key(&self, pass: &Pass) -> Key {
+        Key::of("preamble").key(self.text).key(pass.family).finish()
+    }
+}
+
+/// The first GPU's front end, and the host's unless only device code is made. What a precompiled
+/// header loses on the host may show only on the device, so neither side can judge it alone.
+fn witnesses<'a>(site: &Site<'a>) -> Result<Vec<(&'a Cc1, Option<Target>)>, Reason> {
+    let first = |is_for_device: bool| {
+        let pass = |job: &'a Job| Some((job.hip_compile()?.1, job.target.clone()));
+        let mut passes = site.graph.jobs_of(site.job.unit).filter_map(|(_, job)| pass(job));
+        passes.find(|(cc1, _)| cc1.is_for_device() == is_for_device)
+    };
+    let omitted = site.graph.unit(site.job.unit).omitted_pass.as_ref();
+    let device = first(true).or(omitted.map(|cc1| (cc1, Some(Target::of(cc1)))));
+    let device = device.ok_or(Cause::UnlistedOption.because("no GPU's pass can vouch for one"))?;
+    Ok([device].into_iter().chain(first(false)).collect())
+}
+
+fn has_relative_paths(cc1: &Cc1) -> bool {
+    let mut forced = cc1.values(Class::ForcedInclude).map(Path::new);
+    forced.any(|header| header.is_relative() && header.exists())
+        || SearchPath::of(cc1).all().any(|folder| folder.is_relative())
+}

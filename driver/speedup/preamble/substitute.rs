@@ -1,0 +1,165 @@
+//! A compile with a preamble, and the checks that its result stands for the plain compile's.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use bstr::ByteSlice;
+use object::{Object, ObjectSymbol};
+
+use super::candidate::{Candidate, Source};
+use super::prefix::Prefix;
+use super::screen;
+use super::stored::Built;
+use crate::deps::Stamp;
+use crate::diagnostics;
+use crate::formats::depfile;
+use crate::graph::{Artifact, Job, Launcher, Outcome};
+use crate::invocation::PreambleScope;
+use crate::reason::{Cause, Reason};
+use crate::speedup::rewrite::{Follower, Guard, Offer, Rewrite, Site};
+use crate::store::{Counter, Key};
+use crate::tools::{Command, FileType, Tool};
+
+pub const USED: Counter = Counter::new("preamble_uses", "Passes that used a preamble");
+
+/// A preamble that is ready for one source.
+pub struct Preamble {
+    key: Key,
+    prefix: Prefix,
+    built: Built,
+    command: Command,
+}
+
+impl Preamble {
+    pub fn new(source: &Source, candidate: &Candidate, built: Built) -> Self {
+        let (prefix, mut command) = (candidate.prefix.clone(), source.command.clone());
+        if let Some(cc1) = command.cc1_mut() {
+            cc1.add(built.options.iter().map(|option| option.as_os_str()));
+            cc1.add([format!("-preamble-bytes={},1", prefix.skipped)]);
+        }
+        Self { key: candidate.key(&source.passes[0]), prefix, built, command }
+    }
+
+    /// `longer` says why no preamble of more includes serves, if one was tried.
+    pub fn offer(self, site: &Site, longer: Option<Reason>) -> Offer {
+        let job = site.job;
+        let compile =
+            Job::run(self.command.clone(), job.inputs.clone(), job.draft_outputs()).beside(job);
+        let link = Vec::from_iter(device_link(site, &compile));
+        let scope =
+            if self.built.has_project_headers { PreambleScope::All } else { PreambleScope::System };
+        let (key, store) = (self.key, Arc::clone(&site.cache.store));
+        let guard: Guard = Box::new(move |outcome, _, launcher| {
+            if let Some(reason) = longer {
+                launcher.explain_why("no preamble of more includes", &reason);
+            }
+            self.check(outcome, launcher)?;
+            store.count(USED);
+            launcher.explain(&format!("used a preamble of {}", self.describe()));
+            Ok(())
+        });
+        let rewrite = Rewrite::new(compile, link, guard);
+        Offer::Rewrite(Rewrite { level: scope as u8, state: Some(key), ..rewrite }.into())
+    }
+
+    fn describe(&self) -> String {
+        match self.prefix.includes {
+            0 => "the forced includes".into(),
+            1 => "1 include".into(),
+            many => format!("{many} includes"),
+        }
+    }
+
+    /// Also gives a success the list of headers that the plain compile has.
+    fn check(&self, outcome: &mut Outcome, launcher: &dyn Launcher) -> Result<(), Reason> {
+        let failed = |_| Cause::Failure.because("it failed");
+        let refuse = |why: &str| Err(Cause::UnsafeHeader.because(why));
+        let mut pch_only = self.built.pch_only_paths.iter();
+        if pch_only.any(|path| outcome.stderr.contains_str(path.as_os_str().as_encoded_bytes())) {
+            return Err(Cause::Diagnostic.because("a diagnostic names the preamble"));
+        }
+        let known = self.built.pch_only_paths.iter().chain(&self.built.headers);
+        let known: HashSet<&OsStr> = known.map(|path| path.as_os_str()).collect();
+        let mut read = outcome.files_read().map_err(failed)?;
+        read.retain(|path| !known.contains(path.as_os_str()));
+        if read.iter().any(|path| self.may_ask_too_much(path)) {
+            return refuse("it may ask for a path or a pushed macro that the preamble loses");
+        }
+        if !outcome.succeeded() && !self.has_plain_errors(&outcome.stderr, &read) {
+            return Err(Cause::Failure.because("it failed"));
+        }
+        read.extend(self.built.headers.iter().map(|path| path.to_path_buf()));
+        if !self.has_its_origins_in(&read) {
+            return refuse("clang found another header than the preamble was chosen by");
+        }
+        if outcome.succeeded() {
+            if self.reorders(&outcome.read(FileType::Object).map_err(failed)?) {
+                return refuse("the preamble would reorder functions");
+            }
+            let list = launcher.keep(depfile::header_list(read.iter().map(PathBuf::as_path)));
+            outcome.set(Artifact { kind: FileType::HeaderList, content: list.map_err(failed)? });
+        }
+        Ok(())
+    }
+
+    /// Whether a file that was read after the preamble may ask for what that has lost: a path as it
+    /// was spelled, or a macro that was pushed where no scan could see.
+    fn may_ask_too_much(&self, path: &Path) -> bool {
+        let text = std::fs::read(path).unwrap_or_default();
+        let asks_for_path = screen::PATH_BUILTINS.iter().any(|name| text.contains_str(name));
+        text.find_iter("pop_macro").count() > text.find_iter("push_macro").count()
+            || self.built.has_respelled_code && asks_for_path
+    }
+
+    /// Whether a failure is the source's own. It is if the preamble has only the toolchain's
+    /// headers, and every diagnostic and note lies in one of the `later` files.
+    fn has_plain_errors(&self, stderr: &[u8], later: &[PathBuf]) -> bool {
+        let is_later = |file: &Path| later.iter().any(|path| path == depfile::as_listed(file));
+        let headings: Vec<_> = diagnostics::headings(stderr).collect();
+        // Clang's note that it has reached its limit of errors has no place, and comes last.
+        let placed = match &headings[..] {
+            [placed @ .., last] if last.place.is_empty() => placed,
+            all => all,
+        };
+        !self.built.has_project_headers
+            && !placed.is_empty()
+            && placed.iter().all(|heading| heading.file().is_some_and(is_later))
+    }
+
+    /// Whether the compile read the headers that includes were lifted from, and no namesakes.
+    fn has_its_origins_in(&self, read: &[PathBuf]) -> bool {
+        self.prefix.lifted_from.iter().all(|header| {
+            let mut namesakes = read.iter().filter(|path| path.file_name() == header.file_name());
+            namesakes.any(|path| Stamp::of(path) == Stamp::of(header))
+        })
+    }
+
+    /// Whether the headers' functions that survive in `object` would lie in another order.
+    fn reorders(&self, object: &[u8]) -> bool {
+        let (Ok(object), Some(orders)) = (object::File::parse(object), &self.built.orders) else {
+            return true;
+        };
+        let symbols: HashSet<_> =
+            object.symbols().filter_map(|symbol| symbol.name().ok()).collect();
+        let [plain, ours] = orders
+            .each_ref()
+            .map(|order| order.iter().filter(|name| symbols.contains(name.as_str())));
+        !plain.eq(ours)
+    }
+}
+
+/// The link of a GPU's object, as part of the rewrite. A preamble can lose an error that the front
+/// end defers, which lld then meets as a missing symbol.
+fn device_link(site: &Site, compile: &Job) -> Option<Follower> {
+    let object = site.job.output(FileType::Object)?.id;
+    let (id, link) = site.graph.jobs_of(site.job.unit).find(|(_, job)| {
+        job.command().and_then(Command::tool) == Some(&Tool::Lld)
+            && matches!(&job.inputs[..], [input] if input.id == object)
+    })?;
+    let inputs = vec![compile.output(FileType::Object)?.clone()];
+    let job = Job::new(link.op.clone(), inputs, link.draft_outputs()).beside(link);
+    Some(Follower { job, replaces: Some(id) })
+}

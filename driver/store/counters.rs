@@ -1,0 +1,41 @@
+//! What the cache has done, for `fatctl cache stats`.
+
+#[derive(Clone, Copy)]
+pub struct Counter {
+    /// Its key in JSON.
+    pub name: &'static str,
+    pub label: &'static str,
+}
+
+impl Counter {
+    pub const HIT: Self = Self::new("hits", "Jobs found in the cache");
+    pub const MISS: Self = Self::new("misses", "Jobs run and stored");
+    pub const BYPASS: Self = Self::new("stepped_aside", "Jobs that cannot be cached");
+    pub const FALLBACK: Self = Self::new("reruns", "Jobs run again without a speed-up");
+    pub const PROBE_HIT: Self = Self::new("lowering_hits", "Lowerings remembered");
+    pub const PROBE_MISS: Self = Self::new("lowering_misses", "Lowerings asked of clang");
+    pub const REMOTE_HIT: Self = Self::new("remote_hits", "Jobs found on the server");
+    pub const REMOTE_MISS: Self = Self::new("remote_misses", "Jobs that the server lacked");
+    pub const REMOTE_UPLOAD: Self = Self::new("remote_uploads", "Results uploaded");
+    pub const REMOTE_JOB: Self = Self::new("remote_jobs", "Jobs run on a worker");
+    pub const REMOTE_FAILURE: Self = Self::new("remote_failures", "Failures of the server");
+
+    /// All but those of the speed-ups, which have their own.
+    pub const GENERAL: &[Self] = &[
+        Self::HIT,
+        Self::MISS,
+        Self::BYPASS,
+        Self::FALLBACK,
+        Self::PROBE_HIT,
+        Self::PROBE_MISS,
+        Self::REMOTE_HIT,
+        Self::REMOTE_MISS,
+        Self::REMOTE_UPLOAD,
+        Self::REMOTE_JOB,
+        Self::REMOTE_FAILURE,
+    ];
+
+    pub const fn new(name: &'static str, label: &'static str) -> Self {
+        Self { name, label }
+    }
+}

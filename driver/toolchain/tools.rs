@@ -1,0 +1,114 @@
+//! The clang and the ROCm of one command, and the flags that make them work together.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::quirks::{self, Quirk};
+use super::{
+    Capability, Clang, DriverProbe, ProbeRequest, Probed, Rocm, TargetId, discovery, watched,
+};
+use crate::invocation::{Environment, Invocation, Language, Settings, quietly, word};
+use crate::options::{Args, Opt};
+
+/// The tools for one command.
+pub struct Toolchain<'a> {
+    pub clang: Clang,
+    /// Only some inputs need ROCm, so its absence is an error only for them.
+    pub rocm: Result<Rocm, String>,
+    pub probe: &'a dyn DriverProbe,
+}
+
+impl<'a> Toolchain<'a> {
+    pub fn find(
+        args: &Args,
+        environment: &Environment,
+        settings: &Settings,
+        probe: &'a dyn DriverProbe,
+    ) -> Result<Self> {
+        let named = discovery::named_clang(settings, environment, probe)?;
+        let rocm = Rocm::find(args, environment, named.as_ref().map(|clang| &*clang.path));
+        let clang = match named {
+            Some(clang) => clang,
+            None => discovery::find_clang(rocm.as_ref().ok(), args, environment, probe)?,
+        };
+        Ok(Self { clang, rocm, probe })
+    }
+
+    pub fn rocm(&self) -> Result<&Rocm> {
+        self.rocm.as_ref().map_err(|why| anyhow::anyhow!("{why}"))
+    }
+
+    /// What clang's driver would run for `words`.
+    pub fn ask(&self, invocation: &Invocation, words: Vec<OsString>) -> Result<Probed> {
+        let request =
+            ProbeRequest { clang: &self.clang, words, watched: watched(&invocation.args) };
+        Ok(Probed::new(&self.probe.ask(&request)?))
+    }
+
+    /// The quirks in force for an input of `language` that runs on an AMD GPU.
+    pub fn quirks(&self, invocation: &Invocation, language: Language) -> Vec<&'static Quirk> {
+        let applicable = |rocm| quirks::applicable(&self.clang, rocm, invocation, language);
+        self.rocm.as_ref().map(applicable).unwrap_or_default()
+    }
+
+    /// Tells clang where ROCm is, for a command that may not need it.
+    pub fn rocm_location(&self, invocation: &Invocation) -> Vec<OsString> {
+        let Ok(rocm) = &self.rocm else { return Vec::new() };
+        let mut flags = vec![word([&"--rocm-path=", &rocm.root])];
+        flags.extend(self.hip_path_flag(rocm, &invocation.environment));
+        flags.extend(rocm.hip().map(|hip| word([&"--hip-version=", &hip.full])));
+        if let (None, Ok(folder)) = (given_libraries(invocation), rocm.device_libraries()) {
+            flags.push(word([&"--rocm-device-lib-path=", &folder]));
+        }
+        quietly(flags)
+    }
+
+    /// Overrides `HIP_PATH`, which clang would prefer to `--rocm-path` even where it names no HIP.
+    fn hip_path_flag(&self, rocm: &Rocm, environment: &Environment) -> Option<OsString> {
+        let misleads = environment.path("HIP_PATH").is_some_and(|path| path != rocm.root);
+        (misleads && self.clang.has(Capability::ReadsHipPath))
+            .then(|| word([&"--hip-path=", &rocm.root]))
+    }
+
+    /// What clang needs, beside the user's options, to build such an input for `gpus`.
+    pub fn rocm_flags(
+        &self,
+        invocation: &Invocation,
+        language: Language,
+        gpus: &[TargetId],
+    ) -> Result<Vec<OsString>> {
+        let args = &invocation.args;
+        let needs_headers = language == Language::Hip && !args.has(Opt::NoHipHeaders);
+        let needs_libraries = !args.has(Opt::NoDeviceLibraries);
+        let given = given_libraries(invocation);
+        if !needs_headers && (!needs_libraries || (given.is_some() && self.rocm.is_err())) {
+            return Ok(Vec::new());
+        }
+        let rocm = self.rocm()?;
+        let mut flags = vec![word([&"--rocm-path=", &rocm.root])];
+        if needs_headers {
+            flags.extend(self.hip_path_flag(rocm, &invocation.environment));
+            flags.push(word([&"--hip-version=", &rocm.hip()?.full]));
+        }
+        let libraries = match given {
+            None if needs_libraries => {
+                let found = rocm.device_libraries()?;
+                flags.push(word([&"--rocm-device-lib-path=", &found]));
+                found.to_owned()
+            }
+            given => given.unwrap_or_default(),
+        };
+        for quirk in self.quirks(invocation, language) {
+            flags.extend(quirk.words(&libraries, gpus, args));
+        }
+        Ok(quietly(flags))
+    }
+}
+
+/// The folder of device libraries that the user names.
+fn given_libraries(invocation: &Invocation) -> Option<PathBuf> {
+    let flagged = invocation.args.value(Opt::DeviceLibraryPath).map(PathBuf::from);
+    flagged.or_else(|| invocation.environment.path("HIP_DEVICE_LIB_PATH"))
+}

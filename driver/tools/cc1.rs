@@ -1,0 +1,252 @@
+//! A command line of clang's compiler proper (`-cc1`) or its assembler (`-cc1as`).
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::cc1_table::{Class, Classes};
+use super::lld;
+use super::word::{FileType, Word};
+
+/// What every speed-up allows, beside the options in its own list.
+const ALWAYS_ALLOWED: &[Class] = &[
+    Class::Neutral,
+    Class::Macro,
+    Class::Warning,
+    Class::Presentation,
+    Class::Llvm,
+    Class::PerFile,
+    Class::Listing,
+    Class::Folder,
+    Class::DeviceLibrary,
+    Class::Sysroot,
+    Class::Resources,
+    Class::SearchQuoted,
+    Class::SearchUser,
+    Class::SearchSystem,
+    Class::SearchAfter,
+];
+
+/// The options that say what to make, each with the type of that.
+const ACTIONS: &[(&str, FileType)] = &[
+    ("-emit-obj", FileType::Object),
+    ("-cc1as", FileType::Object),
+    ("-emit-llvm-bc", FileType::Bitcode),
+    ("-emit-llvm", FileType::Other),
+    ("-S", FileType::Other),
+    ("-E", FileType::Other),
+    ("-fsyntax-only", FileType::Other),
+];
+
+/// One option with its value, or one word that the table lacks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cc1Option {
+    pub word: Word,
+    /// Its value, if that is a word of its own.
+    pub next: Option<Word>,
+    /// Where a value inside `word` starts.
+    value_start: usize,
+    classes: Classes,
+}
+
+impl Cc1Option {
+    pub fn parse_all(words: impl IntoIterator<Item = impl Into<Word>>) -> Vec<Self> {
+        let mut words = words.into_iter().map(Into::into).peekable();
+        let mut options = Vec::with_capacity(words.size_hint().0);
+        while let Some(word) = words.next() {
+            let text = word.parts().first().and_then(Word::text).unwrap_or_default().as_bytes();
+            let (classes, value_start, next) = match Classes::of_separate(text) {
+                Some(classes) if words.peek().is_some() => (classes, 0, words.next()),
+                _ => {
+                    let (classes, value_start) = Classes::of_joined(text);
+                    (classes, value_start, None)
+                }
+            };
+            options.push(Self { word, next, value_start, classes });
+        }
+        options
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &Word> {
+        [&self.word].into_iter().chain(&self.next)
+    }
+
+    /// `None` if it holds a symbolic path.
+    pub fn value(&self) -> Option<&OsStr> {
+        let text = self.next.as_ref().unwrap_or(&self.word).text()?;
+        text.as_bytes().get(self.value_start..).map(OsStr::from_bytes)
+    }
+
+    /// The word that tells which option it is, for messages.
+    pub fn name(&self) -> Cow<'_, str> {
+        let word = if self.is(Class::Llvm) { self.value() } else { self.word.parts()[0].text() };
+        word.unwrap_or_default().to_string_lossy()
+    }
+
+    pub fn is(&self, class: Class) -> bool {
+        self.classes.contains(class)
+    }
+
+    pub fn is_any(&self, classes: &[Class]) -> bool {
+        classes.iter().any(|&class| self.is(class))
+    }
+
+    pub fn is_action(&self) -> bool {
+        ACTIONS.iter().any(|(name, _)| self.word.is(name))
+    }
+
+    /// Whether the tables say what it reads, writes or changes.
+    pub fn is_known(&self) -> bool {
+        let is_for_llvm = self.is(Class::Llvm);
+        !self.classes.is_empty() && (!is_for_llvm || self.value().is_some_and(lld::is_llvm_option))
+    }
+
+    /// Whether the speed-up whose list is `speedup` is exact under this option.
+    pub fn allows(&self, speedup: Class) -> bool {
+        self.is_known() && (self.is(speedup) || self.is_any(ALWAYS_ALLOWED))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cc1 {
+    pub options: Vec<Cc1Option>,
+    /// `-x LANGUAGE`, which the assembler lacks.
+    language: Option<Cc1Option>,
+    pub input: Word,
+}
+
+impl Cc1 {
+    /// Takes the words as clang's driver gives them, which end with the input.
+    pub fn parse(words: impl IntoIterator<Item = impl Into<Word>>) -> Option<Self> {
+        let mut words: Vec<Word> = words.into_iter().map(Into::into).collect();
+        let input = words.pop()?;
+        let mut options = Cc1Option::parse_all(words);
+        let language = options.pop_if(|option| option.word.is("-x"));
+        Some(Self { options, language, input })
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &Word> {
+        self.options.iter().chain(&self.language).flat_map(Cc1Option::words).chain([&self.input])
+    }
+
+    pub fn words_without(&self, class: Class) -> impl Iterator<Item = &Word> {
+        let options = self.options.iter().filter(move |option| !option.is(class));
+        options.chain(&self.language).flat_map(Cc1Option::words).chain([&self.input])
+    }
+
+    pub fn words_mut(&mut self) -> impl Iterator<Item = &mut Word> {
+        let options = self.options.iter_mut().chain(&mut self.language);
+        let words =
+            options.flat_map(|option| [&mut option.word].into_iter().chain(&mut option.next));
+        words.chain([&mut self.input])
+    }
+
+    pub fn language(&self) -> Option<&OsStr> {
+        self.language.as_ref()?.value()
+    }
+
+    pub fn is_language(&self, name: &str) -> bool {
+        self.language().is_some_and(|own| own == name)
+    }
+
+    pub fn set_input(&mut self, language: &str, input: Word) {
+        self.language = Cc1Option::parse_all(["-x", language]).pop();
+        self.input = input;
+    }
+
+    /// The input, unless another job makes it.
+    pub fn source(&self) -> Option<&Path> {
+        self.input.text().map(Path::new)
+    }
+
+    pub fn is_for_device(&self) -> bool {
+        self.has("-fcuda-is-device")
+    }
+
+    /// Whether the date and the time are fixed, and no longer the clock's.
+    pub fn has_fixed_clock(&self) -> bool {
+        self.has("-source-date-epoch")
+    }
+
+    /// The type of the file after `-o`.
+    pub fn output_type(&self) -> FileType {
+        let made_by = |option: &Cc1Option| ACTIONS.iter().find(|(name, _)| option.word.is(name));
+        self.options.iter().rev().find_map(made_by).map_or(FileType::Other, |action| action.1)
+    }
+
+    /// Whether it compiles HIP to an object that is one of the job's outputs.
+    pub fn makes_hip_object(&self) -> bool {
+        self.is_language("hip") && self.value("-o") == Some(&Word::output(FileType::Object))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.options.iter().any(|option| option.word.is(name))
+    }
+
+    /// The word after the last `name`.
+    pub fn value(&self, name: &str) -> Option<&Word> {
+        self.options.iter().rfind(|option| option.word.is(name))?.next.as_ref()
+    }
+
+    /// The same as text, which is empty if there is none.
+    pub fn text(&self, name: &str) -> Cow<'_, str> {
+        self.value(name).and_then(Word::text).unwrap_or_default().to_string_lossy()
+    }
+
+    /// The values of the options in a class, less the job's own files.
+    pub fn values(&self, class: Class) -> impl DoubleEndedIterator<Item = &OsStr> {
+        self.options.iter().filter(move |option| option.is(class)).filter_map(Cc1Option::value)
+    }
+
+    pub fn has_class(&self, class: Class) -> bool {
+        self.options.iter().any(|option| option.is(class))
+    }
+
+    pub fn add(&mut self, words: impl IntoIterator<Item = impl Into<Word>>) {
+        self.options.extend(Cc1Option::parse_all(words));
+    }
+
+    /// Makes it write a [`FileType::HeaderList`], as a rule for `target`.
+    pub fn list_headers(&mut self, target: &str) {
+        self.add(["-dependency-file".into(), Word::output(FileType::HeaderList)]);
+        self.add(["-MT", target, "-sys-header-deps"]);
+    }
+
+    pub fn remove(&mut self, classes: &[Class]) {
+        self.options.retain(|option| !option.is_any(classes));
+    }
+
+    /// Puts `words` in the place of each option `name` and its value.
+    pub fn replace(&mut self, name: &str, words: &[impl Into<Word> + Clone]) {
+        for option in std::mem::take(&mut self.options) {
+            if option.word.is(name) {
+                self.add(words.iter().cloned());
+            } else {
+                self.options.push(option);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::cc1;
+
+    #[test]
+    fn a_word_has_the_classes_of_every_pattern_that_fits() {
+        let line = cc1("-Werror=x -mystery -mllvm -mystery -fbasic-block-sections=list=a=b a.c");
+        let [fatal, unknown, unknown_to_llvm, list] = &line.options[..] else { panic!() };
+        assert!(fatal.is(Class::Warning) && fatal.is(Class::Fatal) && fatal.is_known());
+        assert!(!unknown.is_known() && !unknown_to_llvm.is_known());
+        assert!(list.is(Class::Reads) && list.value().unwrap() == "a=b");
+    }
+
+    #[test]
+    fn a_value_is_never_taken_for_an_option() {
+        let line = cc1("-emit-llvm-bc -D -emit-obj -MT -o -x hip a.hip");
+        assert!(line.output_type() == FileType::Bitcode && line.is_language("hip"));
+        assert_eq!((line.value("-o"), line.source()), (None, Some("a.hip".as_ref())));
+    }
+}

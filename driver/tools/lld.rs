@@ -1,0 +1,70 @@
+//! Reads the options of lld and of LLVM by the table in `toolchains/backend.toml`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use super::word::Word;
+
+include!(concat!(env!("OUT_DIR"), "/backend.rs"));
+
+/// Whether the table lists this option of LLVM's.
+pub fn is_llvm_option(word: &OsStr) -> bool {
+    let name = one_dash(word).split(|&byte| byte == b'=').next().unwrap_or_default();
+    LLVM.iter().any(|known| known.as_bytes() == name)
+}
+
+/// The first word of lld's that the table lacks. The job's own files need no entry.
+pub fn first_unknown(mut line: &[Word]) -> Option<&OsStr> {
+    while let Some((word, after)) = line.split_first() {
+        line = match (word.parts()[0].text(), take(LLD, line), take(LLD_FOR_LLVM, line)) {
+            (None, ..) => after,
+            (_, Some((_, rest)), _) => rest,
+            (_, _, Some((option, rest))) if is_llvm_option(option) => rest,
+            (_, _, Some((option, _))) => return Some(option),
+            (unknown, ..) => return unknown,
+        };
+    }
+    None
+}
+
+/// If `line` starts with one of `patterns`, that option's value and the words after it.
+fn take<'a>(patterns: &[&str], line: &'a [Word]) -> Option<(&'a OsStr, &'a [Word])> {
+    let (word, rest) = line.split_first()?;
+    let word = one_dash(word.text()?);
+    patterns.iter().find_map(|pattern| match pattern.as_bytes() {
+        [stem @ .., b'*'] => Some((OsStr::from_bytes(word.strip_prefix(stem)?), rest)),
+        [stem @ .., b' ', b'_'] if stem == word => {
+            rest.split_first().map(|(value, rest)| (value.text().unwrap_or_default(), rest))
+        }
+        flag => (flag == word).then_some((OsStr::new(""), rest)),
+    })
+}
+
+fn one_dash(word: &OsStr) -> &[u8] {
+    match word.as_bytes() {
+        [b'-', rest @ ..] if rest.starts_with(b"-") => rest,
+        word => word,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::words;
+
+    #[test]
+    fn an_option_or_a_file_that_the_table_lacks_is_named() {
+        let line = |text: &str| words(text).into_iter().map(Word::Text).collect::<Vec<_>>();
+        let known = "-flavor gnu --shared -L x -plugin-opt=O3 --plugin-opt=--mattr=+a -mllvm -mattr=b -o ''";
+        assert_eq!(first_unknown(&line(known)), None);
+        for (more, unknown) in [
+            ("-lm", "-lm"),
+            ("script.ld", "script.ld"),
+            ("-plugin-opt=dwo_dir=d", "dwo_dir=d"),
+            ("-mllvm -mattributes", "-mattributes"),
+            ("-m", "-m"),
+        ] {
+            assert_eq!(first_unknown(&line(&format!("{known} {more}"))), Some(unknown.as_ref()));
+        }
+    }
+}

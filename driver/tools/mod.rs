@@ -1,0 +1,14 @@
+//! The command lines of the tools that fatcc runs, parsed once by the tables in `toolchains/`.
+
+mod cc1;
+mod cc1_table;
+mod command;
+mod lld;
+mod search_path;
+mod word;
+
+pub use cc1::{Cc1, Cc1Option};
+pub use cc1_table::Class;
+pub use command::{Command, CommandLine, Tool, Variables};
+pub use search_path::SearchPath;
+pub use word::{FileType, Slot, Word};
