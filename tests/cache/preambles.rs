@@ -139,7 +139,7 @@ fn diagnostics_and_errors_are_the_plain_runs() {
     let after = |tail| after_toolchain_header("", header, tail);
     after("#warning here").build().counts("preamble_uses", 2).says("a.hip:8:2");
     after("void f() { old(); }").build().says("deprecated");
-    after("int broken = ;").build_fails().counts("reruns", 2).says("expected expression");
+    after("int broken = ;").build_fails().counts("reruns", 0).says("expected expression");
     after_project_header("", header, "int n = narrow(1);")
         .build()
         .says("ran again plainly: a diagnostic names the preamble");
@@ -150,7 +150,10 @@ fn an_error_that_the_preamble_loses_comes_back_when_lld_fails() {
     let header =
         "void host_only();\ninline __attribute__((host, device)) void both() { host_only(); }";
     let project = after_toolchain_header("", header, "__global__ void f() { both(); }");
-    project.build_fails().counts("preamble_uses", 2).says("reference to __host__ function");
+    project
+        .build_fails()
+        .says("ran again plainly: a later stage failed")
+        .says("reference to __host__ function");
     project.build_fails().says("reference to __host__ function");
 }
 
