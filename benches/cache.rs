@@ -1,4 +1,4 @@
-//! The speed-ups at work, and the cases in which they step aside.
+//! The speed-ups at work, and the cases in which one does not apply.
 
 use std::process::Command;
 use std::time::Duration;

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 pub const FATCC: &str = env!("CARGO_BIN_EXE_fatcc");
 pub const FATCTL: &str = env!("CARGO_BIN_EXE_fatctl");
 
-/// A scratch folder, and the table of one group of scenarios.
+/// A scratch directory, and the table of one group of scenarios.
 pub struct Bench {
     root: TempDir,
 }
@@ -36,13 +36,13 @@ impl Bench {
         fs::write(path, content).unwrap();
     }
 
-    /// Removes a file or a folder, if it is there.
+    /// Removes a file or a directory, if it is there.
     pub fn remove(&self, name: impl AsRef<Path>) {
         let path = self.path(name);
         let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
     }
 
-    /// A command in the scratch folder, which sees none of the user's settings or caches.
+    /// A command in the scratch directory, which sees none of the user's settings or caches.
     pub fn command(&self, program: impl AsRef<OsStr>, line: &str) -> Command {
         let mut command = Command::new(program);
         command

@@ -48,17 +48,17 @@ pub fn run(bench: &Bench) {
 }
 
 fn linking_server() -> Server {
-    Server::start(|folder, port| {
-        let runner = folder.join("runner");
+    Server::start(|dir, port| {
+        let runner = dir.join("runner");
         fs::write(&runner, RUNNER).unwrap();
-        fs::copy(installed("buildbox-run"), folder.join("runner-real")).unwrap();
-        for path in [folder, &runner] {
+        fs::copy(installed("buildbox-run"), dir.join("runner-real")).unwrap();
+        for path in [dir, &runner] {
             fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
         }
         let mut command = Command::new(installed("buildbox-casd"));
         command.arg(format!("--bind=127.0.0.1:{port}"));
         command.arg(format!("--buildbox-run={}", runner.display()));
-        command.arg("--runner-arg=--staging-mode=copy-or-link").arg(folder.join("store"));
+        command.arg("--runner-arg=--staging-mode=copy-or-link").arg(dir.join("store"));
         command
     })
 }
@@ -97,7 +97,7 @@ fn cpu_of_children() -> Duration {
     length(usage.ru_utime) + length(usage.ru_stime)
 }
 
-/// With so little for LLVM to do, the difference is the cut, all calls and the worker's set-up.
+/// With so little for LLVM to do, the difference is the split, all calls and the worker's set-up.
 fn overhead(bench: &Bench, url: &str, staging: &str) {
     let line = "-O2 -nogpuinc -nogpulib --offload-arch=gfx90a --cuda-device-only -c small.hip";
     let (mut local, mut remote) = (Vec::new(), Vec::new());

@@ -37,7 +37,7 @@ pub fn is_special(path: &Path) -> bool {
 }
 
 /// Makes `bytes` the contents of `path`. A special file is written in place, and so is a file in a
-/// folder that is not writable.
+/// directory that is not writable.
 pub fn write(path: &Path, symlink: Symlink, bytes: &[u8]) -> io::Result<()> {
     let path = &destination(path, symlink);
     if is_special(path) {
@@ -83,12 +83,12 @@ fn replace<T, E: From<io::Error>>(
     mut fill: impl FnMut(&File) -> Result<T, E>,
 ) -> Result<T, E> {
     let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
-    let folder = parent.unwrap_or(".".as_ref());
+    let dir = parent.unwrap_or(".".as_ref());
     let mut names = tempfile::Builder::new();
     names.prefix(".fatcc-").permissions(Permissions::from_mode(mode));
     // A file without a name leaves nothing behind, even after SIGKILL.
     let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-    match rustix::fs::open(folder, flags, Mode::from(mode)).map(File::from) {
+    match rustix::fs::open(dir, flags, Mode::from(mode)).map(File::from) {
         Ok(file) => {
             let outcome = fill(&file)?;
             let nameless = format!("/proc/self/fd/{}", file.as_raw_fd());
@@ -99,7 +99,7 @@ fn replace<T, E: From<io::Error>>(
                 return Ok(outcome);
             }
             // A link cannot replace a file, but a rename can.
-            if let Ok(named) = names.make_in(folder, link) {
+            if let Ok(named) = names.make_in(dir, link) {
                 named.persist(path).map_err(io::Error::from)?;
                 return Ok(outcome);
             }
@@ -108,7 +108,7 @@ fn replace<T, E: From<io::Error>>(
         Err(_) => {}
     }
     // The file system has no nameless files, or /proc is missing.
-    let named = names.tempfile_in(folder)?;
+    let named = names.tempfile_in(dir)?;
     let outcome = fill(named.as_file())?;
     named.persist(path).map_err(io::Error::from)?;
     Ok(outcome)

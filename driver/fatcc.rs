@@ -20,10 +20,10 @@ use crate::toolchain::Toolchain;
 /// Runs `fatcc`, under whichever name, on the process's command line.
 pub fn main() -> ExitCode {
     exec::find_jobserver();
-    let mut words = std::env::args_os();
-    let program = Program::from_path(&words.next().unwrap_or_default());
+    let mut argv = std::env::args_os();
+    let program = Program::from_path(&argv.next().unwrap_or_default());
     let mut printer = DiagnosticPrinter { name: program.name.clone(), color: false };
-    let outcome = drive(program, words.collect(), &mut printer);
+    let outcome = drive(program, argv.collect(), &mut printer);
     interrupt::yield_to_signal();
     outcome.unwrap_or_else(|error| {
         printer.error(&error);
@@ -34,23 +34,23 @@ pub fn main() -> ExitCode {
 /// Does what the program's name asks for, and answers the queries that need no plan.
 fn drive(
     program: Program,
-    mut words: Vec<OsString>,
+    mut argv: Vec<OsString>,
     printer: &mut DiagnosticPrinter,
 ) -> Result<ExitCode> {
     let mut session = Session::new()?;
     interrupt::watch()?;
     ensure!(session.environment.get(PROBING).is_none(), "fatcc is not the real clang");
     if program.personality == Personality::Hipconfig {
-        return hipconfig::run(&session, &words);
+        return hipconfig::run(&session, &argv);
     }
     if program.is_hipcc() && Platform::find(&session)? == Platform::NVIDIA {
-        return nvcc::run(&session, words);
+        return nvcc::run(&session, argv);
     }
     if program.personality == Personality::LinkerHelper {
-        hipcc::take_clang_folder(&mut words, &mut session.environment);
+        hipcc::take_clang_dir(&mut argv, &mut session.environment);
     }
-    let hipcc_words = program.is_hipcc().then(|| words.clone());
-    let invocation = read_invocation(&session, program, words)?;
+    let hipcc_argv = program.is_hipcc().then(|| argv.clone());
+    let invocation = read_invocation(&session, program, argv)?;
     printer.color = invocation.wants_color(io::stderr().is_terminal());
     if invocation.args.has(Opt::Help) {
         print(help::overview(&printer.name).as_bytes())?;
@@ -60,8 +60,8 @@ fn drive(
     if hipcc::answer_queries(&invocation, &toolchain)? {
         return Ok(ExitCode::SUCCESS);
     }
-    if let Some(words) = hipcc_words {
-        hipcc::introduce(&invocation, &toolchain, &words)?;
+    if let Some(argv) = hipcc_argv {
+        hipcc::introduce(&invocation, &toolchain, &argv)?;
         if let Some(code) = hipcc::run_through_launcher(&invocation)? {
             return Ok(code);
         }
@@ -112,7 +112,7 @@ fn build(
 }
 
 /// What went wrong with the cache. Its absence is not worth a warning if the user has no home
-/// folder to keep one in, or if no job could have used it.
+/// directory to keep one in, or if no job could have used it.
 fn cache_warning(session: &Session, graph: &Graph) -> Option<String> {
     let fault = match session.cache.as_ref()? {
         Ok(cache) => return cache.server.as_ref()?.warning().map(str::to_owned),

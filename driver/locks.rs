@@ -24,14 +24,14 @@ const NUMBER_BITS: u32 = 39;
 pub struct LockFile(pub File);
 
 impl LockFile {
-    /// A file that all of this user's fatcc processes share. `None` if there is no folder for it
+    /// A file that all of this user's fatcc processes share. `None` if there is no directory for it
     /// that only this user controls.
     pub fn of_user(name: &str) -> Option<Self> {
         let user = rustix::process::geteuid().as_raw();
         // Not under TMPDIR, which build tools change from job to job.
-        let folder = PathBuf::from(format!("/tmp/fatcc-cores-{user}"));
-        let _ = DirBuilder::new().mode(0o700).create(&folder);
-        let meta = folder.symlink_metadata().ok()?;
+        let dir = PathBuf::from(format!("/tmp/fatcc-cores-{user}"));
+        let _ = DirBuilder::new().mode(0o700).create(&dir);
+        let meta = dir.symlink_metadata().ok()?;
         if !meta.is_dir() || meta.uid() != user || meta.mode() & 0o077 != 0 {
             return None;
         }
@@ -41,7 +41,7 @@ impl LockFile {
             .write(true)
             .create(true)
             .truncate(false)
-            .open(folder.join(name))
+            .open(dir.join(name))
             .ok()
             .map(Self)
     }

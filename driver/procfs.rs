@@ -38,7 +38,7 @@ pub fn private_memory(pid: Pid) -> Option<u64> {
 pub fn number_after(table: &str, label: &str) -> Option<u64> {
     let mut lines = table.lines().map(str::split_whitespace);
     lines
-        .find_map(|mut words| words.next().filter(|&word| word == label).and(words.next()))?
+        .find_map(|mut argv| argv.next().filter(|&word| word == label).and(argv.next()))?
         .parse()
         .ok()
 }

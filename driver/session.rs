@@ -54,16 +54,16 @@ impl Session {
     }
 
     fn run_probe(&self, request: &ProbeRequest) -> Result<ProbeOutput> {
-        let folder = self.scratch.folder()?.as_os_str().as_bytes();
-        let resolve = |word: &[u8]| OsString::from_vec(word.replace(SCRATCH, folder));
+        let dir = self.scratch.dir()?.as_os_str().as_bytes();
+        let resolve = |word: &[u8]| OsString::from_vec(word.replace(SCRATCH, dir));
         {
             let _postponed = interrupt::postpone();
             std::fs::File::create(resolve(DUMMY_SOURCE.as_bytes()))?;
         }
-        let words = request.words.iter().map(|word| resolve(word.as_bytes()));
-        let (program, words) =
-            (&request.clang.path, ["-###".into()].into_iter().chain(words).collect());
-        let mut call = process::tool(program, words, None, &self.scratch)?;
+        let argv = request.argv.iter().map(|word| resolve(word.as_bytes()));
+        let (program, argv) =
+            (&request.clang.path, ["-###".into()].into_iter().chain(argv).collect());
+        let mut call = process::tool(program, argv, None, &self.scratch)?;
         let output =
             process::run(call.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()))?;
         ensure!(
@@ -73,7 +73,7 @@ impl Session {
             output.status,
             output.stderr.trim_ascii_end().as_bstr()
         );
-        let text = output.stderr.replace(escaped(folder), SCRATCH).replace(folder, SCRATCH);
+        let text = output.stderr.replace(escaped(dir), SCRATCH).replace(dir, SCRATCH);
         Ok(ProbeOutput { succeeded: output.status.success(), text })
     }
 }
@@ -82,7 +82,7 @@ impl DriverProbe for Session {
     /// Runs clang, unless this process or the cache has the output.
     fn ask(&self, request: &ProbeRequest) -> Result<ProbeOutput> {
         let probed = || self.probed.lock();
-        if let Some(output) = probed().get(&request.words) {
+        if let Some(output) = probed().get(&request.argv) {
             return Ok(output.clone());
         }
         let output = match &self.cache {
@@ -91,7 +91,7 @@ impl DriverProbe for Session {
             })?,
             _ => self.run_probe(request)?,
         };
-        probed().insert(request.words.clone(), output.clone());
+        probed().insert(request.argv.clone(), output.clone());
         Ok(output)
     }
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use proptest::test_runner::{Config, RngSeed};
 
 /// The words of `line`, split as a shell would split it.
-pub fn words(line: &str) -> Vec<OsString> {
+pub fn argv(line: &str) -> Vec<OsString> {
     shlex::split(line).unwrap().into_iter().map(OsString::from).collect()
 }
 
@@ -15,5 +15,5 @@ pub fn seeded() -> Config {
 }
 
 pub fn cc1(line: &str) -> crate::tools::Cc1 {
-    crate::tools::Cc1::parse(words(line)).unwrap()
+    crate::tools::Cc1::parse(argv(line)).unwrap()
 }

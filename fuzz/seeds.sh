@@ -8,10 +8,10 @@ cd "$work"
 
 # seed TARGET FILE...
 seed() {
-    folder=$corpus/$1
+    dir=$corpus/$1
     shift
-    mkdir -p "$folder"
-    cp "$@" "$folder"
+    mkdir -p "$dir"
+    cp "$@" "$dir"
 }
 
 # hip CLANG FLAG...

@@ -31,10 +31,10 @@ fn main() {
         ("setup.rs", from("toolchains/setup.toml", toolchains::constants)),
         ("opencl.rs", from("toolchains/opencl.toml", opencl::generate)),
     ];
-    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let dir = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     for (name, source) in sources {
         match source {
-            Ok(source) => fs::write(folder.join(name), source).expect("OUT_DIR is writable"),
+            Ok(source) => fs::write(dir.join(name), source).expect("OUT_DIR is writable"),
             Err(fault) => println!("cargo::error={fault}"),
         }
     }

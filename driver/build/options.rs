@@ -109,7 +109,7 @@ enum Role {
 enum FileRole {
     Input,
     Output,
-    Folder,
+    Dir,
 }
 
 /// An entry with its name, in the file's order.

@@ -45,8 +45,8 @@ impl Action {
 
         let mut key = Key::of("job").key(compiler).keys(&input_digests);
         key = match command.cc1() {
-            Some(cc1) => key.words(cc1.words_without(Class::Presentation)),
-            None => key.words(command.words()),
+            Some(cc1) => key.argv(cc1.argv_without(Class::Presentation)),
+            None => key.argv(command.argv()),
         };
         // A front end's manifest has these files, and spares a hit their hashing.
         if command.frontend().is_none() {
@@ -60,10 +60,10 @@ impl Action {
     /// The key of the options that shape the diagnostics and nothing else.
     pub fn presentation(&self, cache: &Cache) -> Key {
         let options = self.command.cc1().into_iter().flat_map(|cc1| &cc1.options);
-        let words =
-            options.filter(|option| option.is(Class::Presentation)).flat_map(Cc1Option::words);
+        let argv =
+            options.filter(|option| option.is(Class::Presentation)).flat_map(Cc1Option::argv);
         let names_cwd =
             self.command.cc1().is_some_and(|cc1| cc1.has("-fdiagnostics-absolute-paths"));
-        Key::of("presentation").words(words).list(names_cwd.then_some(&cache.cwd)).finish()
+        Key::of("presentation").argv(argv).list(names_cwd.then_some(&cache.cwd)).finish()
     }
 }

@@ -15,8 +15,8 @@ pub fn what_is_new(cache: &Cache, action: &Action, cc1: &Cc1) -> Reason {
         .list(["-triple", "-target-cpu"].map(|option| cc1.text(option).into_owned()))
         .finish();
     let spelled = |option: &Cc1Option| {
-        let words = option.words().map(|word| word.text().unwrap_or_default().to_string_lossy());
-        words.collect::<Vec<_>>().join(" ")
+        let argv = option.argv().map(|word| word.text().unwrap_or_default().to_string_lossy());
+        argv.collect::<Vec<_>>().join(" ")
     };
     let options = cc1.options.iter().filter(|option| !option.is(Class::Presentation));
     let options: Vec<_> = options.map(spelled).collect();

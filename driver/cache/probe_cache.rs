@@ -52,8 +52,8 @@ const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 struct Remembered {
     text: BString,
     stamps: Vec<(Name, Option<Stamp>)>,
-    /// Folders whose content does not matter, with whether each exists.
-    folders: Vec<(Name, bool)>,
+    /// Directories whose content does not matter, with whether each exists.
+    dirs: Vec<(Name, bool)>,
 }
 
 /// What `ask` gives for the request, or gave when all that it depends on was as it is now.
@@ -66,24 +66,24 @@ pub fn output(
     // A wrapper may add any option.
     let Some(home) = &request.clang.home else { return ask(request) };
     let Some(tool) = cache.tracker.tool(&request.clang.path) else { return ask(request) };
-    let is_native = request.words.iter().any(|word| word.as_encoded_bytes().ends_with(b"native"));
+    let is_native = request.argv.iter().any(|word| word.as_encoded_bytes().ends_with(b"native"));
     let key = Key::of("probe")
         .key(tool.identity)
         .list([&request.clang.path, home, &environment.cwd])
-        .list(&request.words)
+        .list(&request.argv)
         .variables(&environment.starting_with(VARIABLES))
         .bytes(&is_native.then(|| fs::read(BOOT_ID).ok()).flatten().unwrap_or_default())
         .finish();
     if let Some(known) = cache.store.get::<Remembered>(key)
         && known.stamps.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
-        && known.folders.iter().all(|(path, exists)| path.is_dir() == *exists)
+        && known.dirs.iter().all(|(path, exists)| path.is_dir() == *exists)
     {
         cache.store.count(Counter::PROBE_HIT);
         return Ok(ProbeOutput { succeeded: true, text: known.text.into() });
     }
     cache.store.count(Counter::PROBE_MISS);
-    let (output, config_folders) = thread::scope(|scope| {
-        let search = thread::Builder::new().spawn_scoped(scope, || config_folders(request, &ask));
+    let (output, config_dirs) = thread::scope(|scope| {
+        let search = thread::Builder::new().spawn_scoped(scope, || config_dirs(request, &ask));
         (ask(request), search.ok().and_then(|search| search.join().ok()?))
     });
     let output = output?;
@@ -92,11 +92,11 @@ pub fn output(
         stamps.all(|stamp| cache.tracker.disk.trusted(stamp).is_some())
     };
     if output.succeeded
-        && let Some(mut folders) = config_folders
+        && let Some(mut dirs) = config_dirs
     {
-        folders.push(home.clone());
-        folders.extend(request.clang.path.parent().map(Path::to_owned));
-        if let Some(remembered) = Remembered::of(request, folders, &output).filter(is_settled) {
+        dirs.push(home.clone());
+        dirs.extend(request.clang.path.parent().map(Path::to_owned));
+        if let Some(remembered) = Remembered::of(request, dirs, &output).filter(is_settled) {
             cache.store.put(key, &remembered);
         }
     }
@@ -104,14 +104,14 @@ pub fn output(
 }
 
 /// Where clang looks for default config files, other than beside itself. It tells only under `-v`.
-fn config_folders(
+fn config_dirs(
     request: &ProbeRequest,
     ask: impl Fn(&ProbeRequest) -> Result<ProbeOutput>,
 ) -> Option<Vec<PathBuf>> {
-    let mut words = request.words.clone();
-    words.retain(|word| word.as_encoded_bytes().starts_with(b"--config-"));
-    words.push("-v".into());
-    let output = ask(&ProbeRequest { clang: request.clang, words, watched: Vec::new() }).ok()?;
+    let mut argv = request.argv.clone();
+    argv.retain(|word| word.as_encoded_bytes().starts_with(b"--config-"));
+    argv.push("-v".into());
+    let output = ask(&ProbeRequest { clang: request.clang, argv, watched: Vec::new() }).ok()?;
     Some(paths_after(&output.text, "configuration file directory: ").collect())
 }
 
@@ -121,46 +121,41 @@ fn paths_after<'a>(text: &'a [u8], label: &'a str) -> impl Iterator<Item = PathB
 
 impl Remembered {
     /// `None` if a config file may take words from a file that fatcc cannot name.
-    fn of(
-        request: &ProbeRequest,
-        config_folders: Vec<PathBuf>,
-        output: &ProbeOutput,
-    ) -> Option<Self> {
+    fn of(request: &ProbeRequest, config_dirs: Vec<PathBuf>, output: &ProbeOutput) -> Option<Self> {
         let transcript = Transcript::parse(&output.text);
         let mut named = request.watched.clone();
         for config in paths_after(&transcript.banner, "Configuration file: ") {
             let (args, files) = options::follow_config(&config)?;
             named.extend(files.into_iter().chain(watched(&args)));
         }
-        let (mut folders, mut stamped): (BTreeSet<_>, BTreeSet<_>) =
+        let (mut dirs, mut stamped): (BTreeSet<_>, BTreeSet<_>) =
             named.into_iter().partition(|path| path.is_dir());
         stamped.extend(SYSTEM_FILES.iter().map(PathBuf::from));
-        // A new config file moves its folder's stamp, but the target of a dangling link does not.
-        for folder in config_folders {
-            let paths =
-                fs::read_dir(&folder).into_iter().flatten().flatten().map(|file| file.path());
+        // A new config file moves its directory's stamp, but the target of a dangling link does not.
+        for dir in config_dirs {
+            let paths = fs::read_dir(&dir).into_iter().flatten().flatten().map(|file| file.path());
             stamped.extend(paths.filter(|path| path.extension().is_some_and(|end| end == "cfg")));
-            stamped.insert(folder);
+            stamped.insert(dir);
         }
         for command in &transcript.commands {
             stamped.insert(PathBuf::from(&command[0]));
             let Some(cc1) = Cc1::parse(command) else { continue };
             let libraries = cc1.values(Class::DeviceLibrary);
             stamped.extend(libraries.filter_map(|path| Some(Path::new(path).parent()?.to_owned())));
-            for folder in cc1.values(Class::SearchSystem).map(Path::new) {
+            for dir in cc1.values(Class::SearchSystem).map(Path::new) {
                 // In `gcc/TRIPLE/12/../..`, a newer GCC would appear beside the 12.
                 let is_triple = |path: &&Path| {
                     path.parent()
                         .is_some_and(|above| above.ends_with("gcc") || above.ends_with("gcc-cross"))
                 };
-                stamped.extend(folder.ancestors().find(is_triple).map(Path::to_owned));
-                folders.insert(folder.to_owned());
+                stamped.extend(dir.ancestors().find(is_triple).map(Path::to_owned));
+                dirs.insert(dir.to_owned());
             }
         }
         Some(Self {
             text: output.text.clone().into(),
             stamps: stamped.iter().map(|path| (path.into(), Stamp::of(path))).collect(),
-            folders: folders.iter().map(|path| (path.into(), path.is_dir())).collect(),
+            dirs: dirs.iter().map(|path| (path.into(), path.is_dir())).collect(),
         })
     }
 }

@@ -72,20 +72,20 @@ fn stats(store: &Store, as_json: bool) -> io::Result<()> {
     let (entries, counters) = (store.entries(), store.totals());
     let size: u64 = entries.iter().map(|entry| entry.size).sum();
     let count = |name: &str| counters.get(name).copied().unwrap_or(0);
-    let folder = store.root.parent().unwrap_or(&store.root).to_string_lossy();
+    let dir = store.root.parent().unwrap_or(&store.root).to_string_lossy();
     let speedups = speedup::all();
     let all = Counter::GENERAL.iter().chain(speedups.iter().flat_map(|speedup| speedup.counters()));
     let mut out = io::stdout().lock();
     if as_json {
         let mut report =
-            json!({"folder": folder, "entries": entries.len(), "size": size, "limit": store.limit});
+            json!({"folder": dir, "entries": entries.len(), "size": size, "limit": store.limit});
         for Counter { name, .. } in all {
             report[name] = count(name).into();
         }
         return writeln!(out, "{report:#}");
     }
     let (size, limit) = (HumanBytes(size), HumanBytes(store.limit));
-    writeln!(out, "{folder}: {} entries, {size} of {limit}", entries.len())?;
+    writeln!(out, "{dir}: {} entries, {size} of {limit}", entries.len())?;
     for Counter { name, label } in all {
         writeln!(out, "{:>9}  {label}", count(name))?;
     }

@@ -136,14 +136,14 @@ fn build_a_kernel(mut options: Vec<OsString>, invocation: &Invocation) -> Result
         gpus.push(present_gpus().first().map_or(DEFAULT_GPU.into(), ToString::to_string));
         options.push(format!("--offload-arch={}", gpus[0]).into());
     }
-    let folder = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
-    let program = folder.path().join("program");
+    let dir = tempfile::tempdir().context("cannot make a temporary directory; set TMPDIR")?;
+    let program = dir.path().join("program");
     let source = format!(
         "#include <hip/hip_runtime.h>\n\
          extern \"C\" __global__ void {KERNEL}(float* p) {{ p[threadIdx.x] = sinf(*p); }}\n\
          int main() {{ return hipDeviceSynchronize(); }}\n"
     );
-    let path = folder.path().join("doctor.hip");
+    let path = dir.path().join("doctor.hip");
     std::fs::write(&path, source)?;
     let mut call = std::process::Command::new(fatcc);
     call.args(options).args(["-O2", "-x", "hip"]).arg(path).arg("-o").arg(&program);

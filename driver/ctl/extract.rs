@@ -26,7 +26,7 @@ pub struct Command {
     /// Extract only the code for these GPUs, such as gfx90a or gfx90a:xnack-
     #[arg(long = "target", value_name = "ID", value_delimiter = ',', value_parser = parse_target)]
     targets: Vec<TargetId>,
-    /// The folder to write to, which is made if need be
+    /// The directory to write to, which is made if need be
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
 }
@@ -35,8 +35,8 @@ impl Command {
     pub fn run(self) -> Result<ExitCode> {
         let mut input = Input::open(&self.file)?;
         let cannot_write = || format!("cannot write to {}", printable(&self.output));
-        // Files wait in a folder of their own, so that a fault late in the input leaves nothing.
-        let staging = staging_folder(&self.output).with_context(cannot_write)?;
+        // Files wait in a directory of their own, so that a fault late in the input leaves nothing.
+        let staging = staging_dir(&self.output).with_context(cannot_write)?;
         let mut names = Vec::new();
         input.walk(&self.targets, Some("Extracting"), &mut |found| {
             let files = name_files(found)?;
@@ -58,10 +58,10 @@ impl Command {
     }
 }
 
-/// A temporary folder on the file system on which `output` is, or will be.
-fn staging_folder(output: &Path) -> io::Result<TempDir> {
+/// A temporary directory on the file system on which `output` is, or will be.
+fn staging_dir(output: &Path) -> io::Result<TempDir> {
     let output = std::path::absolute(output)?;
-    let existing = output.ancestors().find(|folder| folder.exists()).unwrap_or(&output);
+    let existing = output.ancestors().find(|dir| dir.exists()).unwrap_or(&output);
     TempDir::with_prefix_in(".fatctl-", existing)
 }
 
@@ -98,10 +98,10 @@ fn extension(device: &Device, format: Format) -> Result<&'static str> {
 }
 
 /// Writes the files on all cores, since copying into the page cache is bound by the processor.
-fn write_all(folder: &Path, files: &[(String, &[u8])]) -> io::Result<()> {
+fn write_all(dir: &Path, files: &[(String, &[u8])]) -> io::Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let write = |share: &[(String, &[u8])]| {
-        share.iter().try_for_each(|(name, bytes)| write_mapped(&folder.join(name), bytes))
+        share.iter().try_for_each(|(name, bytes)| write_mapped(&dir.join(name), bytes))
     };
     std::thread::scope(|scope| {
         let mut shares = files.chunks(files.len().div_ceil(cores).max(1));

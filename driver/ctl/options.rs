@@ -87,7 +87,7 @@ fn fate(invocation: &Invocation, language: Language, arg: &Arg, taken: &Args) ->
         let needs = arg.spec.condition.map(|condition| format!(": it needs `{condition}`"));
         return format!("not taken{}", needs.unwrap_or_default());
     }
-    let mut words = invocation.words(arg, Stage::Compile(language), taken);
+    let mut words = invocation.argv(arg, Stage::Compile(language), taken);
     words.retain(|word| !word.as_encoded_bytes().ends_with(b"-no-unused-arguments"));
     match (arg.spec.role, arg.spec.side) {
         (Role::Driver, _) => "fatcc acts on it".into(),

@@ -20,16 +20,16 @@ include!(concat!(env!("OUT_DIR"), "/setup.rs"));
 /// Marks a file as written by this command, which may therefore replace it.
 const MARK: &str = "# Written by fatcc.";
 
-/// Make a folder of names and toolchain files that point a build at fatcc
+/// Make a directory of names and toolchain files that point a build at fatcc
 #[derive(clap::Args)]
 pub struct Command {
-    /// The folder to fill; it is made if it is missing
+    /// The directory to fill; it is made if it is missing
     #[arg(value_name = "DIR")]
-    folder: PathBuf,
+    dir: PathBuf,
     /// Build the host code for another machine, such as aarch64-linux-gnu
     #[arg(long, value_name = "TRIPLE", value_parser = parse_target)]
     target: Option<Target>,
-    /// Find the target's headers and libraries under this folder
+    /// Find the target's headers and libraries under this directory
     #[arg(long, value_name = "DIR")]
     sysroot: Option<PathBuf>,
     /// Also answer to clang, clang++, amdclang and amdclang++
@@ -58,24 +58,24 @@ fn parse_target(triple: &str) -> Result<Target> {
 
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
-        let folder = usable(&self.folder)?;
+        let dir = usable(&self.dir)?;
         let fatcc = std::env::current_exe()?.with_file_name("fatcc");
         ensure!(fatcc.is_file(), "there is no {}; install it beside fatctl", printable(&fatcc));
 
-        let values = self.values(&folder)?;
-        let root = Path::new(&folder);
+        let values = self.values(&dir)?;
+        let root = Path::new(&dir);
         let files = TEMPLATES.iter().map(|file| (root.join(file.name), file.render(&values)));
         let mut files: Vec<_> = files.collect();
         files.push((root.join(HIP_LANG.path), HIP_LANG.text.to_owned()));
         let mut links = self.links(&root.join("bin"));
-        // The folder may be the one that fatcc is installed in.
+        // The directory may be the one that fatcc is installed in.
         links.retain(|link| link.is_symlink() || link.canonicalize().ok().as_ref() != Some(&fatcc));
 
         // Nothing is written until all of it can be.
         let strangers = links.iter().filter(|link| !is_own_link(link));
         let files_of_others = files.iter().map(|file| &file.0).filter(|path| !is_own_file(path));
         if let Some(path) = strangers.chain(files_of_others).next() {
-            bail!("{} is not fatcc's; remove it, or choose another folder", printable(path));
+            bail!("{} is not fatcc's; remove it, or choose another directory", printable(path));
         }
         for (path, text) in &files {
             write_if_changed(path, text)?;
@@ -97,23 +97,22 @@ impl Command {
         links
     }
 
-    fn values(&self, folder: &str) -> Result<Values> {
+    fn values(&self, dir: &str) -> Result<Values> {
         let prefix = self.target.as_ref().map_or(String::new(), |host| host.triple.clone() + "-");
         let mut values = Values::from([
-            ("folder", folder.to_owned()),
-            ("bin", format!("{folder}/bin")),
-            ("hipconfig", format!("{folder}/bin/hipconfig")),
+            ("dir", dir.to_owned()),
+            ("bin", format!("{dir}/bin")),
+            ("hipconfig", format!("{dir}/bin/hipconfig")),
             ("machine", if self.target.is_some() { "cross" } else { "native" }.into()),
         ]);
-        values
-            .extend(CROSS_NAMES.iter().map(|name| (*name, format!("{folder}/bin/{prefix}{name}"))));
+        values.extend(CROSS_NAMES.iter().map(|name| (*name, format!("{dir}/bin/{prefix}{name}"))));
         values.insert("triple-", prefix);
         if let Some(Target { triple, processor, family }) = &self.target {
             let facts = [("target", &**triple), ("processor", processor), ("family", family)];
             values.extend(facts.map(|(name, value)| (name, value.to_owned())));
         }
         if let Some(sysroot) = &self.sysroot {
-            ensure!(sysroot.is_dir(), "the sysroot {} is not a folder", printable(sysroot));
+            ensure!(sysroot.is_dir(), "the sysroot {} is not a directory", printable(sysroot));
             values.insert("sysroot", usable(sysroot)?);
         }
         // The names work with any ROCm that is installed later; only the hints to it are left out.
@@ -144,7 +143,7 @@ fn usable(path: &Path) -> Result<String> {
             last.canonicalize().with_context(|| format!("cannot find {}", printable(last)))?;
         absolute = real.join(absolute.strip_prefix(last)?).components().collect();
     }
-    let advice = "choose another folder, or name a link to this one";
+    let advice = "choose another directory, or name a link to this one";
     let Some(text) = absolute.to_str().filter(|text| !text.contains(is_control)) else {
         bail!("build systems need a path of printable UTF-8, which {name} is not; {advice}");
     };
@@ -168,8 +167,8 @@ fn is_own_file(path: &Path) -> bool {
 
 /// Points `link` at fatcc in one step, so that a running build never finds the name missing.
 fn point(link: &Path, fatcc: &Path) -> io::Result<()> {
-    let folder = link.parent().unwrap_or(link);
-    fs::create_dir_all(folder)?;
-    let staged = tempfile::Builder::new().make_in(folder, |path| symlink(fatcc, path))?;
+    let dir = link.parent().unwrap_or(link);
+    fs::create_dir_all(dir)?;
+    let staged = tempfile::Builder::new().make_in(dir, |path| symlink(fatcc, path))?;
     Ok(staged.persist(link).map(drop)?)
 }

@@ -51,7 +51,7 @@ impl Stamp {
     }
 }
 
-/// Stamps many files. Clang's paths are long and full of `..`, so each folder is walked to once.
+/// Stamps many files. Clang's paths are long and full of `..`, so each directory is walked to once.
 #[derive(Default)]
 pub struct Stamper<'a>(Option<(&'a [u8], OwnedFd)>);
 
@@ -60,11 +60,11 @@ impl<'a> Stamper<'a> {
     pub fn of_file(&mut self, path: &'a Path) -> Option<Stamp> {
         let bytes = path.as_os_str().as_bytes();
         let Some(slash) = memchr::memrchr(b'/', bytes) else { return Stamp::of_file(path) };
-        let (folder, name) = bytes.split_at(slash + 1);
-        if self.0.as_ref().is_none_or(|(open, _)| *open != folder) {
+        let (dir, name) = bytes.split_at(slash + 1);
+        if self.0.as_ref().is_none_or(|(open, _)| *open != dir) {
             self.0 = Some((
-                folder,
-                rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?,
+                dir,
+                rustix::fs::open(dir, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?,
             ));
         }
         let stat = rustix::fs::statat(&self.0.as_ref()?.1, name, AtFlags::empty()).ok()?;

@@ -8,7 +8,7 @@ use crate::tools::SearchPath;
 
 /// Where clang finds a header.
 pub enum Found {
-    /// Beside the includer, or in a folder that only quoted names are looked up in.
+    /// Beside the includer, or in a directory that only quoted names are looked up in.
     Near(PathBuf),
     Project(PathBuf),
     System(PathBuf),
@@ -23,8 +23,8 @@ impl Found {
 
 pub fn locate(lookup: &Lookup, includer: &Path, search: &SearchPath) -> Option<Found> {
     let name = as_path(&lookup.name);
-    let first_in = |folders: &mut dyn Iterator<Item = &Path>| {
-        folders.map(|folder| folder.join(name)).find(|path| path.is_file())
+    let first_in = |dirs: &mut dyn Iterator<Item = &Path>| {
+        dirs.map(|dir| dir.join(name)).find(|path| path.is_file())
     };
     let near = includer.parent().into_iter().chain(search.quoted.iter().map(PathBuf::as_path));
     first_in(&mut near.filter(|_| lookup.is_quoted))

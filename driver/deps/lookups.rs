@@ -12,14 +12,14 @@ use bstr::{BString, ByteSlice};
 
 use super::disk::{Disk, Name, Stamp, as_path};
 use super::scan::Scan;
-use super::snapshot::{FolderState, Snapshot, settled_stamp};
+use super::snapshot::{DirState, Snapshot, settled_stamp};
 use crate::reason::{Cause, Reason};
 use crate::tools::SearchPath;
 
 /// The names that may have been looked up.
 #[derive(Default)]
 pub struct Lookups {
-    /// Tried in each folder of the search path.
+    /// Tried in each directory of the search path.
     names: BTreeSet<BString>,
     /// Tried as they are.
     paths: BTreeSet<BString>,
@@ -56,13 +56,13 @@ impl Lookups {
         snapshot: &mut Snapshot,
         disk: &Disk,
     ) -> Result<Vec<Name>, Reason> {
-        for folder in search.all() {
-            if folder.is_file() {
-                let why = format!("'{}' is a header map", folder.display());
+        for dir in search.all() {
+            if dir.is_file() {
+                let why = format!("'{}' is a header map", dir.display());
                 return Err(Cause::Untrackable.because(why));
             }
             self.paths
-                .extend(self.names.iter().map(|name| joined(folder.as_os_str().as_bytes(), name)));
+                .extend(self.names.iter().map(|name| joined(dir.as_os_str().as_bytes(), name)));
         }
         for file in &snapshot.files {
             self.paths.remove(file.path.as_os_str().as_bytes().as_bstr());
@@ -77,13 +77,13 @@ impl Lookups {
                     settled_stamp(path, disk)?;
                     unread.push(path.into());
                 }
-                Probed::Folder(_) | Probed::Odd => snapshot.non_files.push(path.into()),
+                Probed::Dir(_) | Probed::Odd => snapshot.non_files.push(path.into()),
             }
         }
         for (path, (stamp, names)) in prober.absent {
             let path = as_path(if path.is_empty() { b"." } else { path }).into();
             let absent = bstr::join("/", names).into();
-            snapshot.folders.push(FolderState { path, absent, stamp: disk.trusted(stamp) });
+            snapshot.dirs.push(DirState { path, absent, stamp: disk.trusted(stamp) });
         }
         Ok(unread)
     }
@@ -91,37 +91,37 @@ impl Lookups {
 
 /// The names under which the search path finds `file`.
 pub fn names_of<'a>(file: &'a Path, search: &'a SearchPath) -> impl Iterator<Item = &'a [u8]> {
-    let name = |folder: &Path| file.strip_prefix(folder.strip_prefix(".").unwrap_or(folder)).ok();
-    search.all().filter_map(move |folder| name(folder)).map(|name| name.as_os_str().as_bytes())
+    let name = |dir: &Path| file.strip_prefix(dir.strip_prefix(".").unwrap_or(dir)).ok();
+    search.all().filter_map(move |dir| name(dir)).map(|name| name.as_os_str().as_bytes())
 }
 
 #[derive(Clone, Copy)]
 enum Probed {
     File,
-    Folder(Stamp),
-    /// It is recorded as missing, or a folder above it is.
+    Dir(Stamp),
+    /// It is recorded as missing, or a directory above it is.
     Absent,
     Odd,
 }
 
 #[derive(Default)]
 struct Prober<'a> {
-    folders: HashMap<&'a [u8], Probed>,
+    dirs: HashMap<&'a [u8], Probed>,
     absent: BTreeMap<&'a [u8], (Stamp, Vec<&'a [u8]>)>,
 }
 
 impl<'a> Prober<'a> {
-    /// A folder is stamped before any name in it is tried, so a later arrival moves the stamp.
+    /// A directory is stamped before any name in it is tried, so a later arrival moves the stamp.
     fn find(&mut self, path: &'a [u8]) -> Probed {
         if matches!(path, b"" | b"/") {
-            return Stamp::of(&as_path(path).join(".")).map_or(Probed::Odd, Probed::Folder);
+            return Stamp::of(&as_path(path).join(".")).map_or(Probed::Odd, Probed::Dir);
         }
-        let (folder, name) = split(path);
-        let above = self.folders.get(folder).copied().unwrap_or_else(|| {
-            let found = self.find(folder);
-            *self.folders.entry(folder).or_insert(found)
+        let (dir, name) = split(path);
+        let above = self.dirs.get(dir).copied().unwrap_or_else(|| {
+            let found = self.find(dir);
+            *self.dirs.entry(dir).or_insert(found)
         });
-        let Probed::Folder(stamp) = above else {
+        let Probed::Dir(stamp) = above else {
             return if matches!(above, Probed::Absent) { above } else { Probed::Odd };
         };
         let path = as_path(path);
@@ -130,9 +130,9 @@ impl<'a> Prober<'a> {
             .map(|meta| if meta.is_symlink() { path.metadata() } else { Ok(meta) })
         {
             Ok(Ok(meta)) if meta.is_file() => Probed::File,
-            Ok(Ok(meta)) if meta.is_dir() => Probed::Folder(Stamp::new(&meta)),
+            Ok(Ok(meta)) if meta.is_dir() => Probed::Dir(Stamp::new(&meta)),
             Err(error) if error.kind() == NotFound => {
-                self.absent.entry(folder).or_insert((stamp, Vec::new())).1.push(name);
+                self.absent.entry(dir).or_insert((stamp, Vec::new())).1.push(name);
                 Probed::Absent
             }
             _ => Probed::Odd,
@@ -140,7 +140,7 @@ impl<'a> Prober<'a> {
     }
 }
 
-/// The folder and the last name. Unlike `Path`, it takes `..` for a name like any other.
+/// The directory and the last name. Unlike `Path`, it takes `..` for a name like any other.
 fn split(path: &[u8]) -> (&[u8], &[u8]) {
     match path.rfind_byte(b'/') {
         Some(at) => (&path[..at.max(1)], &path[at + 1..]),
@@ -148,6 +148,6 @@ fn split(path: &[u8]) -> (&[u8], &[u8]) {
     }
 }
 
-fn joined(folder: &[u8], name: &[u8]) -> BString {
-    as_path(folder).join(as_path(name)).into_os_string().into_encoded_bytes().into()
+fn joined(dir: &[u8], name: &[u8]) -> BString {
+    as_path(dir).join(as_path(name)).into_os_string().into_encoded_bytes().into()
 }

@@ -15,7 +15,7 @@ const CLOCK_MACROS: &[&str] = &["__DATE__", "__TIME__", "__TIMESTAMP__"];
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lookup {
     pub name: BString,
-    /// Whether the includer's folder is tried first.
+    /// Whether the includer's directory is tried first.
     pub is_quoted: bool,
 }
 

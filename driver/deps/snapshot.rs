@@ -14,8 +14,8 @@ use crate::store::Key;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     pub files: Vec<FileState>,
-    pub folders: Vec<FolderState>,
-    /// Paths that can become files while no folder above changes, such as dangling links.
+    pub dirs: Vec<DirState>,
+    /// Paths that can become files while no directory above changes, such as dangling links.
     pub non_files: Vec<Name>,
 }
 
@@ -27,9 +27,9 @@ pub struct FileState {
     pub stamp: Option<Stamp>,
 }
 
-/// A thousand failed lookups lie in some twenty folders, whose stamps vouch for them all.
+/// A thousand failed lookups lie in some twenty directories, whose stamps vouch for them all.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct FolderState {
+pub struct DirState {
     pub path: Name,
     /// The names that it lacks, with `/` between them.
     pub absent: BString,
@@ -62,7 +62,7 @@ fn changed(path: &Path, how: &str) -> Reason {
     Cause::FileChanged.because(format!("'{}' {how}", path.display()))
 }
 
-impl FolderState {
+impl DirState {
     pub fn absent_paths(&self) -> impl Iterator<Item = PathBuf> {
         self.absent.split_str("/").map(|name| self.path.join(OsStr::from_bytes(name)))
     }
@@ -72,13 +72,13 @@ impl Snapshot {
     /// Covers paths and contents, and no stamp.
     pub fn digest(&self) -> Key {
         let digests: Vec<_> = self.files.iter().map(|file| file.digest).collect();
-        fn absent(folder: &FolderState) -> [&OsStr; 2] {
-            [folder.path.as_os_str(), OsStr::from_bytes(&folder.absent)]
+        fn absent(dir: &DirState) -> [&OsStr; 2] {
+            [dir.path.as_os_str(), OsStr::from_bytes(&dir.absent)]
         }
         Key::of("snapshot")
             .list(self.files.iter().map(|file| &*file.path))
             .keys(&digests)
-            .list(self.folders.iter().flat_map(absent))
+            .list(self.dirs.iter().flat_map(absent))
             .list(self.non_files.iter().map(|path| &**path))
             .finish()
     }
@@ -102,15 +102,14 @@ impl Snapshot {
             }
         }
         let appeared = |path: &Path| Err(changed(path, "appeared"));
-        for folder in &mut self.folders {
-            let stamp = Stamp::of(&folder.path);
-            if folder.stamp.is_none() || folder.stamp != stamp {
-                if let Some(path) =
-                    folder.absent_paths().find(|path| path.symlink_metadata().is_ok())
+        for dir in &mut self.dirs {
+            let stamp = Stamp::of(&dir.path);
+            if dir.stamp.is_none() || dir.stamp != stamp {
+                if let Some(path) = dir.absent_paths().find(|path| path.symlink_metadata().is_ok())
                 {
                     return appeared(&path);
                 }
-                renew(&mut folder.stamp, stamp);
+                renew(&mut dir.stamp, stamp);
             }
         }
         self.non_files

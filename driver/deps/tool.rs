@@ -24,7 +24,7 @@ impl ToolFiles {
         Self { files, identity: Key::of("tool").keys(&digests).finish() }
     }
 
-    /// The key of the tool under these variables, less the one that only names the working folder.
+    /// The key of the tool under these variables, less the one that only names the working directory.
     pub fn with_variables(&self, variables: &[(OsString, OsString)]) -> Key {
         let variables = variables.iter().filter(|(name, _)| name != "PWD");
         let texts = variables.flat_map(|(name, value)| [name, value]);

@@ -38,7 +38,7 @@ const CONTROLLERS: [Controller; 2] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cgroup {
     pub free: u64,
-    /// The inode of its folder.
+    /// The inode of its directory.
     pub id: u64,
 }
 
@@ -53,13 +53,13 @@ pub fn in_cgroup(root: &Path) -> Option<Cgroup> {
     let mut cgroups = Vec::new();
     for controller in &CONTROLLERS {
         let lines = memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));
-        // In a container, the mount may start at the process's own cgroup, and lack those folders.
+        // In a container, the mount may start at the process's own cgroup, and lack those directories.
         for (_, path) in
             lines.filter(|(names, _)| names.split(',').any(|name| name == controller.name))
         {
-            let folders =
+            let dirs =
                 Path::new(path).ancestors().map(|path| root.join(controller.mount).join(path));
-            cgroups.extend(folders.filter_map(|folder| controller.read(&folder)));
+            cgroups.extend(dirs.filter_map(|dir| controller.read(&dir)));
         }
     }
     cgroups.into_iter().min()
@@ -67,8 +67,8 @@ pub fn in_cgroup(root: &Path) -> Option<Cgroup> {
 
 impl Controller {
     /// `None` if the cgroup has no limit.
-    fn read(&self, folder: &Path) -> Option<Cgroup> {
-        let text = |name: &str| fs::read_to_string(folder.join(name)).ok();
+    fn read(&self, dir: &Path) -> Option<Cgroup> {
+        let text = |name: &str| fs::read_to_string(dir.join(name)).ok();
         let number = |name: &&str| text(name)?.trim().parse::<u64>().ok();
         // Version 1 writes no limit as nearly 2^63.
         let limit = self.limits.iter().filter_map(number).min().filter(|&limit| limit < 1 << 62)?;
@@ -76,7 +76,7 @@ impl Controller {
         let page_cache =
             self.page_cache.iter().filter_map(|label| number_after(&table, label)).sum();
         let used = number(&self.usage)?.saturating_sub(page_cache);
-        Some(Cgroup { free: limit.saturating_sub(used), id: folder.metadata().ok()?.ino() })
+        Some(Cgroup { free: limit.saturating_sub(used), id: dir.metadata().ok()?.ino() })
     }
 }
 

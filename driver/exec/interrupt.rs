@@ -65,7 +65,7 @@ pub fn yield_to_signal() {
     }
 }
 
-/// A file or folder that a signal removes, for as long as this value lives.
+/// A file or directory that a signal removes, for as long as this value lives.
 pub struct Unfinished(PathBuf);
 
 impl Unfinished {

@@ -101,7 +101,7 @@ impl<'a> JobLauncher<'a> {
     fn input_path(&self, inputs: &[Artifact], index: usize) -> Result<PathBuf> {
         let (scratch, name) = (self.setup.scratch, self.job.inputs[index].name());
         match &inputs[index].content {
-            Content::Disk(path) if path.parent() == Some(scratch.folder()?) => {
+            Content::Disk(path) if path.parent() == Some(scratch.dir()?) => {
                 let named = scratch.path(&name)?;
                 Ok(std::fs::hard_link(path, &named).map_or_else(|_| path.clone(), |()| named))
             }
@@ -114,7 +114,7 @@ impl<'a> JobLauncher<'a> {
         let file = self.job.output(kind);
         // lld names what it saves after its output.
         if let Some(Place::Output(path) | Place::Held(path)) = file.map(|file| &file.place)
-            && command.words().iter().any(|word| word.is("-save-temps"))
+            && command.argv().iter().any(|word| word.is("-save-temps"))
         {
             return Ok(path.clone());
         }
@@ -183,12 +183,12 @@ impl Launcher for JobLauncher<'_> {
                     .filter(|(kind, _)| *kind == wanted)
                     .map(|(_, path)| path.as_os_str())
                     .collect(),
-                Slot::ScratchDir => scratch.folder()?.into(),
+                Slot::ScratchDir => scratch.dir()?.into(),
             })
         };
         let call = || {
             let args = command
-                .words()
+                .argv()
                 .into_iter()
                 .map(|word| word.resolve(&path_of))
                 .collect::<Result<_>>()?;

@@ -27,7 +27,7 @@ const MALLOC: &str =
 /// How often a wait looks whether its job is cancelled.
 const CANCEL_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 25_000_000 };
 
-/// The call of a tool, with its temporary files in the scratch folder.
+/// The call of a tool, with its temporary files in the scratch directory.
 pub fn tool(
     program: &Path,
     mut args: Vec<OsString>,
@@ -58,7 +58,7 @@ pub fn tool(
         let file = scratch.write("args", &response::join(&args.split_off(kept)))?;
         args.push(crate::invocation::word([&"@", &file]));
     }
-    call.args(args).env("TMPDIR", scratch.folder()?);
+    call.args(args).env("TMPDIR", scratch.dir()?);
     Ok(call)
 }
 

@@ -1,4 +1,4 @@
-//! The process's temporary folder. It is made on first use, so a full cache hit needs none.
+//! The process's temporary directory. It is made on first use, so a full cache hit needs none.
 
 use std::fs::{self, File};
 use std::io;
@@ -18,10 +18,10 @@ use crate::invocation::Environment;
 
 const PREFIX: &str = "fatcc-run-";
 
-/// Names the running kernel, which alone is sure to see a lock on a folder.
+/// Names the running kernel, which alone is sure to see a lock on a directory.
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
-/// After this long, a folder of another machine or an earlier boot is taken to be abandoned.
+/// After this long, a directory of another machine or an earlier boot is taken to be abandoned.
 const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// The largest file that stays in memory, and the most that all such files take together.
@@ -33,14 +33,14 @@ const LONGEST_NAME: usize = 200;
 
 pub struct Scratch {
     parent: PathBuf,
-    folder: OnceLock<io::Result<Folder>>,
+    dir: OnceLock<io::Result<Dir>>,
     files: AtomicUsize,
     in_memory: AtomicUsize,
 }
 
-struct Folder {
-    folder: TempDir,
-    /// Tells other processes that the folder is in use.
+struct Dir {
+    dir: TempDir,
+    /// Tells other processes that the directory is in use.
     _lock: File,
     _unfinished: Unfinished,
 }
@@ -49,14 +49,14 @@ impl Scratch {
     pub fn new(environment: &Environment) -> Self {
         let named = ["TMPDIR", "TMP", "TEMP"].iter().find_map(|name| environment.path(name));
         let parent = environment.cwd.join(named.unwrap_or("/tmp".into()));
-        Self { parent, folder: OnceLock::new(), files: 0.into(), in_memory: 0.into() }
+        Self { parent, dir: OnceLock::new(), files: 0.into(), in_memory: 0.into() }
     }
 
-    pub fn folder(&self) -> Result<&Path> {
-        match self.folder.get_or_init(|| Folder::new(&self.parent)) {
-            Ok(made) => Ok(made.folder.path()),
+    pub fn dir(&self) -> Result<&Path> {
+        match self.dir.get_or_init(|| Dir::new(&self.parent)) {
+            Ok(made) => Ok(made.dir.path()),
             Err(error) => Err(anyhow!(
-                "cannot make a folder in '{}': {}; set TMPDIR to one that you may write to",
+                "cannot make a directory in '{}': {}; set TMPDIR to one that you may write to",
                 self.parent.display(),
                 io::Error::from(error.kind())
             )),
@@ -68,7 +68,7 @@ impl Scratch {
         let mut fitting =
             (name.len().saturating_sub(LONGEST_NAME)..).filter_map(|at| name.get(at..));
         let number = self.files.fetch_add(1, Ordering::Relaxed);
-        Ok(self.folder()?.join(format!("{number}-{}", fitting.next().unwrap_or_default())))
+        Ok(self.dir()?.join(format!("{number}-{}", fitting.next().unwrap_or_default())))
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
@@ -91,12 +91,12 @@ impl Scratch {
 
     /// `text` with each temporary path cut down to its name, which is the same in every run.
     pub fn without_paths(&self, text: Vec<u8>) -> Vec<u8> {
-        let Some(Ok(made)) = self.folder.get() else { return text };
-        let folder = [made.folder.path().as_os_str().as_encoded_bytes(), b"/"].concat();
+        let Some(Ok(made)) = self.dir.get() else { return text };
+        let dir = [made.dir.path().as_os_str().as_encoded_bytes(), b"/"].concat();
         let (mut plain, mut rest) = (Vec::new(), &text[..]);
-        while let Some(at) = memchr::memmem::find(rest, &folder) {
+        while let Some(at) = memchr::memmem::find(rest, &dir) {
             plain.extend(&rest[..at]);
-            rest = &rest[at + folder.len()..];
+            rest = &rest[at + dir.len()..];
             let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
             rest = rest[digits..].strip_prefix(b"-").unwrap_or(rest);
         }
@@ -104,7 +104,7 @@ impl Scratch {
     }
 }
 
-impl Folder {
+impl Dir {
     fn new(parent: &Path) -> io::Result<Self> {
         let boot = fs::read_to_string(BOOT_ID).unwrap_or_default();
         let prefix = format!("{PREFIX}{boot:.8}-");
@@ -112,28 +112,24 @@ impl Folder {
         let _postponed = interrupt::postpone();
         loop {
             let private = fs::Permissions::from_mode(0o700);
-            let folder =
+            let dir =
                 tempfile::Builder::new().prefix(&prefix).permissions(private).tempdir_in(parent)?;
             // Another process may sweep it away before it is locked.
-            let lock = match File::open(folder.path()) {
+            let lock = match File::open(dir.path()) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 opened => opened?,
             };
             let _ = lock.lock();
-            if folder.path().exists() {
-                return Ok(Self {
-                    _unfinished: Unfinished::new(folder.path()),
-                    folder,
-                    _lock: lock,
-                });
+            if dir.path().exists() {
+                return Ok(Self { _unfinished: Unfinished::new(dir.path()), dir, _lock: lock });
             }
         }
     }
 }
 
-/// Removes the folders of this user's processes that were killed outright.
+/// Removes the directories of this user's processes that were killed outright.
 ///
-/// Machines may share `parent` and not its locks, so only a folder whose name starts with
+/// Machines may share `parent` and not its locks, so only a directory whose name starts with
 /// `own_prefix` is known to be free when it can be locked.
 fn sweep(parent: &Path, own_prefix: &str) {
     let user = rustix::process::geteuid().as_raw();
@@ -148,8 +144,8 @@ fn sweep(parent: &Path, own_prefix: &str) {
             && meta.is_dir()
             && meta.uid() == user
             && (name.as_bytes().starts_with(own_prefix.as_bytes()) || is_old(&meta))
-            && let Ok(folder) = File::open(entry.path())
-            && folder.try_lock().is_ok()
+            && let Ok(dir) = File::open(entry.path())
+            && dir.try_lock().is_ok()
         {
             let _ = fs::remove_dir_all(entry.path());
         }

@@ -39,7 +39,7 @@ pub fn is_archive(bytes: &[u8]) -> bool {
 }
 
 /// The members of the archive `bytes`, which came from `path`. Those of a thin archive are
-/// files, named from the folder of `path`.
+/// files, named from the directory of `path`.
 pub fn archive_members<'a>(
     path: &Path,
     bytes: &'a [u8],

@@ -9,24 +9,24 @@ use crate::invocation::{Environment, Invocation, Language, Program};
 use crate::options::{self, Arg, Condition, Version, response};
 use crate::toolchain::{Transcript, chosen_gpus};
 
-fn words(bytes: &[u8]) -> Vec<OsString> {
+fn argv(bytes: &[u8]) -> Vec<OsString> {
     bytes.split(|&byte| byte == 0).map(|word| OsString::from_vec(word.into())).collect()
 }
 
 pub fn options(bytes: &[u8]) {
-    let Ok(args) = options::parse(&words(bytes)) else { return };
+    let Ok(args) = options::parse(&argv(bytes)) else { return };
     args.iter().for_each(|arg| drop(Arg::render(arg)));
     let _ = chosen_gpus(&args);
     let program = Program::from_path("fatcc".as_ref());
     let Ok(invocation) = Invocation::new(program, args, Environment::default()) else { return };
     invocation.unused();
-    invocation.compile_words(Language::Hip);
+    invocation.compile_argv(Language::Hip);
     invocation.inputs.iter().for_each(|input| drop(invocation.depfile(input)));
 }
 
 pub fn response_file(bytes: &[u8]) {
-    let words = response::split(bytes);
-    assert_eq!(response::split(&response::join(&words)), words);
+    let argv = response::split(bytes);
+    assert_eq!(response::split(&response::join(&argv)), argv);
     response::split_windows(bytes);
     options::split_config(bytes);
 }
@@ -40,8 +40,8 @@ pub fn condition(bytes: &[u8]) {
 /// What `clang -###` prints.
 pub fn transcript(bytes: &[u8]) {
     Transcript::parse(bytes).has_error();
-    let words = words(bytes);
-    assert_eq!(Transcript::parse(&command_line(&words, Quoting::Always)).commands, [words]);
+    let argv = argv(bytes);
+    assert_eq!(Transcript::parse(&command_line(&argv, Quoting::Always)).commands, [argv]);
 }
 
 pub fn depfile(bytes: &[u8]) {

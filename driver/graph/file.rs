@@ -55,7 +55,7 @@ impl File {
         Self::temporary(self.kind, self.name())
     }
 
-    /// Its name without a folder.
+    /// Its name without a directory.
     pub fn name(&self) -> String {
         match &self.place {
             Place::Temporary(name) => name.clone(),

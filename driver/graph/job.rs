@@ -36,7 +36,7 @@ impl Target {
             TargetId { processor: cc1.text("-target-cpu").into(), features: Default::default() };
         for feature in ["sramecc", "xnack"] {
             for (sign, is_on) in [('+', true), ('-', false)] {
-                if cc1.words().any(|word| word.is(&format!("{sign}{feature}"))) {
+                if cc1.argv().any(|word| word.is(&format!("{sign}{feature}"))) {
                     id.features.insert(feature.into(), is_on);
                 }
             }

@@ -10,7 +10,7 @@ use super::file::{File, Place};
 use super::job::{Job, Op};
 use crate::tools::Slot;
 
-const TEMPORARY_FOLDER: &str = "<tmp>";
+const TEMPORARY_DIR: &str = "<tmp>";
 
 /// Clang's two ways to print a command, on which build tools rely.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,9 +21,9 @@ pub enum Quoting {
     WhereNeeded,
 }
 
-pub fn command_line(words: &[OsString], quoting: Quoting) -> Vec<u8> {
+pub fn command_line(argv: &[OsString], quoting: Quoting) -> Vec<u8> {
     let mut line = Vec::new();
-    for (index, word) in words.iter().map(|word| word.as_bytes()).enumerate() {
+    for (index, word) in argv.iter().map(|word| word.as_bytes()).enumerate() {
         let needs_quotes = word.is_empty() || word.iter().any(|byte| b" \"\\$".contains(byte));
         let is_quoted = quoting == Quoting::Always || index == 0 || needs_quotes;
         line.extend(if is_quoted { &b" \""[..] } else { b" " });
@@ -45,12 +45,12 @@ pub fn argv_of(job: &Job) -> Vec<OsString> {
         Ok::<_, Infallible>(match slot {
             Slot::Input(index) => name_of(&job.inputs[index]),
             Slot::Output(kind) => job.output(kind).map(name_of).unwrap_or_default(),
-            Slot::ScratchDir => TEMPORARY_FOLDER.into(),
+            Slot::ScratchDir => TEMPORARY_DIR.into(),
         })
     };
     match &job.op {
         Op::Run(command) => {
-            let args = command.words().into_iter().flat_map(|word| word.resolve(&path_of));
+            let args = command.argv().into_iter().flat_map(|word| word.resolve(&path_of));
             [command.program.clone().into()].into_iter().chain(args).collect()
         }
         Op::Builtin(builtin) => {
@@ -66,7 +66,7 @@ pub fn argv_of(job: &Job) -> Vec<OsString> {
 pub fn name_of(file: &File) -> OsString {
     match &file.place {
         Place::Temporary(_) | Place::Constant(..) => {
-            format!("{TEMPORARY_FOLDER}/{}", file.name()).into()
+            format!("{TEMPORARY_DIR}/{}", file.name()).into()
         }
         Place::Output(path) | Place::Held(path) | Place::Existing(path) => path.into(),
         Place::Stdin => "-".into(),

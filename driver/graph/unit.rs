@@ -20,7 +20,7 @@ pub struct Unit {
     pub passthrough: Option<String>,
     /// Under `--cuda-host-only`, the first GPU's front end as it would have been.
     pub omitted_pass: Option<Cc1>,
-    /// The folder of the chosen ROCm's headers.
+    /// The directory of the chosen ROCm's headers.
     pub rocm_headers: Option<PathBuf>,
     /// Whether the user asked for the forced includes to be precompiled.
     pub precompiles_includes: bool,

@@ -199,30 +199,30 @@ impl Invocation {
     }
 
     /// The words that clang needs in order to compile an input, without names or a phase.
-    pub fn compile_words(&self, language: Language) -> Vec<OsString> {
+    pub fn compile_argv(&self, language: Language) -> Vec<OsString> {
         let (options, stage) = (self.options_for(language), Stage::Compile(language));
-        let mut words: Vec<_> =
-            options.iter().flat_map(|arg| self.words(arg, stage, &options)).collect();
+        let mut argv: Vec<_> =
+            options.iter().flat_map(|arg| self.argv(arg, stage, &options)).collect();
         // The link takes one file for each source, whatever the number of GPUs.
         if language == Language::Hip && self.links_device_code_alone() {
-            words.push("--gpu-bundle-output".into());
+            argv.push("--gpu-bundle-output".into());
         }
-        words
+        argv
     }
 
     /// The words in which clang gets one of `options`; none if it is not for this stage.
-    pub fn words(&self, arg: &Arg, stage: Stage, options: &Args) -> Vec<OsString> {
+    pub fn argv(&self, arg: &Arg, stage: Stage, options: &Args) -> Vec<OsString> {
         let is_for_stage = match stage {
             Stage::Link => arg.spec.condition.is_none() || arg.id() == Opt::CxxStandard,
             // When nothing is linked, clang gets a link option and warns that it is unused.
             Stage::Compile(_) => arg.spec.side != Side::Link || self.phase != Phase::Link,
         };
-        let words = match stage {
+        let argv = match stage {
             _ if arg.spec.role != Role::Forward || !is_for_stage => Vec::new(),
             Stage::Link => arg.render(),
             Stage::Compile(language) => self.lowered(arg, language, options),
         };
-        if arg.quiet { quietly(words) } else { words }
+        if arg.quiet { quietly(argv) } else { argv }
     }
 
     /// One of `options`, as clang spells it for an input of this language.

@@ -34,17 +34,17 @@ impl Environment {
         self.get(name).map(PathBuf::from)
     }
 
-    /// An XDG base folder: the absolute path in `variable`, or else `in_home` under `HOME`.
-    pub fn user_folder(&self, variable: &str, in_home: &str) -> Option<PathBuf> {
+    /// An XDG base directory: the absolute path in `variable`, or else `in_home` under `HOME`.
+    pub fn user_dir(&self, variable: &str, in_home: &str) -> Option<PathBuf> {
         let named = self.path(variable).filter(|path| path.is_absolute());
         named.or_else(|| Some(self.path("HOME")?.join(in_home)))
     }
 
     /// A variable's value, split as a shell would split it.
-    pub fn words(&self, name: &str) -> Result<Vec<OsString>> {
-        let words = shlex::bytes::split(self.get(name).unwrap_or_default().as_encoded_bytes());
-        let words = words.with_context(|| format!("{name} has an open quote; close it"))?;
-        Ok(words.into_iter().map(OsString::from_vec).collect())
+    pub fn argv(&self, name: &str) -> Result<Vec<OsString>> {
+        let argv = shlex::bytes::split(self.get(name).unwrap_or_default().as_encoded_bytes());
+        let argv = argv.with_context(|| format!("{name} has an open quote; close it"))?;
+        Ok(argv.into_iter().map(OsString::from_vec).collect())
     }
 
     /// The variables whose names start with one of `prefixes`.

@@ -14,7 +14,7 @@ pub enum Personality {
     /// clang++'s defaults.
     Cxx,
     Hipcc,
-    /// hipcc, after a first argument that names clang's folder.
+    /// hipcc, after a first argument that names clang's directory.
     LinkerHelper,
     Hipconfig,
 }
@@ -34,7 +34,7 @@ const NAMES: &[(&str, Personality)] = &[
 
 #[derive(Clone, Debug)]
 pub struct Program {
-    /// The name as typed, without its folder, for messages.
+    /// The name as typed, without its directory, for messages.
     pub name: String,
     pub personality: Personality,
     /// From a name such as `aarch64-linux-gnu-fatcc`.

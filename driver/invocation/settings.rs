@@ -18,7 +18,7 @@ pub const KEYS: &[(&str, &str)] = &[
     ("memory", "The most memory for all of this user's running jobs, such as 16G"),
     ("all_errors", "1 runs every pass of a source even when one fails, and shows all their errors"),
     ("cache", "on or off"),
-    ("cache_dir", "The cache's folder"),
+    ("cache_dir", "The cache's directory"),
     ("cache_size", "The cache's limit, such as 500M or 5G"),
     (
         "preamble",
@@ -107,7 +107,7 @@ pub struct Settings {
 impl Settings {
     pub fn load(environment: &Environment) -> Result<Self> {
         let values = Values::gather(environment)?;
-        let cache_home = environment.user_folder("XDG_CACHE_HOME", ".cache");
+        let cache_home = environment.user_dir("XDG_CACHE_HOME", ".cache");
         let scopes = [
             ("off", PreambleScope::Off),
             ("system", PreambleScope::System),
@@ -136,7 +136,8 @@ impl Settings {
         let wanted = "grpc://HOST:PORT, grpcs://HOST:PORT or off";
         let Some(Some(url)) = values.parse("remote", wanted, parse_url)? else { return Ok(None) };
         let seconds = |key| {
-            let parse = |text: &str| text.parse::<NonZeroU32>().ok().map(|it| it.get().into());
+            let parse =
+                |text: &str| text.parse::<NonZeroU32>().ok().map(|count| count.get().into());
             values.parse(key, "a number of seconds above 0", parse)
         };
         let modes =
@@ -166,9 +167,7 @@ impl Settings {
 
     /// Where `fatcc.toml` is, if it is anywhere.
     pub fn file(environment: &Environment) -> Option<PathBuf> {
-        environment
-            .user_folder("XDG_CONFIG_HOME", ".config")
-            .map(|home| home.join("fatcc/fatcc.toml"))
+        environment.user_dir("XDG_CONFIG_HOME", ".config").map(|home| home.join("fatcc/fatcc.toml"))
     }
 
     pub fn variable(key: &str) -> String {

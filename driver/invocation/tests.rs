@@ -1,22 +1,22 @@
 use super::*;
 use crate::diagnostics::Level;
 use crate::options::{self, Opt};
-use crate::testing::words;
+use crate::testing::argv;
 
 /// The invocation of a whole command line, the program's name included, run in `/project`.
 pub fn invocation(line: &str) -> Invocation {
-    let words = words(line);
+    let argv = argv(line);
     let environment = Environment { cwd: "/project".into(), ..Environment::default() };
-    let args = options::parse(&words[1..]).unwrap();
-    Invocation::new(Program::from_path(&words[0]), args, environment).unwrap()
+    let args = options::parse(&argv[1..]).unwrap();
+    Invocation::new(Program::from_path(&argv[0]), args, environment).unwrap()
 }
 
 fn languages(line: &str) -> Vec<&'static str> {
     invocation(line).inputs.iter().map(|input| input.language.name()).collect()
 }
 
-fn compile_words(line: &str, language: Language) -> String {
-    invocation(line).compile_words(language).join(" ".as_ref()).into_string().unwrap()
+fn compile_argv(line: &str, language: Language) -> String {
+    invocation(line).compile_argv(language).join(" ".as_ref()).into_string().unwrap()
 }
 
 fn unused(line: &str) -> Vec<(Level, String)> {
@@ -70,15 +70,15 @@ fn kernel_arg_info_and_its_aliases_keep_to_their_languages() {
         ("-Xarch_gfx906 -fkernel-arg-info", Hip, "-Xarch_gfx906 -fhip-kernel-arg-name"),
         ("-Xarch_device -cl-kernel-arg-info", Hip, ""),
     ] {
-        assert_eq!(compile_words(&format!("fatcc -c {flags}"), language), expected, "{flags}");
+        assert_eq!(compile_argv(&format!("fatcc -c {flags}"), language), expected, "{flags}");
     }
 }
 
 #[test]
 fn each_input_of_a_mixed_line_gets_its_own_options() {
     let line = "fatcc -cl-std=CL2.0 -std=c++17 -O2 -c a.hip b.cl";
-    assert_eq!(compile_words(line, Language::Hip), "-std=c++17 -O2");
-    assert_eq!(compile_words(line, Language::OpenCl), "-cl-std=CL2.0 -O2");
+    assert_eq!(compile_argv(line, Language::Hip), "-std=c++17 -O2");
+    assert_eq!(compile_argv(line, Language::OpenCl), "-cl-std=CL2.0 -O2");
     assert_eq!(unused(line), []);
 }
 

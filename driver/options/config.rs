@@ -13,18 +13,18 @@ use super::{Args, Opt, Side, parse};
 /// Reads a whole command line, with its response files. Each config file's options go ahead of the
 /// line's own, and its `$` options after them.
 ///
-/// `clang_folder` tells where clang keeps config files; it is called only if a bare name needs it.
-pub fn read(words: Vec<OsString>, clang_folder: &dyn Fn() -> Option<PathBuf>) -> Result<Args> {
-    let args = parse(&response::expand(words)?)?;
+/// `clang_dir` tells where clang keeps config files; it is called only if a bare name needs it.
+pub fn read(argv: Vec<OsString>, clang_dir: &dyn Fn() -> Option<PathBuf>) -> Result<Args> {
+    let args = parse(&response::expand(argv)?)?;
     let (mut head, mut tail) = (Vec::new(), Vec::new());
     for config in args.all(Opt::Config) {
-        let path = locate(Path::new(config.value()), &args, clang_folder)?;
-        let words = Expander::new(split, relative_to).words_of(&path)?;
+        let path = locate(Path::new(config.value()), &args, clang_dir)?;
+        let argv = Expander::new(split, relative_to).argv_of(&path)?;
         let (last, first): (Vec<_>, Vec<_>) =
-            words.into_iter().partition(|word| word.as_bytes().starts_with(b"$-"));
+            argv.into_iter().partition(|word| word.as_bytes().starts_with(b"$-"));
         let last: Vec<_> =
             last.iter().map(|word| OsStr::from_bytes(&word.as_bytes()[1..]).to_owned()).collect();
-        let parse = |words| parse(words).with_context(|| format!("in '{}'", path.display()));
+        let parse = |argv| parse(argv).with_context(|| format!("in '{}'", path.display()));
         let first = parse(&first)?;
         ensure!(!first.has(Opt::Config), "'{}' uses --config; write @FILE there", path.display());
         head.extend(first.into_quiet());
@@ -39,33 +39,33 @@ pub fn read(words: Vec<OsString>, clang_folder: &dyn Fn() -> Option<PathBuf>) ->
 /// `None` if fatcc cannot be sure to have followed them all.
 pub fn follow(path: &Path) -> Option<(Args, Vec<PathBuf>)> {
     let mut expander = Expander::new(split, relative_to);
-    let mut words = expander.words_of(path).ok()?;
-    if words.iter().any(|word| word.as_bytes().starts_with(b"@")) {
+    let mut argv = expander.argv_of(path).ok()?;
+    if argv.iter().any(|word| word.as_bytes().starts_with(b"@")) {
         return None;
     }
-    words.retain(|word| !word.as_bytes().starts_with(b"$"));
-    let args = parse(&words).ok().filter(|args| !args.has(Opt::Config))?;
+    argv.retain(|word| !word.as_bytes().starts_with(b"$"));
+    let args = parse(&argv).ok().filter(|args| !args.has(Opt::Config))?;
     Some((args, expander.files))
 }
 
-fn locate(name: &Path, args: &Args, clang_folder: &dyn Fn() -> Option<PathBuf>) -> Result<PathBuf> {
+fn locate(name: &Path, args: &Args, clang_dir: &dyn Fn() -> Option<PathBuf>) -> Result<PathBuf> {
     if name.as_os_str().as_bytes().contains(&b'/') {
         return Ok(name.to_owned());
     }
-    let given = args.all(Opt::ConfigFolder).map(|arg| PathBuf::from(arg.value()));
-    let folders: Vec<_> = given.chain(clang_folder()).collect();
+    let given = args.all(Opt::ConfigDir).map(|arg| PathBuf::from(arg.value()));
+    let dirs: Vec<_> = given.chain(clang_dir()).collect();
     let names = [name.to_owned(), name.with_extension("cfg")];
-    let mut paths = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+    let mut paths = dirs.iter().flat_map(|dir| names.iter().map(|name| dir.join(name)));
     paths.find(|path| path.is_file()).with_context(|| {
         let name = name.display();
-        format!("configuration file '{name}' is not in {folders:?}; write ./{name} for this folder")
+        format!("configuration file '{name}' is not in {dirs:?}; write ./{name} for this directory")
     })
 }
 
 /// As a response file, but `#` starts a comment line, a backslash continues a line, and a quote
 /// ends with its line.
 pub fn split(text: &[u8]) -> Vec<OsString> {
-    let mut words = Vec::new();
+    let mut argv = Vec::new();
     let mut logical = Vec::new();
     for line in text.split(|&byte| byte == b'\n') {
         let line = line.strip_suffix(b"\r").unwrap_or(line);
@@ -76,26 +76,25 @@ pub fn split(text: &[u8]) -> Vec<OsString> {
         if line.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1 {
             logical.pop();
         } else {
-            words.extend(response::split(&std::mem::take(&mut logical)));
+            argv.extend(response::split(&std::mem::take(&mut logical)));
         }
     }
-    words.extend(response::split(&logical));
-    words
+    argv.extend(response::split(&logical));
+    argv
 }
 
-/// Both `<CFGDIR>` and a nested `@FILE` start from the including file's folder.
-fn relative_to(file: &Path, words: Vec<OsString>) -> Vec<OsString> {
+/// Both `<CFGDIR>` and a nested `@FILE` start from the including file's directory.
+fn relative_to(file: &Path, argv: Vec<OsString>) -> Vec<OsString> {
     let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
-    let folder = file.parent().unwrap_or(&file);
+    let dir = file.parent().unwrap_or(&file);
     let adjust = |word: OsString| {
-        let bytes = word.as_bytes().replace("<CFGDIR>", folder.as_os_str().as_bytes());
+        let bytes = word.as_bytes().replace("<CFGDIR>", dir.as_os_str().as_bytes());
         match bytes.strip_prefix(b"@") {
-            Some(name) => OsString::from_iter([
-                "@".as_ref(),
-                folder.join(OsStr::from_bytes(name)).as_os_str(),
-            ]),
+            Some(name) => {
+                OsString::from_iter(["@".as_ref(), dir.join(OsStr::from_bytes(name)).as_os_str()])
+            }
             None => OsString::from_vec(bytes),
         }
     };
-    words.into_iter().map(adjust).collect()
+    argv.into_iter().map(adjust).collect()
 }

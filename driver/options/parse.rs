@@ -9,16 +9,16 @@ use super::args::{Arg, Args};
 use super::table::{self, Kind, Opt};
 
 /// Parses words in which response files are already expanded.
-pub fn parse(mut words: &[OsString]) -> Result<Args> {
+pub fn parse(mut argv: &[OsString]) -> Result<Args> {
     let mut args = Vec::new();
     let mut quiet = false;
-    while let Some(word) = words.first() {
+    while let Some(word) = argv.first() {
         if word.is_empty() {
-            words = &words[1..];
+            argv = &argv[1..];
             continue;
         }
-        let arg = first_arg(words)?;
-        words = &words[arg.typed.len()..];
+        let arg = first_arg(argv)?;
+        argv = &argv[arg.typed.len()..];
         match arg.id() {
             Opt::StartIgnoreUnused => quiet = !arg.negated,
             Opt::EndOfOptions => args.extend(arg.values.iter().map(|word| Arg::input(word))),
@@ -36,26 +36,26 @@ pub fn inner_option(arg: &Arg) -> Option<Arg> {
 }
 
 /// Tries the longest spelling first, and a shorter one when its kind rejects the word.
-fn first_arg(words: &[OsString]) -> Result<Arg> {
-    let word = words[0].as_bytes();
+fn first_arg(argv: &[OsString]) -> Result<Arg> {
+    let word = argv[0].as_bytes();
     if word == b"-" || !word.starts_with(b"-") {
-        return Ok(Arg::input(&words[0]));
+        return Ok(Arg::input(&argv[0]));
     }
     for found in table::matches(word) {
         let Some((mut values, separate)) = shape(found.spec.kind, &word[found.len..]) else {
             continue;
         };
-        let separate = separate.unwrap_or(words.len() - 1);
-        let Some(typed) = words.get(..=separate) else {
+        let separate = separate.unwrap_or(argv.len() - 1);
+        let Some(typed) = argv.get(..=separate) else {
             let plural = if separate == 1 { "" } else { "s" };
-            let option = words[0].display();
+            let option = argv[0].display();
             bail!("argument to '{option}' is missing (expected {separate} value{plural})");
         };
         values.extend(typed[1..].iter().cloned());
         values.extend(found.spec.alias_args.iter().map(OsString::from));
         return Ok(Arg { negated: found.negated, ..Arg::new(found.spec, values, typed.to_vec()) });
     }
-    Ok(Arg::new(Opt::Unknown.spec(), Vec::new(), words[..1].to_vec()))
+    Ok(Arg::new(Opt::Unknown.spec(), Vec::new(), argv[..1].to_vec()))
 }
 
 /// The values in `rest`, which follows the spelling, and how many more words belong to the option
@@ -81,12 +81,12 @@ fn shape(kind: Kind, rest: &[u8]) -> Option<(Vec<OsString>, Option<usize>)> {
 
 /// fatcc writes depfiles itself, so it must see those asked for as `-Wp,-MD,FILE` or `-Wp,-MP`.
 fn lift_dependency_options(arg: Arg) -> Vec<Arg> {
-    let mut words = arg.values.clone();
-    let has_file = words.get(1).is_some_and(|word| !word.as_bytes().starts_with(b"-"));
-    if has_file && (words[0] == "-MD" || words[0] == "-MMD") {
-        words.insert(1, "-MF".into());
+    let mut argv = arg.values.clone();
+    let has_file = argv.get(1).is_some_and(|word| !word.as_bytes().starts_with(b"-"));
+    if has_file && (argv[0] == "-MD" || argv[0] == "-MMD") {
+        argv.insert(1, "-MF".into());
     }
     let is_lifted = |arg: &Arg| arg.id().spec().groups.contains(&"dependencies");
-    let inner = parse(&words).unwrap_or_default().into_vec();
+    let inner = parse(&argv).unwrap_or_default().into_vec();
     if !inner.is_empty() && inner.iter().all(is_lifted) { inner } else { vec![arg] }
 }

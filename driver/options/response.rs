@@ -15,19 +15,19 @@ const MAX_BYTES: u64 = 64 << 20;
 type Splitter = fn(&[u8]) -> Vec<OsString>;
 
 /// Replaces each `@FILE`. A missing file stays as it is, as in clang.
-pub fn expand(words: Vec<OsString>) -> Result<Vec<OsString>> {
-    let quoting = words.iter().rev().find_map(|word| word.to_str()?.strip_prefix("--rsp-quoting="));
+pub fn expand(argv: Vec<OsString>) -> Result<Vec<OsString>> {
+    let quoting = argv.iter().rev().find_map(|word| word.to_str()?.strip_prefix("--rsp-quoting="));
     let splitter = match quoting {
         None | Some("posix") => split,
         Some("windows") => split_windows,
         Some(other) => bail!("invalid value '{other}' in '--rsp-quoting='; use posix or windows"),
     };
-    Expander::new(splitter, |_, words| words).expand(words)
+    Expander::new(splitter, |_, argv| argv).expand(argv)
 }
 
 /// The same for a command of cc1's or lld's, which have no `--rsp-quoting=`.
-pub fn expand_posix(words: Vec<OsString>) -> Result<Vec<OsString>> {
-    Expander::new(split, |_, words| words).expand(words)
+pub fn expand_posix(argv: Vec<OsString>) -> Result<Vec<OsString>> {
+    Expander::new(split, |_, argv| argv).expand(argv)
 }
 
 /// Follows `@FILE` words, within limits on depth, number and size that no real build reaches.
@@ -47,19 +47,19 @@ impl Expander {
         Self { split, adjust, open: Vec::new(), files: Vec::new(), bytes: 0 }
     }
 
-    fn expand(&mut self, words: Vec<OsString>) -> Result<Vec<OsString>> {
-        let mut expanded = Vec::with_capacity(words.len());
-        for word in words {
+    fn expand(&mut self, argv: Vec<OsString>) -> Result<Vec<OsString>> {
+        let mut expanded = Vec::with_capacity(argv.len());
+        for word in argv {
             let path = word.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes);
             match path.map(Path::new).filter(|path| path.exists()) {
-                Some(path) => expanded.extend(self.words_of(path)?),
+                Some(path) => expanded.extend(self.argv_of(path)?),
                 None => expanded.push(word),
             }
         }
         Ok(expanded)
     }
 
-    pub fn words_of(&mut self, path: &Path) -> Result<Vec<OsString>> {
+    pub fn argv_of(&mut self, path: &Path) -> Result<Vec<OsString>> {
         let name = path.display();
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         ensure!(!self.open.contains(&real), "'{name}' includes itself; remove that @ word");
@@ -70,11 +70,11 @@ impl Expander {
              merge some"
         );
         let text = self.read(path).with_context(|| format!("cannot read options from '{name}'"))?;
-        let words = (self.adjust)(path, (self.split)(&text));
+        let argv = (self.adjust)(path, (self.split)(&text));
         self.open.push(real);
-        let words = self.expand(words);
+        let argv = self.expand(argv);
         self.open.pop();
-        words
+        argv
     }
 
     fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
@@ -106,33 +106,33 @@ fn is_blank(byte: u8) -> bool {
 /// Clang's rules, which are not a shell's: a backslash escapes inside single quotes too, an open
 /// quote runs to the end, and an empty word vanishes.
 pub fn split(text: &[u8]) -> Vec<OsString> {
-    let mut words = vec![Vec::new()];
+    let mut argv = vec![Vec::new()];
     let mut quote = None;
     let mut bytes = text.iter().copied();
     while let Some(byte) = bytes.next() {
-        let last = words.len() - 1;
+        let last = argv.len() - 1;
         match byte {
-            b'\\' => words[last].push(bytes.next().unwrap_or(byte)),
+            b'\\' => argv[last].push(bytes.next().unwrap_or(byte)),
             _ if quote == Some(byte) => quote = None,
-            _ if quote.is_some() => words[last].push(byte),
+            _ if quote.is_some() => argv[last].push(byte),
             b'"' | b'\'' => quote = Some(byte),
-            _ if is_blank(byte) && words[last].is_empty() => {}
-            _ if is_blank(byte) => words.push(Vec::new()),
-            _ => words[last].push(byte),
+            _ if is_blank(byte) && argv[last].is_empty() => {}
+            _ if is_blank(byte) => argv.push(Vec::new()),
+            _ => argv[last].push(byte),
         }
     }
-    words.into_iter().filter(|word| !word.is_empty()).map(OsString::from_vec).collect()
+    argv.into_iter().filter(|word| !word.is_empty()).map(OsString::from_vec).collect()
 }
 
 /// The rules of Windows, where backslashes count only before a double quote.
 pub fn split_windows(text: &[u8]) -> Vec<OsString> {
-    let mut words = Vec::new();
+    let mut argv = Vec::new();
     let mut word: Option<Vec<u8>> = None;
     let mut quoted = false;
     let mut rest = text;
     while let [byte, ..] = rest {
         if is_blank(*byte) && !quoted {
-            words.extend(word.take());
+            argv.extend(word.take());
             rest = &rest[1..];
             continue;
         }
@@ -154,13 +154,13 @@ pub fn split_windows(text: &[u8]) -> Vec<OsString> {
         word.extend(kept);
         rest = &rest[taken..];
     }
-    words.into_iter().chain(word).map(OsString::from_vec).collect()
+    argv.into_iter().chain(word).map(OsString::from_vec).collect()
 }
 
-/// The text that [`split`] reads back as `words`, none of which may be empty.
-pub fn join(words: &[OsString]) -> Vec<u8> {
+/// The text that [`split`] reads back as `argv`, none of which may be empty.
+pub fn join(argv: &[OsString]) -> Vec<u8> {
     let mut text = Vec::new();
-    for word in words {
+    for word in argv {
         for &byte in word.as_bytes() {
             if is_blank(byte) || b"\\\"'".contains(&byte) {
                 text.push(b'\\');

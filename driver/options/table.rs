@@ -38,7 +38,7 @@ pub enum Role {
 pub enum FileRole {
     Input,
     Output,
-    Folder,
+    Dir,
 }
 
 #[derive(Debug)]

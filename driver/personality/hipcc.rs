@@ -12,47 +12,47 @@ use super::{Platform, translate};
 use crate::exec::process;
 use crate::invocation::{Environment, Invocation, Language, Phase, quietly, shell_line, word};
 use crate::options::Opt;
-use crate::plan::words_for_clang;
+use crate::plan::argv_for_clang;
 use crate::stdout::print;
 use crate::toolchain::{Toolchain, chosen_gpus};
 
 const LAUNCHER: &str = "HIP_CLANG_LAUNCHER";
 
-/// Moves the linker helper's first argument to `HIP_CLANG_PATH`. FindHIP puts clang's folder there,
+/// Moves the linker helper's first argument to `HIP_CLANG_PATH`. FindHIP puts clang's directory there,
 /// whether or not that exists.
-pub fn take_clang_folder(words: &mut Vec<OsString>, environment: &mut Environment) {
-    let is_folder = |first: &OsString| {
+pub fn take_clang_dir(argv: &mut Vec<OsString>, environment: &mut Environment) {
+    let is_dir = |first: &OsString| {
         !matches!(first.as_bytes(), [b'-' | b'@', ..]) && !Path::new(first).is_file()
     };
-    if words.first().is_some_and(is_folder) {
-        environment.variables.insert("HIP_CLANG_PATH".into(), words.remove(0));
+    if argv.first().is_some_and(is_dir) {
+        environment.variables.insert("HIP_CLANG_PATH".into(), argv.remove(0));
     }
 }
 
 /// Runs the launcher, if there is one, on plain `fatcc` with all that hipcc implies spelled out.
 pub fn run_through_launcher(invocation: &Invocation) -> Result<Option<ExitCode>> {
-    let mut words = invocation.environment.words(LAUNCHER)?;
-    if words.is_empty() || invocation.inputs.is_empty() {
+    let mut argv = invocation.environment.argv(LAUNCHER)?;
+    if argv.is_empty() || invocation.inputs.is_empty() {
         return Ok(None);
     }
-    let launcher = words.remove(0);
-    words.push(std::env::current_exe().context("cannot find fatcc's own file")?.into());
+    let launcher = argv.remove(0);
+    argv.push(std::env::current_exe().context("cannot find fatcc's own file")?.into());
     if invocation.program.is_cxx(&invocation.args) {
-        words.push("--driver-mode=g++".into());
+        argv.push("--driver-mode=g++".into());
     }
     for (position, arg) in invocation.args.iter().enumerate() {
         match invocation.input_at(position) {
-            Some(input) => words.push(input.path.clone().into()),
+            Some(input) => argv.push(input.path.clone().into()),
             None if arg.id() == Opt::Config => {}
-            None if arg.quiet => words.extend(quietly(arg.typed.clone())),
-            None => words.extend(arg.typed.clone()),
+            None if arg.quiet => argv.extend(quietly(arg.typed.clone())),
+            None => argv.extend(arg.typed.clone()),
         }
     }
     let mut variables = invocation.environment.variables.clone();
     variables.remove(OsStr::new(LAUNCHER));
     // ccache would judge fatcc by its own file, which says nothing of the clang behind it.
     variables.entry("CCACHE_COMPILERCHECK".into()).or_insert("%compiler% --version".into());
-    let code = exit_code(Command::new(&launcher).args(words).env_clear().envs(variables));
+    let code = exit_code(Command::new(&launcher).args(argv).env_clear().envs(variables));
     code.map(Some).with_context(|| format!("{LAUNCHER} does not work; correct or unset it"))
 }
 
@@ -74,15 +74,15 @@ pub fn answer_queries(invocation: &Invocation, toolchain: &Toolchain) -> Result<
     if args.has(Opt::PrintCompileFlags) {
         flags.extend(toolchain.rocm_flags(invocation, Language::Hip, &chosen_gpus(args)?)?);
         flags.extend(translate::compile_flags(args, environment, true));
-        flags.extend(environment.words(translate::COMPILE_FLAGS_APPEND)?);
+        flags.extend(environment.argv(translate::COMPILE_FLAGS_APPEND)?);
     }
     if args.has(Opt::PrintLinkFlags) {
         let rocm = toolchain.rocm()?;
         flags.extend(["--driver-mode=g++".into(), word([&"--rocm-path=", &rocm.root])]);
         flags.extend(translate::link_flags(environment));
-        flags.extend(rocm.runtime().map(|folder| word([&"-L", &folder])));
+        flags.extend(rocm.runtime().map(|dir| word([&"-L", &dir])));
         flags.push("-lamdhip64".into());
-        flags.extend(environment.words(translate::LINK_FLAGS_APPEND)?);
+        flags.extend(environment.argv(translate::LINK_FLAGS_APPEND)?);
     }
     print(shell_line(&flags).as_bytes())?;
     Ok(args.has(Opt::ShortVersion) || !flags.is_empty())
@@ -97,14 +97,14 @@ pub fn introduce(invocation: &Invocation, toolchain: &Toolchain, typed: &[OsStri
     };
     let bits = args.value(Opt::HipccVerbose).or(invocation.environment.get("HIPCC_VERBOSE"));
     let verbosity = Verbosity::new(bits, is_printing)?;
-    let mut paths = vec![("HIP_CLANG_PATH", toolchain.clang.folder())];
+    let mut paths = vec![("HIP_CLANG_PATH", toolchain.clang.dir())];
     if let Ok(rocm) = toolchain.rocm() {
         paths.extend([("HIP_PATH", &*rocm.root), ("ROCM_PATH", &rocm.root)]);
-        paths.extend(rocm.device_libraries().map(|folder| ("DEVICE_LIB_PATH", folder)));
+        paths.extend(rocm.device_libraries().map(|dir| ("DEVICE_LIB_PATH", dir)));
     }
     verbosity.introduce(typed, Platform::AMD, &paths)?;
     if verbosity.bits & Verbosity::COMMAND != 0 {
-        verbosity.command(&toolchain.clang.path, &words_for_clang(invocation, toolchain)?)?;
+        verbosity.command(&toolchain.clang.path, &argv_for_clang(invocation, toolchain)?)?;
     }
     if args.has(Opt::Version)
         && let Ok(hip) = toolchain.rocm().and_then(|rocm| rocm.hip())
@@ -149,8 +149,8 @@ impl Verbosity {
         all.try_for_each(|(name, value)| self.line(Self::PATHS, word([name, &"=", value])))
     }
 
-    pub fn command(&self, program: &Path, words: &[OsString]) -> io::Result<()> {
-        let line = shell_line(&[&[program.into()], words].concat());
+    pub fn command(&self, program: &Path, argv: &[OsString]) -> io::Result<()> {
+        let line = shell_line(&[&[program.into()], argv].concat());
         self.line(Self::COMMAND, word([&"hipcc-cmd: ", &line]))
     }
 

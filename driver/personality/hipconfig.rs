@@ -35,7 +35,7 @@ enum Query {
 const OPTIONS: &[(&[&str], Query, &str)] = &[
     (&["path", "p"], Query::HipPath, "Print the root of HIP"),
     (&["rocmpath", "R"], Query::RocmPath, "Print the root of ROCm"),
-    (&["hipclangpath", "l"], Query::ClangPath, "Print the real clang's folder"),
+    (&["hipclangpath", "l"], Query::ClangPath, "Print the real clang's directory"),
     (&["cpp_config", "cxx_config", "C"], Query::Flags, "Print a C++ compiler's flags"),
     (&["compiler", "c"], Query::Compiler, "Print clang or nvcc"),
     (&["platform", "P"], Query::Platform, "Print amd or nvidia"),
@@ -59,8 +59,8 @@ const LABELS: &[(&str, Query)] = &[
     ("HIP_CLANG_PATH", Query::ClangPath),
 ];
 
-pub fn run(session: &Session, words: &[OsString]) -> Result<ExitCode> {
-    let mut queries = words.iter().map(|word| parse(word)).collect::<Result<Vec<_>>>()?.concat();
+pub fn run(session: &Session, argv: &[OsString]) -> Result<ExitCode> {
+    let mut queries = argv.iter().map(|word| parse(word)).collect::<Result<Vec<_>>>()?.concat();
     let end = if queries.contains(&Query::Newline) { "\n" } else { "" };
     queries.retain(|query| *query != Query::Newline);
     if queries.is_empty() {
@@ -92,16 +92,16 @@ fn answer(query: Query, session: &Session, platform: Platform) -> Result<OsStrin
         Query::Compiler => platform.compiler.into(),
         Query::Platform => platform.name.into(),
         Query::Runtime => platform.runtime.into(),
-        Query::ClangPath => session.default_toolchain()?.clang.folder().into(),
+        Query::ClangPath => session.default_toolchain()?.clang.dir().into(),
         Query::Flags => {
             let hip = find_hip(session)?;
-            let mut folders = vec![hip.root.join("include")];
+            let mut dirs = vec![hip.root.join("include")];
             if platform == Platform::NVIDIA {
-                folders.splice(0..0, rocm_shims::cuda_12_headers(session, &hip)?);
-                folders.push(Cuda::find(&session.environment)?.headers());
+                dirs.splice(0..0, rocm_shims::cuda_12_headers(session, &hip)?);
+                dirs.push(Cuda::find(&session.environment)?.headers());
             }
             let mut flags = platform.macros.map(OsString::from).to_vec();
-            flags.extend(folders.iter().map(|folder| word([&"-I", folder])));
+            flags.extend(dirs.iter().map(|dir| word([&"-I", dir])));
             // Makefiles append it to other flags without a space.
             word([&" ", &shell_line(&flags)])
         }

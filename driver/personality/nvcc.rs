@@ -19,11 +19,11 @@ use crate::toolchain::Rocm;
 /// The options under which nvcc writes to standard output, unless there is a `-o`.
 const PRINTING: &[&str] = &["-E", "-M", "-MM"];
 
-pub fn run(session: &Session, words: Vec<OsString>) -> Result<ExitCode> {
+pub fn run(session: &Session, argv: Vec<OsString>) -> Result<ExitCode> {
     let environment = &session.environment;
     let cuda = Cuda::find(environment)?;
     let rocm = find_hip(session)?;
-    let command = NvccCommand::new(words.clone(), environment)?;
+    let command = NvccCommand::new(argv.clone(), environment)?;
     let (compile_flags, link_flags) = (compile_flags(session, &rocm)?, link_flags(&cuda, &command));
 
     let version = &rocm.hip()?.build;
@@ -42,13 +42,13 @@ pub fn run(session: &Session, words: Vec<OsString>) -> Result<ExitCode> {
     let is_printing = command.has(PRINTING) && command.output.is_none();
     let verbosity = Verbosity::new(environment.get("HIPCC_VERBOSE"), is_printing)?;
     let paths = [("HIP_PATH", &*rocm.root), ("CUDA_PATH", &cuda.root)];
-    verbosity.introduce(&words, Platform::NVIDIA, &paths)?;
+    verbosity.introduce(&argv, Platform::NVIDIA, &paths)?;
 
     for run in runs(session, &command, &link_flags)? {
-        let words = [&compile_flags[..], &run].concat();
-        verbosity.command(&cuda.nvcc, &words)?;
+        let argv = [&compile_flags[..], &run].concat();
+        verbosity.command(&cuda.nvcc, &argv)?;
         let mut call = Command::new(&cuda.nvcc);
-        let code = exit_code(call.args(words).env("TMPDIR", session.scratch.folder()?))?;
+        let code = exit_code(call.args(argv).env("TMPDIR", session.scratch.dir()?))?;
         if code != ExitCode::SUCCESS {
             return Ok(code);
         }
@@ -66,9 +66,9 @@ pub fn find_hip(session: &Session) -> Result<Rocm> {
 
 fn compile_flags(session: &Session, rocm: &Rocm) -> Result<Vec<OsString>> {
     let mut flags: Vec<_> = NVCC_FLAGS.iter().map(OsString::from).collect();
-    // Ahead of any -I of the user's that names HIP's own folder.
-    flags.extend(rocm_shims::cuda_12_headers(session, rocm)?.map(|folder| word([&"-I", &folder])));
-    // Naming the system's folder would break libstdc++'s #include_next.
+    // Ahead of any -I of the user's that names HIP's own directory.
+    flags.extend(rocm_shims::cuda_12_headers(session, rocm)?.map(|dir| word([&"-I", &dir])));
+    // Naming the system's directory would break libstdc++'s #include_next.
     if !rocm.is_system() {
         flags.extend(["-isystem".into(), rocm.root.join("include").into()]);
     }
@@ -79,11 +79,11 @@ fn compile_flags(session: &Session, rocm: &Rocm) -> Result<Vec<OsString>> {
 /// sources one by one. `link` has the flags for a link.
 fn runs(session: &Session, command: &NvccCommand, link: &[OsString]) -> Result<Vec<Vec<OsString>>> {
     let run = |language: &Option<OsString>, paths: &[&Path], output: Option<&OsStr>| {
-        let mut words = command.options.clone();
-        words.extend(language.iter().flat_map(|name| ["-x".into(), name.clone()]));
-        words.extend(paths.iter().map(OsString::from));
-        words.extend(output.into_iter().flat_map(|name| ["-o".into(), name.into()]));
-        words
+        let mut argv = command.options.clone();
+        argv.extend(language.iter().flat_map(|name| ["-x".into(), name.clone()]));
+        argv.extend(paths.iter().map(OsString::from));
+        argv.extend(output.into_iter().flat_map(|name| ["-o".into(), name.into()]));
+        argv
     };
     let (inputs, output) = (&command.inputs, command.output.as_deref());
     let link_flags = if command.links() { link } else { &[] };
@@ -115,8 +115,8 @@ fn link_flags(cuda: &Cuda, command: &NvccCommand) -> Vec<OsString> {
     let mut flags = vec![OsString::from("-lcuda")];
     if !command.has(&["-cudart", "--cudart"]) {
         flags.push("-lcudart".into());
-        if let Some(folder) = cuda.runtime() {
-            flags.extend([word([&"-L", &folder]), word([&"-Xlinker=-rpath=", &folder])]);
+        if let Some(dir) = cuda.runtime() {
+            flags.extend([word([&"-L", &dir]), word([&"-Xlinker=-rpath=", &dir])]);
         }
     }
     flags

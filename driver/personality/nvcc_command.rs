@@ -22,14 +22,14 @@ pub struct NvccCommand {
 }
 
 impl NvccCommand {
-    pub fn new(words: Vec<OsString>, environment: &Environment) -> Result<Self> {
+    pub fn new(argv: Vec<OsString>, environment: &Environment) -> Result<Self> {
         let mut command = Self::default();
-        command.add(words, environment)?;
+        command.add(argv, environment)?;
         if command.compiles() {
-            command.add(environment.words(translate::COMPILE_FLAGS_APPEND)?, environment)?;
+            command.add(environment.argv(translate::COMPILE_FLAGS_APPEND)?, environment)?;
         }
         if command.links() {
-            command.add(environment.words(translate::LINK_FLAGS_APPEND)?, environment)?;
+            command.add(environment.argv(translate::LINK_FLAGS_APPEND)?, environment)?;
         }
         Ok(command)
     }
@@ -51,11 +51,11 @@ impl NvccCommand {
         })
     }
 
-    fn add(&mut self, words: Vec<OsString>, environment: &Environment) -> Result<()> {
-        let words = response::expand(words)?.into_iter();
-        let mut words = words.filter(|word| !word.is_empty()).peekable();
+    fn add(&mut self, argv: Vec<OsString>, environment: &Environment) -> Result<()> {
+        let argv = response::expand(argv)?.into_iter();
+        let mut argv = argv.filter(|word| !word.is_empty()).peekable();
         let mut language = None;
-        while let Some(first) = words.next() {
+        while let Some(first) = argv.next() {
             let text = first.to_string_lossy();
             if !text.starts_with('-') {
                 let path = PathBuf::from(&first);
@@ -65,11 +65,11 @@ impl NvccCommand {
             }
             let value = match &*text {
                 // nvcc's own takes a list of kinds; clang's, which takes none, is for the host.
-                "-Werror" if !words.peek().is_some_and(|next| is_list_of_kinds(next)) => {
+                "-Werror" if !argv.peek().is_some_and(|next| is_list_of_kinds(next)) => {
                     self.options.push("-Xcompiler=-Werror".into());
                     continue;
                 }
-                name if NVCC_SEPARATE.contains(&name) => Some(words.next().with_context(|| {
+                name if NVCC_SEPARATE.contains(&name) => Some(argv.next().with_context(|| {
                     format!("argument to '{name}' is missing (expected 1 value)")
                 })?),
                 _ => None,
@@ -112,8 +112,8 @@ fn language_of(path: &Path, chosen: Option<&OsStr>, environment: &Environment) -
 fn respelled(option: &OsStr) -> Result<Vec<OsString>> {
     let text = option.to_string_lossy();
     let fits = |known: &str| text == known || known.ends_with('=') && text.starts_with(known);
-    if let Some((_, words)) = NVCC_SPELLINGS.iter().find(|(known, _)| fits(known)) {
-        return Ok(words.iter().map(OsString::from).collect());
+    if let Some((_, argv)) = NVCC_SPELLINGS.iter().find(|(known, _)| fits(known)) {
+        return Ok(argv.iter().map(OsString::from).collect());
     }
     if text.starts_with("--hipcc") {
         return Ok(Vec::new());
@@ -135,10 +135,10 @@ fn respelled(option: &OsStr) -> Result<Vec<OsString>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::words;
+    use crate::testing::argv;
 
     fn read(line: &str) -> Result<NvccCommand> {
-        NvccCommand::new(words(line), &Environment::default())
+        NvccCommand::new(argv(line), &Environment::default())
     }
 
     #[test]
@@ -165,7 +165,7 @@ mod tests {
                 "-Werror all-warnings -Xcompiler -fgpu-rdc",
             ),
         ] {
-            assert_eq!(read(line).unwrap().options, words(expected), "{line}");
+            assert_eq!(read(line).unwrap().options, argv(expected), "{line}");
         }
         assert!(read("--offload-arch=gfx906").unwrap_err().to_string().contains("sm_90"));
         assert!(read("a.cu -o").unwrap_err().to_string().contains("'-o' is missing"));

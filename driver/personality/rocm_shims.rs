@@ -1,6 +1,6 @@
 //! Shims: files that replace missing or outdated parts of ROCm.
 //!
-//! Depfiles and CMake's build trees record their paths, so they live in the user's data folder and
+//! Depfiles and CMake's build trees record their paths, so they live in the user's data directory and
 //! not in the cache, which may be cleared at any time.
 
 use std::fs;
@@ -32,10 +32,10 @@ const TEXTURE_REFERENCES: Shim = Shim {
 };
 
 impl Shim {
-    /// Writes the file into the user's data folder, and returns the root under which it lies.
+    /// Writes the file into the user's data directory, and returns the root under which it lies.
     fn provide(&self, environment: &Environment) -> Result<PathBuf> {
-        let data = environment.user_folder("XDG_DATA_HOME", ".local/share");
-        self.write_under(data.context("there is no home folder; set HOME")?.join("fatcc"))
+        let data = environment.user_dir("XDG_DATA_HOME", ".local/share");
+        self.write_under(data.context("there is no home directory; set HOME")?.join("fatcc"))
     }
 
     fn write_under(&self, root: PathBuf) -> Result<PathBuf> {
@@ -49,8 +49,8 @@ pub fn write_if_changed(path: &Path, text: &str) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
         return Ok(());
     }
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder).with_context(|| format!("cannot make '{}'", folder.display()))?;
+    let dir = path.parent().unwrap_or(path);
+    fs::create_dir_all(dir).with_context(|| format!("cannot make '{}'", dir.display()))?;
     publish(path, text.as_bytes())
 }
 
@@ -65,13 +65,13 @@ pub fn root_for_cmake(toolchain: &Toolchain, environment: &Environment) -> Optio
     Some([b"Found HIP installation: ", root, b", version ", version, b"\n"].concat())
 }
 
-/// A folder of headers that make this HIP compile with CUDA 12, if it predates that.
+/// A directory of headers that make this HIP compile with CUDA 12, if it predates that.
 pub fn cuda_12_headers(session: &Session, rocm: &Rocm) -> Result<Option<PathBuf>> {
     let header = fs::read(rocm.root.join(TEXTURE_REFERENCES.path)).unwrap_or_default();
     if !header.contains_str("cudaBindTexture") || header.contains_str("12000") {
         return Ok(None);
     }
-    let in_scratch = |_| TEXTURE_REFERENCES.write_under(session.scratch.folder()?.to_owned());
+    let in_scratch = |_| TEXTURE_REFERENCES.write_under(session.scratch.dir()?.to_owned());
     let root = TEXTURE_REFERENCES.provide(&session.environment).or_else(in_scratch)?;
     Ok(Some(root.join("include")))
 }

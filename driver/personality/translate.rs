@@ -24,9 +24,9 @@ const TRANSLATED: &[Opt] = &[Opt::InlineAll, Opt::UseFastMath, Opt::HipccOther];
 pub fn read_invocation(
     session: &Session,
     program: Program,
-    words: Vec<OsString>,
+    argv: Vec<OsString>,
 ) -> Result<Invocation> {
-    let mut args = options::read(words, &|| session.default_toolchain().ok()?.clang.home)?;
+    let mut args = options::read(argv, &|| session.default_toolchain().ok()?.clang.home)?;
     if program.is_hipcc() {
         args = translate(args, &session.environment, present_gpus)?;
     }
@@ -83,7 +83,7 @@ fn translate(typed: Args, environment: &Environment, present: PresentGpus) -> Re
     let appended = [(COMPILE_FLAGS_APPEND, compiles), (LINK_FLAGS_APPEND, takes_link_flags)];
     for (variable, is_wanted) in appended {
         if is_wanted {
-            let appended = options::read(environment.words(variable)?, &|| None);
+            let appended = options::read(environment.argv(variable)?, &|| None);
             args.extend(appended.with_context(|| format!("in {variable}"))?.into_quiet());
         }
     }
@@ -111,20 +111,20 @@ pub fn compile_flags(args: &Args, environment: &Environment, is_hip: bool) -> Ve
     let switched = switches.iter().filter(|(is_on, _)| *is_on).flat_map(|(_, flags)| *flags);
     let mut flags = optimise_flags(args);
     flags.extend(switched.map(OsString::from));
-    flags.extend(folder_flags(COMPILE_FOLDERS, environment));
+    flags.extend(dir_flags(COMPILE_DIRS, environment));
     flags
 }
 
 /// What hipcc puts ahead of the user's options in a link.
 pub fn link_flags(environment: &Environment) -> Vec<OsString> {
-    LINK_FLAGS.iter().map(OsString::from).chain(folder_flags(LINK_FOLDERS, environment)).collect()
+    LINK_FLAGS.iter().map(OsString::from).chain(dir_flags(LINK_DIRS, environment)).collect()
 }
 
 fn optimise_flags(args: &Args) -> Vec<OsString> {
     OPTIMISE_FLAGS.iter().filter(|_| !args.has(Opt::Optimize)).map(OsString::from).collect()
 }
 
-fn folder_flags(table: &[(&str, &str)], environment: &Environment) -> Vec<OsString> {
+fn dir_flags(table: &[(&str, &str)], environment: &Environment) -> Vec<OsString> {
     let flag = |(name, option): &(&str, &str)| Some(word([option, &environment.get(name)?]));
     table.iter().filter_map(flag).collect()
 }
@@ -142,8 +142,8 @@ fn default_gpus(environment: &Environment, present: PresentGpus) -> Result<Vec<A
 
 fn gpu_options(names: &[OsString]) -> Result<Vec<Arg>> {
     let is_gpu = |name: &&OsString| !name.is_empty() && !NOT_GPUS.iter().any(|not| name == not);
-    let words = names.iter().filter(is_gpu).map(|name| word([&"--offload-arch=", name]));
-    Ok(options::parse(&words.collect::<Vec<_>>())?.into_quiet())
+    let argv = names.iter().filter(is_gpu).map(|name| word([&"--offload-arch=", name]));
+    Ok(options::parse(&argv.collect::<Vec<_>>())?.into_quiet())
 }
 
 /// Puts a `-x` before each input whose language differs from that of the one before it.
@@ -204,22 +204,22 @@ pub fn is_for_linker(path: &Path) -> bool {
 mod tests {
     use super::*;
     use crate::invocation::shell_line;
-    use crate::testing::words;
+    use crate::testing::argv;
 
     /// `line` may start with `NAME=VALUE` words. The machine has a gfx1030.
     fn translated(line: &str) -> String {
         let mut environment = Environment::default();
-        let mut words = words(line);
+        let mut argv = argv(line);
         while let Some((name, value)) =
-            words[0].to_str().unwrap().split_once('=').filter(|(name, _)| !name.starts_with('-'))
+            argv[0].to_str().unwrap().split_once('=').filter(|(name, _)| !name.starts_with('-'))
         {
             environment.variables.insert(name.into(), value.into());
-            words.remove(0);
+            argv.remove(0);
         }
-        let args = options::parse(&words).unwrap();
+        let args = options::parse(&argv).unwrap();
         let args = translate(args, &environment, || vec!["gfx1030".parse().unwrap()]).unwrap();
-        let words: Vec<_> = args.iter().flat_map(Arg::render).collect();
-        shell_line(&words).into_string().unwrap().replace("--offload-arch=", "@")
+        let argv: Vec<_> = args.iter().flat_map(Arg::render).collect();
+        shell_line(&argv).into_string().unwrap().replace("--offload-arch=", "@")
     }
 
     #[track_caller]
@@ -278,8 +278,8 @@ mod tests {
             "-c -x cuda a.cu",
             "-c a.cpp -fopenmp-targets=amdgcn-amd-amdhsa",
         ] {
-            let words = translated(&format!("--offload-arch=gfx906 {line}"));
-            assert!(words.contains("@gfx906"), "{line}: {words}");
+            let argv = translated(&format!("--offload-arch=gfx906 {line}"));
+            assert!(argv.contains("@gfx906"), "{line}: {argv}");
         }
     }
 

@@ -51,7 +51,7 @@ fn plan_jobs(invocation: &Invocation, toolchain: &Toolchain, color: bool) -> Res
 fn plan_sources(planner: &mut Planner) -> Result<HashMap<usize, File>, Halt> {
     let invocation = planner.invocation;
     let is_device_only = invocation.links_device_code_alone();
-    let (mut objects, mut words_by_language) = (HashMap::new(), HashMap::new());
+    let (mut objects, mut argv_by_language) = (HashMap::new(), HashMap::new());
     for input in invocation.sources() {
         if is_device_only && input.language != Language::Hip {
             let message = format!("{}: input unused: it is not HIP", input.path.display());
@@ -62,11 +62,11 @@ fn plan_sources(planner: &mut Planner) -> Result<HashMap<usize, File>, Halt> {
         let object = if input.language.is_opencl() {
             opencl::plan_source(planner, input)?
         } else {
-            let words = match words_by_language.entry(input.language.name()) {
+            let argv = match argv_by_language.entry(input.language.name()) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(source::words(planner, input.language)?),
+                Entry::Vacant(new) => new.insert(source::argv(planner, input.language)?),
             };
-            source::plan(planner, input, words)?
+            source::plan(planner, input, argv)?
         };
         objects.extend(object.map(|object| (input.position, object)));
     }

@@ -1,6 +1,6 @@
 //! The host link. It goes through clang, which knows the C runtime, with plain host inputs only.
 
-mod folders;
+mod dirs;
 pub mod inputs;
 mod line;
 mod script;
@@ -76,11 +76,11 @@ pub fn plan_host_link(planner: &mut Planner, link: &Link) {
             (Some(object), _) => line.add_inputs([object.clone()]),
             (_, Some(input)) => line.add_words([&input.path]),
             _ if arg.spec.side == Side::Device => {}
-            _ => line.add_words(invocation.words(arg, Stage::Link, args)),
+            _ => line.add_words(invocation.argv(arg, Stage::Link, args)),
         }
     }
     line.add_words(link.needs_offload_link().then_some("--offload-link"));
-    line.add_words(needed_runtime_words(planner, link));
+    line.add_words(needed_runtime_argv(planner, link));
     // The compiles or the device link may have used what the host's link does not.
     if !line.inputs.is_empty() || args.has(Opt::HipLink) {
         line.add_words(["-Qunused-arguments"]);
@@ -94,7 +94,7 @@ pub fn plan_host_link(planner: &mut Planner, link: &Link) {
 
 /// The words that link the HIP and C++ runtimes. One that may go unused is linked as needed, so
 /// that the program depends on no more than it would without fatcc.
-fn needed_runtime_words(planner: &Planner, link: &Link) -> Vec<OsString> {
+fn needed_runtime_argv(planner: &Planner, link: &Link) -> Vec<OsString> {
     let (invocation, args) = (planner.invocation, &planner.invocation.args);
     let is_hip = invocation.has(Language::Hip) || args.has(Opt::HipLink);
     let hip = if is_hip {
@@ -115,14 +115,14 @@ fn needed_runtime_words(planner: &Planner, link: &Link) -> Vec<OsString> {
     } else {
         link.survey.cxx
     };
-    let mut words = if hip == Need::No { Vec::new() } else { hip_runtime_words(planner) };
-    if hip == Need::Perhaps && !words.is_empty() {
-        words.insert(0, "-Wl,--push-state,--as-needed".into());
-        words.push("-Wl,--pop-state".into());
+    let mut argv = if hip == Need::No { Vec::new() } else { hip_runtime_argv(planner) };
+    if hip == Need::Perhaps && !argv.is_empty() {
+        argv.insert(0, "-Wl,--push-state,--as-needed".into());
+        argv.push("-Wl,--pop-state".into());
     }
-    words.extend((cxx == Need::Perhaps).then(|| "-Wl,--as-needed".into()));
-    words.extend((cxx != Need::No).then(|| "--driver-mode=g++".into()));
-    words
+    argv.extend((cxx == Need::Perhaps).then(|| "-Wl,--as-needed".into()));
+    argv.extend((cxx != Need::No).then(|| "--driver-mode=g++".into()));
+    argv
 }
 
 /// Judges by the options, since a source's object does not exist yet.
@@ -135,24 +135,24 @@ fn source_may_call_hip(Planner { invocation, toolchain, .. }: &Planner) -> bool 
         && toolchain.rocm.as_ref().is_ok_and(|rocm| rocm.runtime().is_ok())
 }
 
-/// Whether the program is for this machine's processor, as the runtime in ROCm's folder is.
+/// Whether the program is for this machine's processor, as the runtime in ROCm's directory is.
 fn is_native(invocation: &Invocation) -> bool {
     let own = std::env::consts::ARCH.as_bytes();
     invocation.args.value(Opt::Target).is_none_or(|triple| triple.as_bytes().starts_with(own))
 }
 
 /// The words that link the HIP runtime, unless an option forbids it.
-pub fn hip_runtime_words(Planner { invocation, toolchain, .. }: &Planner) -> Vec<OsString> {
+pub fn hip_runtime_argv(Planner { invocation, toolchain, .. }: &Planner) -> Vec<OsString> {
     if invocation.args.has(Opt::NoHipRuntime) || invocation.args.has(Opt::NoDefaultLibraries) {
         return Vec::new();
     }
     let rocm =
         toolchain.rocm.as_ref().ok().filter(|rocm| !rocm.is_system() && is_native(invocation));
-    let mut words = match rocm.and_then(|rocm| rocm.runtime().ok()) {
-        Some(folder) => vec![word([&"-L", &folder]), "-rpath".into(), folder.into()],
-        // The linker may find one in its own folders or in those of -L.
+    let mut argv = match rocm.and_then(|rocm| rocm.runtime().ok()) {
+        Some(dir) => vec![word([&"-L", &dir]), "-rpath".into(), dir.into()],
+        // The linker may find one in its own directories or in those of -L.
         None => Vec::new(),
     };
-    words.push("-lamdhip64".into());
-    words
+    argv.push("-lamdhip64".into());
+    argv
 }

@@ -56,14 +56,14 @@ fn output_name(invocation: &Invocation, input: &Input) -> Option<PathBuf> {
     Some(input.renamed(extension))
 }
 
-/// The steps for `words` up to `phase`. What clang's driver says of them joins the plan.
+/// The steps for `argv` up to `phase`. What clang's driver says of them joins the plan.
 pub fn steps(
     planner: &mut Planner,
     compile: &Compile,
-    words: Vec<OsString>,
+    argv: Vec<OsString>,
     phase: Phase,
 ) -> Result<Vec<Step>, Halt> {
-    match ask(planner, compile, words, phase)? {
+    match ask(planner, compile, argv, phase)? {
         Lowered::Steps(Lowering { banner, warnings, steps }) => {
             planner.add_clang_messages(&warnings);
             planner.plan.banner = banner;
@@ -74,15 +74,15 @@ pub fn steps(
     }
 }
 
-/// Clang's answer for `words` up to `phase`.
+/// Clang's answer for `argv` up to `phase`.
 pub fn ask(
     planner: &Planner,
     compile: &Compile,
-    mut words: Vec<OsString>,
+    mut argv: Vec<OsString>,
     phase: Phase,
 ) -> Result<Lowered> {
     let (invocation, toolchain, input) = (planner.invocation, planner.toolchain, compile.input);
-    words.push(OsString::from(match phase {
+    argv.push(OsString::from(match phase {
         // For dependencies, `steps` then swaps the syntax check for preprocessing.
         Phase::Dependencies | Phase::Syntax => "-fsyntax-only",
         Phase::Preprocess => "-E",
@@ -91,10 +91,10 @@ pub fn ask(
     }));
     // Clang sees one part of the command here, and another part may use what this one does not.
     if phase == Phase::Link || planner.invocation.has_mixed_sources() {
-        words.push("-Qunused-arguments".into());
+        argv.push("-Qunused-arguments".into());
     }
     if invocation.program.is_cxx(&invocation.args) {
-        words.push("--driver-mode=g++".into());
+        argv.push("--driver-mode=g++".into());
     }
     if phase == Phase::Link
         && !invocation.args.has(Opt::SaveTemps)
@@ -102,16 +102,16 @@ pub fn ask(
         && invocation.derives_names()
     {
         let program = invocation.output().unwrap_or("a".as_ref());
-        words.splice(0..0, ["-dumpdir".into(), word([&program, &"-"])]);
+        argv.splice(0..0, ["-dumpdir".into(), word([&program, &"-"])]);
     }
     let (language, source, output) = (input.language, &input.path, compile.output.as_deref());
     let unit_id = if language == Language::Hip { unit_id::of(invocation, input)? } else { None };
-    Request { words, language, source, output, unit_id }.lower(toolchain, invocation)
+    Request { argv, language, source, output, unit_id }.lower(toolchain, invocation)
 }
 
-/// The GPU that clang takes for a HIP source in `words`, which name none.
-pub fn default_gpu(planner: &Planner, words: &[OsString]) -> Option<String> {
-    let transcript = planner.toolchain.ask(planner.invocation, words.to_vec()).ok()?.accepted()?;
+/// The GPU that clang takes for a HIP source in `argv`, which name none.
+pub fn default_gpu(planner: &Planner, argv: &[OsString]) -> Option<String> {
+    let transcript = planner.toolchain.ask(planner.invocation, argv.to_vec()).ok()?.accepted()?;
     let lines = transcript.commands.iter().filter_map(Cc1::parse);
     lines.map(|cc1| cc1.text("-target-cpu").into_owned()).find(|cpu| cpu.starts_with("gfx"))
 }

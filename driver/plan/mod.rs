@@ -19,7 +19,7 @@ mod warnings;
 
 pub use command::plan_command;
 pub use opencl::opencl_passes;
-pub use passthrough::words_for_clang;
+pub use passthrough::argv_for_clang;
 pub use planner::Plan;
 use planner::{Halt, Planner};
 #[cfg(test)]

@@ -28,7 +28,7 @@ const SPENT: &[Opt] = &[
 ];
 
 /// The arguments with which clang alone would do the command.
-pub fn words_for_clang(invocation: &Invocation, toolchain: &Toolchain) -> Result<Vec<OsString>> {
+pub fn argv_for_clang(invocation: &Invocation, toolchain: &Toolchain) -> Result<Vec<OsString>> {
     let planner = Planner::new(invocation, toolchain, false);
     Ok(clang_line(&planner, None, &DeviceLinker::Nobody)?.texts())
 }
@@ -39,13 +39,13 @@ pub fn plan(planner: &mut Planner, reason: String) -> Result<()> {
     opencl::check_passthrough(planner, &reason)?;
     planner.start_unit(invocation.inputs.first().map_or("command".as_ref(), |input| &input.path));
     let mut line = clang_line(planner, None, &DeviceLinker::Nobody)?;
-    let words = line.texts();
+    let argv = line.texts();
     if invocation.has(Language::Hip) {
-        lower::note_default_gpu(planner, |planner| lower::default_gpu(planner, &words));
+        lower::note_default_gpu(planner, |planner| lower::default_gpu(planner, &argv));
     }
     if rdc::asks_for_link(invocation) {
         let mut link = Link::find(planner, HashMap::new())?;
-        let linker = rdc::hand_over_device_link(planner, &mut link, &reason, &words)?;
+        let linker = rdc::hand_over_device_link(planner, &mut link, &reason, &argv)?;
         line = clang_line(planner, Some(&link), &linker)?;
         if link.is_device_only {
             rdc::check_clang_links(planner, &reason, line.texts())?;
@@ -66,14 +66,14 @@ fn clang_line(planner: &Planner, link: Option<&Link>, linker: &DeviceLinker) -> 
         line.add_words(&tool.typed);
         return Ok(line);
     }
-    line.add_words(leading_words(planner)?);
+    line.add_words(leading_argv(planner)?);
     // It comes first, so that no archive's own fat binary is taken in its place.
     line.add_inputs(link.and_then(|link| link.stub.clone()));
     let is_hip = invocation.compiles_hip();
     let first = invocation.sources().next();
     let language = first.map(|first| if is_hip { Language::Hip } else { first.language });
     let options = language.map(|language| (language, invocation.options_for(language)));
-    let words_of = |arg: &Arg| match &options {
+    let argv_of = |arg: &Arg| match &options {
         Some((language, options))
             if !arg.spec.lowers_to.is_empty() || (is_hip && arg.spec.side == Side::Host) =>
         {
@@ -89,41 +89,41 @@ fn clang_line(planner: &Planner, link: Option<&Link>, linker: &DeviceLinker) -> 
         match (made, invocation.input_at(position)) {
             (Some(file), _) => line.add_inputs([file.clone()]),
             (_, Some(input)) => line.add_words([&input.path]),
-            _ if arg.quiet => line.add_words(quietly(words_of(arg))),
-            _ => line.add_words(words_of(arg)),
+            _ if arg.quiet => line.add_words(quietly(argv_of(arg))),
+            _ => line.add_words(argv_of(arg)),
         }
     }
     if invocation.phase == Phase::Link {
-        line.add_words(quietly(linking_words(planner, link, linker)));
+        line.add_words(quietly(linking_argv(planner, link, linker)));
     }
-    line.words.retain(|word| !warnings::is_own_option(word));
+    line.argv.retain(|word| !warnings::is_own_option(word));
     Ok(line)
 }
 
 /// What clang needs ahead of the user's words.
-fn leading_words(planner: &Planner) -> Result<Vec<OsString>> {
+fn leading_argv(planner: &Planner) -> Result<Vec<OsString>> {
     let (invocation, args) = (planner.invocation, &planner.invocation.args);
-    let mut words = match args.last_of(&[Opt::DriverMode]) {
+    let mut argv = match args.last_of(&[Opt::DriverMode]) {
         Some(mode) => mode.render(),
         None if invocation.program.is_cxx(args) => vec!["--driver-mode=g++".into()],
         None => Vec::new(),
     };
-    words.extend(opencl::passthrough_words(planner)?);
+    argv.extend(opencl::passthrough_argv(planner)?);
     if invocation.compiles_hip() {
-        words.extend(planner.toolchain.rocm_flags(
+        argv.extend(planner.toolchain.rocm_flags(
             invocation,
             Language::Hip,
             &chosen_gpus(args)?,
         )?);
     } else {
         // With `-v` clang then names the ROCm in use, which is how CMake finds it.
-        words.extend(planner.toolchain.rocm_location(invocation));
+        argv.extend(planner.toolchain.rocm_location(invocation));
     }
-    Ok(words)
+    Ok(argv)
 }
 
 /// What clang needs after the user's words in order to link device code and the runtimes.
-fn linking_words(planner: &Planner, link: Option<&Link>, linker: &DeviceLinker) -> Vec<OsString> {
+fn linking_argv(planner: &Planner, link: Option<&Link>, linker: &DeviceLinker) -> Vec<OsString> {
     let (invocation, args) = (planner.invocation, &planner.invocation.args);
     let has_files =
         !invocation.inputs.is_empty() || link.is_some_and(|link| !link.inputs.files.is_empty());
@@ -132,28 +132,28 @@ fn linking_words(planner: &Planner, link: Option<&Link>, linker: &DeviceLinker) 
         && has_files
         && !invocation.has(Language::Foreign("cuda"))
         && !invocation.has_openmp();
-    let mut words: Vec<OsString> = Vec::new();
+    let mut argv: Vec<OsString> = Vec::new();
     if let DeviceLinker::Clang(gpus) = linker {
-        words.extend(["-fgpu-rdc".into(), "--hip-link".into()]);
-        words.extend(gpus.iter().map(|gpu| format!("--offload-arch={gpu}").into()));
+        argv.extend(["-fgpu-rdc".into(), "--hip-link".into()]);
+        argv.extend(gpus.iter().map(|gpu| format!("--offload-arch={gpu}").into()));
     } else if has_rdc_objects {
-        words.push("--hip-link".into());
+        argv.push("--hip-link".into());
     }
     // Any word for the host's linker would make clang 15 run it.
     if invocation.links_device_code_alone() {
-        return words;
+        return argv;
     }
     let is_hip = invocation.compiles_hip() || args.has(Opt::HipLink) || has_rdc_objects;
     if is_hip || *linker != DeviceLinker::Nobody {
-        words.extend(link::hip_runtime_words(planner));
-        words.push("--driver-mode=g++".into());
+        argv.extend(link::hip_runtime_argv(planner));
+        argv.push("--driver-mode=g++".into());
     }
     // The device link may have used what the rest does not.
     if *linker == DeviceLinker::Fatcc {
-        words.push("-Qunused-arguments".into());
+        argv.push("-Qunused-arguments".into());
     }
     if link.is_some_and(Link::needs_offload_link) {
-        words.push("--offload-link".into());
+        argv.push("--offload-link".into());
     }
-    words
+    argv
 }

@@ -18,33 +18,29 @@ const HEADER_FLAGS: [&str; 3] =
     ["-Wno-pragma-once-outside-header", "-Wno-unused", "-Wno-pragma-system-header-outside-header"];
 
 /// The options that clang gets for every source in `language`.
-pub fn words(planner: &Planner, language: Language) -> Result<Vec<OsString>> {
-    let mut words = Vec::new();
+pub fn argv(planner: &Planner, language: Language) -> Result<Vec<OsString>> {
+    let mut argv = Vec::new();
     if language == Language::Hip {
         let gpus = chosen_gpus(&planner.invocation.args)?;
         // From clang 23 on, the default is the new offload driver, whose steps differ.
         let mut own = vec![OsString::from("--no-offload-new-driver")];
         own.extend(gpus.iter().map(|id| format!("--offload-arch={id}").into()));
-        words = planner.toolchain.rocm_flags(planner.invocation, language, &gpus)?;
-        words.extend(quietly(own));
+        argv = planner.toolchain.rocm_flags(planner.invocation, language, &gpus)?;
+        argv.extend(quietly(own));
     }
-    words.extend(planner.invocation.compile_words(language));
-    Ok(words)
+    argv.extend(planner.invocation.compile_argv(language));
+    Ok(argv)
 }
 
 /// Returns the object for the host link, if there is to be one.
-pub fn plan(
-    planner: &mut Planner,
-    input: &Input,
-    words: &[OsString],
-) -> Result<Option<File>, Halt> {
+pub fn plan(planner: &mut Planner, input: &Input, argv: &[OsString]) -> Result<Option<File>, Halt> {
     let (invocation, is_hip) = (planner.invocation, input.language == Language::Hip);
     if is_hip && input.is_header {
-        plan_header(planner, input, words.to_vec())?;
+        plan_header(planner, input, argv.to_vec())?;
         return Ok(None);
     }
     let (compile, first) = (Compile::new(invocation, input), planner.next_id());
-    let steps = lower::steps(planner, &compile, words.to_vec(), invocation.phase)?;
+    let steps = lower::steps(planner, &compile, argv.to_vec(), invocation.phase)?;
     let mut written = steps::plan(planner, &compile, steps)?;
     if is_hip {
         planner.unit().rocm_headers =
@@ -52,7 +48,7 @@ pub fn plan(
         let makes_object = planner.jobs_from(first).iter().any(|job| job.hip_compile().is_some());
         if makes_object && invocation.sides() == Opt::HostOnly && !invocation.args.has(Opt::GpuRdc)
         {
-            planner.unit().omitted_pass = first_device_pass(planner, input, words)?;
+            planner.unit().omitted_pass = first_device_pass(planner, input, argv)?;
         }
         let mut targets = planner.jobs_from(first).iter().filter_map(|job| job.target.as_ref());
         let gpu = targets.find(|target| **target != Target::Host).map(Target::to_string);
@@ -62,11 +58,11 @@ pub fn plan(
 }
 
 /// The first GPU's front end as it would be, if the command made device objects.
-fn first_device_pass(planner: &Planner, input: &Input, words: &[OsString]) -> Result<Option<Cc1>> {
-    let mut words = words.to_vec();
-    words.extend(["--cuda-compile-host-device".into(), "-Qunused-arguments".into()]);
+fn first_device_pass(planner: &Planner, input: &Input, argv: &[OsString]) -> Result<Option<Cc1>> {
+    let mut argv = argv.to_vec();
+    argv.extend(["--cuda-compile-host-device".into(), "-Qunused-arguments".into()]);
     let compile = Compile { input, output: Some(input.renamed("o")), is_kept: false };
-    let Lowered::Steps(lowering) = lower::ask(planner, &compile, words, Phase::Object)? else {
+    let Lowered::Steps(lowering) = lower::ask(planner, &compile, argv, Phase::Object)? else {
         return Ok(None);
     };
     let Some(Step::Run(command)) = lowering.steps.first() else { return Ok(None) };
@@ -76,14 +72,14 @@ fn first_device_pass(planner: &Planner, input: &Input, words: &[OsString]) -> Re
 }
 
 /// Checks a HIP header on every pass, which also gives its depfile, then writes its "precompiled" file.
-fn plan_header(planner: &mut Planner, input: &Input, mut words: Vec<OsString>) -> Result<(), Halt> {
+fn plan_header(planner: &mut Planner, input: &Input, mut argv: Vec<OsString>) -> Result<(), Halt> {
     let (invocation, first) = (planner.invocation, planner.next_id());
-    if let Some(at) = words.windows(2).position(|pair| pair == ["-Xclang", "-emit-pch"]) {
-        words.drain(at..at + 2);
+    if let Some(at) = argv.windows(2).position(|pair| pair == ["-Xclang", "-emit-pch"]) {
+        argv.drain(at..at + 2);
     }
-    words.extend(HEADER_FLAGS.map(OsString::from));
+    argv.extend(HEADER_FLAGS.map(OsString::from));
     let check = Compile { input, output: Some("-".into()), is_kept: true };
-    let steps = lower::steps(planner, &check, words, Phase::Syntax)?;
+    let steps = lower::steps(planner, &check, argv, Phase::Syntax)?;
     steps::plan(planner, &check, steps)?;
 
     let text = precompiled::text(&invocation.environment.cwd, input)?;

@@ -32,7 +32,7 @@ pub fn plan(planner: &mut Planner, compile: &Compile, steps: Vec<Step>) -> Resul
     {
         let depfile = File::output(FileType::Depfile, &request.path);
         let source = compile.input.path.clone();
-        // A header beside the source is no system header, even in a system folder.
+        // A header beside the source is no system header, even in a system directory.
         search.quoted.extend(source.parent().map(Path::to_owned));
         let write = WriteDepfile { request, source, search };
         // A compile that fails at any stage leaves the old depfile, as it does the old object.

@@ -19,7 +19,7 @@ use crate::toolchain::{SCRATCH, Toolchain};
 
 const RECORD: &str = "FATCC_TEST_RECORD";
 
-/// Stands for the folder of a test's files in commands, recordings and snapshots.
+/// Stands for the directory of a test's files in commands, recordings and snapshots.
 const DIR: &str = "<dir>";
 const TMP: &str = "<tmp>";
 
@@ -41,9 +41,9 @@ struct Replay<'a> {
 
 impl DriverProbe for Replay<'_> {
     fn ask(&self, request: &ProbeRequest) -> Result<ProbeOutput> {
-        let words = request.words.join(" ".as_ref()).into_string().unwrap();
-        let words = words.replace(self.dir, DIR).replace(SCRATCH, TMP);
-        let command = format!("clang-{} -### {words}", request.clang.version.0);
+        let argv = request.argv.join(" ".as_ref()).into_string().unwrap();
+        let argv = argv.replace(self.dir, DIR).replace(SCRATCH, TMP);
+        let command = format!("clang-{} -### {argv}", request.clang.version.0);
         let mut answers = self.answers.borrow_mut();
         if self.records {
             answers.insert(command.clone(), self.record(request));
@@ -67,9 +67,9 @@ impl Replay<'_> {
         let (release, scratch) = (request.clang.version.0, tempfile::tempdir().unwrap());
         let scratch = scratch.path().to_str().unwrap();
         fs::write(DUMMY_SOURCE.replace(SCRATCH, scratch), "").unwrap();
-        let words = request.words.iter().map(|word| word.to_str().unwrap());
+        let argv = request.argv.iter().map(|word| word.to_str().unwrap());
         let mut clang = std::process::Command::new(format!("clang-{release}"));
-        clang.arg("-###").args(words.map(|word| word.replace(SCRATCH, scratch)));
+        clang.arg("-###").args(argv.map(|word| word.replace(SCRATCH, scratch)));
         clang.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("TMPDIR", scratch);
         let output = clang.current_dir(self.dir).output().unwrap();
         let text = String::from_utf8(output.stderr).unwrap();
@@ -114,7 +114,7 @@ fn describe(plan: &Plan) -> String {
 }
 
 /// Compares the plans of `fatcc WORDS` on these releases with the snapshot `name`.
-fn check(name: &str, releases: &[u32], words: &str) {
+fn check(name: &str, releases: &[u32], argv: &str) {
     let temporary = tempfile::tempdir().unwrap();
     let home = temporary.path().canonicalize().unwrap();
     write_files(&home);
@@ -124,7 +124,7 @@ fn check(name: &str, releases: &[u32], words: &str) {
     let recorded = if records { Ok(String::new()) } else { fs::read_to_string(&file) };
     let answers = toml::from_str(&recorded.unwrap_or_default()).unwrap();
     let probe = Replay { dir, answers, records };
-    let invocation = invocation(&format!("fatcc {}", words.replace(DIR, dir)));
+    let invocation = invocation(&format!("fatcc {}", argv.replace(DIR, dir)));
     let mut text = String::new();
     for release in releases {
         let (path, version) = (home.join("clang"), release.to_string().parse().unwrap());
@@ -136,15 +136,15 @@ fn check(name: &str, releases: &[u32], words: &str) {
     if records && !probe.answers.borrow().is_empty() {
         fs::write(file, toml::to_string(&probe.answers).unwrap()).unwrap();
     }
-    insta::assert_snapshot!(name, text, &format!("fatcc {words}"));
+    insta::assert_snapshot!(name, text, &format!("fatcc {argv}"));
 }
 
 /// Each row is a test: its name, the releases of clang and the command.
 macro_rules! plans {
-    ($($name:ident $releases:tt $words:literal)*) => {$(
+    ($($name:ident $releases:tt $argv:literal)*) => {$(
         #[test]
         fn $name() {
-            check(stringify!($name), &$releases, &format!($words));
+            check(stringify!($name), &$releases, &format!($argv));
         }
     )*};
 }
@@ -170,5 +170,5 @@ fn an_unrecorded_request_fails() {
     let probe = Replay { dir: DIR, answers: RefCell::default(), records: false };
     let version = "19".parse().unwrap();
     let clang = Clang { path: "clang".into(), version, reason: "", home: None };
-    _ = probe.ask(&ProbeRequest { clang: &clang, words: Vec::new(), watched: Vec::new() });
+    _ = probe.ask(&ProbeRequest { clang: &clang, argv: Vec::new(), watched: Vec::new() });
 }

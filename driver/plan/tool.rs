@@ -14,25 +14,25 @@ const VARIABLES: &[&str] =
 /// A tool's arguments, with the files of the plan that they name.
 #[derive(Default)]
 pub struct Line {
-    pub words: Vec<Word>,
+    pub argv: Vec<Word>,
     pub inputs: Vec<File>,
 }
 
 impl Line {
-    pub fn add_words(&mut self, words: impl IntoIterator<Item: Into<Word>>) {
-        self.words.extend(words.into_iter().map(Into::into));
+    pub fn add_words(&mut self, argv: impl IntoIterator<Item: Into<Word>>) {
+        self.argv.extend(argv.into_iter().map(Into::into));
     }
 
     pub fn add_inputs(&mut self, files: impl IntoIterator<Item = File>) {
         for file in files {
-            self.words.push(Word::input(self.inputs.len()));
+            self.argv.push(Word::input(self.inputs.len()));
             self.inputs.push(file);
         }
     }
 
     /// The words, less those that name a file of the plan.
     pub fn texts(&self) -> Vec<OsString> {
-        self.words.iter().filter_map(Word::text).map(Into::into).collect()
+        self.argv.iter().filter_map(Word::text).map(Into::into).collect()
     }
 
     /// The job that runs `program` with this line.
@@ -43,7 +43,7 @@ impl Line {
         tool: Tool,
         output: Option<File>,
     ) -> Job {
-        let mut command = Command::new(program, CommandLine::Tool(tool, self.words));
+        let mut command = Command::new(program, CommandLine::Tool(tool, self.argv));
         command.variables = variables(invocation, &command);
         Job::run(command, self.inputs, Vec::from_iter(output))
     }

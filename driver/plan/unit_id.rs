@@ -29,15 +29,15 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
     let output = invocation.output().map_or_else(|| input.renamed("o"), Path::to_owned);
     let is_mapped = [&input.path, &output].iter().any(|path| mapped(invocation, path).is_some());
     for path in [&input.path, &output] {
-        // Once one path is mapped, the place of a build folder outside the map must not count.
+        // Once one path is mapped, the place of a build directory outside the map must not count.
         let unmapped = if is_mapped { path.clone() } else { absolute(invocation, path) };
         add(&mapped(invocation, path).unwrap_or_else(|| unmapped.into_os_string().into_vec()));
     }
-    // Build systems put the source folder into macros, used or not.
-    let folders: Vec<_> = maps(invocation).filter(|(old, _)| old.len() > 1).collect();
+    // Build systems put the source directory into macros, used or not.
+    let dirs: Vec<_> = maps(invocation).filter(|(old, _)| old.len() > 1).collect();
     for arg in args.options().filter(|arg| matches!(arg.id(), Opt::Define | Opt::Undefine)) {
         let text = arg.value().as_bytes().to_vec();
-        let text = folders.iter().fold(text, |text, (old, new)| text.replace(old, new));
+        let text = dirs.iter().fold(text, |text, (old, new)| text.replace(old, new));
         add(&[&[u8::from(arg.id() == Opt::Define)], &text[..]].concat());
     }
     // Two files may map to one path, and then only their text tells them apart.

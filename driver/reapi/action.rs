@@ -65,13 +65,12 @@ impl Task {
     }
 }
 
-/// Adds the files and the folders of a tree to `blobs`, and returns the digest of its root.
+/// Adds the files and the directories of a tree to `blobs`, and returns the digest of its root.
 fn directory(inputs: BTreeMap<&str, &Input>, blobs: &mut Vec<Blob>) -> Digest {
-    let (mut listing, mut folders) =
-        (api::Directory::default(), BTreeMap::<_, BTreeMap<_, _>>::new());
+    let (mut listing, mut dirs) = (api::Directory::default(), BTreeMap::<_, BTreeMap<_, _>>::new());
     for (path, input) in inputs {
-        if let Some((folder, rest)) = path.split_once('/') {
-            folders.entry(folder).or_default().insert(rest, input);
+        if let Some((dir, rest)) = path.split_once('/') {
+            dirs.entry(dir).or_default().insert(rest, input);
             continue;
         }
         listing.files.push(api::FileNode {
@@ -82,7 +81,7 @@ fn directory(inputs: BTreeMap<&str, &Input>, blobs: &mut Vec<Blob>) -> Digest {
         });
         blobs.push(input.blob.clone());
     }
-    for (name, inputs) in folders {
+    for (name, inputs) in dirs {
         let digest = Some(directory(inputs, blobs).message());
         listing.directories.push(api::DirectoryNode { name: name.into(), digest });
     }

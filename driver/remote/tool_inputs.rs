@@ -39,8 +39,8 @@ impl ToolInputs {
         })?;
         let mut files = Vec::new();
         for (file, digest) in tool.files.iter().zip(digests) {
-            let folder = if files.is_empty() { "bin" } else { "lib" };
-            let name = format!("{folder}/{}", file.path.file_name()?.to_str()?);
+            let dir = if files.is_empty() { "bin" } else { "lib" };
+            let name = format!("{dir}/{}", file.path.file_name()?.to_str()?);
             let blob = Blob::file(file.path.to_path_buf(), digest);
             files.push((name, Input { blob, is_executable: true }));
         }
@@ -78,7 +78,7 @@ fn start(names: &[&str]) -> Option<Vec<String>> {
         libraries.iter().find(|name| LOADERS.iter().any(|start| name.starts_with(start)))?;
     // A search path inside a file could lead to a worker's own library. The program's name is "".
     let all = format!(":{}", names.join(":"));
-    let words =
+    let argv =
         [loader, "--inhibit-cache", "--inhibit-rpath", &all, "--library-path", "lib", program];
-    Some(words.map(str::to_owned).into())
+    Some(argv.map(str::to_owned).into())
 }

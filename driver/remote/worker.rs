@@ -98,7 +98,7 @@ fn task(mut task: Task, command: &Command, inputs: &[Artifact]) -> Option<Task> 
         Slot::Output(kind) => Ok(output(kind).into()),
         Slot::ScratchDir => Err(()),
     };
-    for word in command.words() {
+    for word in command.argv() {
         task.arguments.push(word.resolve(&path_of).ok()?.into_string().ok()?);
     }
     for (index, artifact) in inputs.iter().enumerate() {

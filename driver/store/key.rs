@@ -71,9 +71,9 @@ impl Hasher {
         self.list(variables.iter().flat_map(|(name, value)| [name, value]))
     }
 
-    pub fn words<'a>(self, words: impl IntoIterator<Item = &'a Word>) -> Self {
+    pub fn argv<'a>(self, argv: impl IntoIterator<Item = &'a Word>) -> Self {
         let mut bytes = Vec::new();
-        for word in words {
+        for word in argv {
             word.encode(&mut bytes);
         }
         self.bytes(&bytes)
@@ -96,9 +96,9 @@ mod tests {
             start().text("a").text("bc"),
             start().list(["a", "bc"]),
             start().list(["a"]).list(["bc"]),
-            start().words(&[Word::input(0)]),
-            start().words(&[Word::output(crate::tools::FileType::Bitcode)]),
-            start().words(&["".into()]),
+            start().argv(&[Word::input(0)]),
+            start().argv(&[Word::output(crate::tools::FileType::Bitcode)]),
+            start().argv(&["".into()]),
         ];
         let distinct: std::collections::HashSet<_> = keys.clone().map(Hasher::finish).into();
         assert_eq!(distinct.len(), keys.len());

@@ -1,4 +1,4 @@
-//! The cache's folder: checksummed entries under keys, shared by any number of processes.
+//! The cache's directory: checksummed entries under keys, shared by any number of processes.
 //!
 //! No trouble with it is ever an error: it is a miss, or an entry that is not stored.
 

@@ -1,4 +1,4 @@
-//! Opens the cache's folder, which nobody but its user may control: its entries become programs.
+//! Opens the cache's directory, which nobody but its user may control: its entries become programs.
 
 use std::fs::{DirBuilder, File, Metadata, Permissions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
@@ -16,7 +16,7 @@ pub fn user() -> u32 {
     rustix::process::geteuid().as_raw()
 }
 
-/// Makes the folder if it is missing, and private if it is not.
+/// Makes the directory if it is missing, and private if it is not.
 pub fn open(root: &Path) -> Result<Dir> {
     let name = root.display();
     let flags = libc::O_DIRECTORY | libc::O_NOFOLLOW;
@@ -31,29 +31,28 @@ pub fn open(root: &Path) -> Result<Dir> {
         ensure!(!root.is_symlink(), "'{name}' is a symbolic link");
         ensure!(root.metadata().map_or(true, is_ours), foreign());
     }
-    let folder = opened.with_context(|| format!("cannot make '{name}'"))?;
-    let meta = folder.metadata()?;
+    let dir = opened.with_context(|| format!("cannot make '{name}'"))?;
+    let meta = dir.metadata()?;
     let mode = meta.mode();
     ensure!(is_ours(meta), foreign());
     if mode & 0o077 != 0 {
-        folder
-            .set_permissions(Permissions::from_mode(mode & 0o700))
+        dir.set_permissions(Permissions::from_mode(mode & 0o700))
             .with_context(|| format!("cannot make '{name}' private"))?;
     }
-    Ok(Dir::from_std_file(folder))
+    Ok(Dir::from_std_file(dir))
 }
 
-/// A path to the open folder `dir` that no other user can lead elsewhere, for a tool to read by.
+/// A path to the open directory `dir` that no other user can lead elsewhere, for a tool to read by.
 pub fn safe_path(root: &Path, dir: &Dir) -> Result<PathBuf, Reason> {
     let moved = || Cause::Unavailable.because(format!("'{}' was moved", root.display()));
     let real = root.canonicalize().map_err(|_| moved())?;
     // In a user namespace, root's files may have another owner's number.
     let trusted = [user(), 0, Path::new("/").metadata().map_or(0, |meta| meta.uid())];
-    for folder in real.ancestors() {
-        let meta = folder.symlink_metadata().map_err(|_| moved())?;
+    for dir in real.ancestors() {
+        let meta = dir.symlink_metadata().map_err(|_| moved())?;
         let is_open = meta.mode() & (WRITABLE_BY_ALL | STICKY) == WRITABLE_BY_ALL;
         if is_open || !trusted.contains(&meta.uid()) {
-            let why = format!("another user may change '{}', above the cache", folder.display());
+            let why = format!("another user may change '{}', above the cache", dir.display());
             return Err(Cause::Unavailable.because(why));
         }
     }

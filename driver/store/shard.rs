@@ -1,4 +1,4 @@
-//! The store's shards. Each is one folder, with its own lock and its own count of bytes.
+//! The store's shards. Each is one directory, with its own lock and its own count of bytes.
 
 use std::fs::File;
 use std::io;
@@ -85,11 +85,11 @@ impl Shard<'_> {
         let (used, size) = (self.used()?, on_disk(bytes.len() as u64));
         // Charged first: a writer that is killed leaves the count too high, never too low.
         self.set_used(used + size.saturating_sub(replaced))?;
-        let folder = folder(self.index);
-        let incoming = folder.join(INCOMING);
+        let home = subdir(self.index);
+        let incoming = home.join(INCOMING);
         let write = || self.dir.write(&incoming, bytes);
         write()
-            .or_else(|_| self.dir.create_dir(&folder).and_then(|()| write()))
+            .or_else(|_| self.dir.create_dir(&home).and_then(|()| write()))
             .and_then(|()| self.dir.rename(&incoming, self.dir, path))
             .inspect_err(|_| drop(self.dir.remove_file(&incoming)))
     }
@@ -109,7 +109,7 @@ impl Shard<'_> {
 
     /// Sets the count right, and removes what a killed writer left. Returns the files.
     pub fn recount(&self) -> io::Result<Vec<StoredFile>> {
-        let _ = self.dir.remove_file(folder(self.index).join(INCOMING));
+        let _ = self.dir.remove_file(subdir(self.index).join(INCOMING));
         let files = files(self.dir, self.index);
         self.set_used(files.iter().map(|file| file.size).sum())?;
         Ok(files)
@@ -147,25 +147,25 @@ pub fn index_of(key: Key) -> usize {
 }
 
 pub fn entry_path(key: Key) -> PathBuf {
-    folder(index_of(key)).join(key.to_string())
+    subdir(index_of(key)).join(key.to_string())
 }
 
 /// Whatever lies there under another name than an entry's is not fatcc's to count or remove.
 pub fn files(dir: &Dir, index: usize) -> Vec<StoredFile> {
-    let folder = folder(index);
+    let home = subdir(index);
     let stored = |file: cap_std::fs::DirEntry| {
-        let (path, meta) = (folder.join(file.file_name()), file.metadata().ok()?);
+        let (path, meta) = (home.join(file.file_name()), file.metadata().ok()?);
         let (size, used) = (on_disk(meta.len()), meta.modified().ok()?.into_std());
         let is_entry = meta.is_file() && path.file_stem().is_some_and(Key::is_name);
         is_entry.then_some(StoredFile { path, size, used })
     };
-    dir.read_dir(&folder).into_iter().flatten().flatten().filter_map(stored).collect()
+    dir.read_dir(&home).into_iter().flatten().flatten().filter_map(stored).collect()
 }
 
 pub fn on_disk(size: u64) -> u64 {
     size.next_multiple_of(BLOCK)
 }
 
-fn folder(index: usize) -> PathBuf {
+fn subdir(index: usize) -> PathBuf {
     format!("{index:x}").into()
 }

@@ -33,7 +33,7 @@ const COUNTERS: &str = "counters.json";
 const COUNTERS_WAIT: Duration = Duration::from_millis(200);
 
 pub struct Store {
-    /// A folder below the user's choice, so that clearing it removes nothing of theirs.
+    /// A directory below the user's choice, so that clearing it removes nothing of theirs.
     pub root: PathBuf,
     pub limit: u64,
     shards: Shards,
@@ -43,18 +43,19 @@ pub struct Store {
 
 impl Store {
     pub fn open(settings: &Settings, environment: &Environment) -> Result<Self> {
-        let folder = settings.cache_dir.as_ref();
-        let folder = folder.context("the cache has no folder; set HOME or FATCC_CACHE_DIR")?;
-        let root = environment.cwd.join(folder).join("store");
-        let dir = root::open(&root)
-            .map_err(|error| anyhow!("{error:#}; set FATCC_CACHE_DIR to a folder of your own"))?;
+        let dir = settings.cache_dir.as_ref();
+        let dir = dir.context("the cache has no directory; set HOME or FATCC_CACHE_DIR")?;
+        let root = environment.cwd.join(dir).join("store");
+        let dir = root::open(&root).map_err(|error| {
+            anyhow!("{error:#}; set FATCC_CACHE_DIR to a directory of your own")
+        })?;
         let (limit, counts) = (settings.cache_size, Mutex::default());
         Ok(Self { root, limit, shards: Shards::new(dir), counts })
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: Key) -> Option<T> {
         let mut file = self.shards.dir.open(entry_path(key)).ok()?.into_std();
-        // The folder may once have been open to others.
+        // The directory may once have been open to others.
         let meta = file.metadata().ok().filter(|meta| meta.uid() == root::user())?;
         let size = usize::try_from(meta.len()).ok().filter(|_| meta.len() <= self.limit)?;
         let mut sealed = vec![0; size];

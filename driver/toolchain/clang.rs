@@ -10,7 +10,7 @@ use crate::invocation::Environment;
 use crate::options::Version;
 
 /// Searched after `PATH`, which may be unset.
-const USUAL_FOLDERS: &[&str] = &["/usr/local/bin", "/usr/bin"];
+const USUAL_DIRS: &[&str] = &["/usr/local/bin", "/usr/bin"];
 
 #[derive(Clone, Debug)]
 pub struct Clang {
@@ -19,7 +19,7 @@ pub struct Clang {
     pub version: Version,
     /// What led to this one.
     pub reason: &'static str,
-    /// The folder of the real program, or `None` behind a wrapper, of which nothing is known.
+    /// The directory of the real program, or `None` behind a wrapper, of which nothing is known.
     pub home: Option<PathBuf>,
 }
 
@@ -28,8 +28,8 @@ impl Clang {
         capability.is_in(self.version.0)
     }
 
-    /// The folder in which scripts find clang and the other LLVM tools under their plain names.
-    pub fn folder(&self) -> &Path {
+    /// The directory in which scripts find clang and the other LLVM tools under their plain names.
+    pub fn dir(&self) -> &Path {
         self.home.as_deref().or(self.path.parent()).unwrap_or(&self.path)
     }
 
@@ -42,9 +42,9 @@ impl Clang {
     /// The lld of this release, else the newest, which links finished objects just as well.
     pub fn lld(&self, environment: &Environment) -> Result<PathBuf> {
         let other = || {
-            let folders = search_folders(environment);
-            let numbered = folders.iter().flat_map(|folder| layouts::numbered(folder, "lld-"));
-            let mut plain = folders.iter().map(|folder| folder.join("lld"));
+            let dirs = search_dirs(environment);
+            let numbered = dirs.iter().flat_map(|dir| layouts::numbered(dir, "lld-"));
+            let mut plain = dirs.iter().map(|dir| dir.join("lld"));
             numbered.max().map(|(_, path)| path).or_else(|| plain.find(|path| path.is_file()))
         };
         self.own_lld().or_else(other).with_context(|| {
@@ -55,14 +55,14 @@ impl Clang {
     }
 }
 
-/// The folders in which programs are looked for, each once.
-pub fn search_folders(environment: &Environment) -> Vec<PathBuf> {
+/// The directories in which programs are looked for, each once.
+pub fn search_dirs(environment: &Environment) -> Vec<PathBuf> {
     let path = std::env::split_paths(environment.get("PATH").unwrap_or_default());
-    let mut folders = Vec::new();
-    for folder in path.chain(USUAL_FOLDERS.iter().map(PathBuf::from)) {
-        if folder.is_absolute() && !folders.contains(&folder) {
-            folders.push(folder);
+    let mut dirs = Vec::new();
+    for dir in path.chain(USUAL_DIRS.iter().map(PathBuf::from)) {
+        if dir.is_absolute() && !dirs.contains(&dir) {
+            dirs.push(dir);
         }
     }
-    folders
+    dirs
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::layouts::{self, Layout};
-use super::{Clang, DriverProbe, Rocm, search_folders};
+use super::{Clang, DriverProbe, Rocm, search_dirs};
 use crate::invocation::{Environment, Settings};
 use crate::options::{Args, Opt};
 
@@ -18,7 +18,7 @@ pub fn named_clang(
     probe: &dyn DriverProbe,
 ) -> Result<Option<Clang>> {
     let Some(name) = &settings.clang else { return Ok(None) };
-    let path = std::env::join_paths(search_folders(environment))?;
+    let path = std::env::join_paths(search_dirs(environment))?;
     let found = which::which_in_all(name, Some(path), &environment.cwd).into_iter().flatten();
     let found: Vec<_> = found.collect();
     let which = format!("FATCC_CLANG names '{}', which", name.display());
@@ -47,11 +47,11 @@ pub fn find_clang(
         let mut paths = patterns.flat_map(|each| layouts::expand(&rocm.root, each, rocm.llvm));
         paths.find_map(|path| installed(&path, "it belongs to this ROCm"))
     };
-    // FindHIP sets the variable whether or not the folder is there, so a miss is no error.
+    // FindHIP sets the variable whether or not the directory is there, so a miss is no error.
     let by_variable = || {
-        let folder = environment.cwd.join(environment.path("HIP_CLANG_PATH")?);
+        let dir = environment.cwd.join(environment.path("HIP_CLANG_PATH")?);
         let names = [format!("clang-{oldest}"), "clang".into(), "clang++".into()];
-        names.iter().find_map(|name| installed(&folder.join(name), "HIP_CLANG_PATH has it"))
+        names.iter().find_map(|name| installed(&dir.join(name), "HIP_CLANG_PATH has it"))
     };
     let is_flagged = args.has(Opt::RocmPath);
     let chosen = if is_flagged { own().or_else(by_variable) } else { by_variable().or_else(own) };
@@ -59,9 +59,9 @@ pub fn find_clang(
         return Ok(clang);
     }
     let reason = "it is the newest that works";
-    let folders = search_folders(environment);
-    let plain = || folders.iter().map(|folder| folder.join("clang"));
-    let numbered = folders.iter().flat_map(|folder| layouts::numbered(folder, "clang-"));
+    let dirs = search_dirs(environment);
+    let plain = || dirs.iter().map(|dir| dir.join("clang"));
+    let numbered = dirs.iter().flat_map(|dir| layouts::numbered(dir, "clang-"));
     let paths = numbered.map(|(_, path)| path).chain(plain());
     let found = paths.filter_map(|path| installed(&path, reason));
     let usable = found.filter(|clang| clang.version.0 >= oldest);
@@ -71,12 +71,12 @@ pub fn find_clang(
     newest.or_else(|| scripts.find_map(|path| wrapped(&path, reason, probe))).with_context(|| {
         let layout = rocm.map_or(Layout::system(), |rocm| rocm.layout);
         let packages = format!("{} {}", layout.packages.clang, layout.packages.lld);
-        let (places, remedy) = (layouts::listed(&folders), layout.remedy(&packages, oldest));
+        let (places, remedy) = (layouts::listed(&dirs), layout.remedy(&packages, oldest));
         format!("found no clang {oldest} or later in {places}; run {remedy}, or set FATCC_CLANG")
     })
 }
 
-/// The clang at `path`. Its version is in the name of its resource folder, so it need not be run.
+/// The clang at `path`. Its version is in the name of its resource directory, so it need not be run.
 fn installed(path: &Path, reason: &'static str) -> Option<Clang> {
     let real = path.canonicalize().ok()?;
     let name = real.file_name()?.to_str()?;
@@ -86,7 +86,7 @@ fn installed(path: &Path, reason: &'static str) -> Option<Clang> {
     }
     let home = real.parent()?;
     let resources = ["../lib/clang", "../lib64/clang"].iter();
-    let mut resources = resources.flat_map(|folder| layouts::numbered(&home.join(folder), ""));
+    let mut resources = resources.flat_map(|dir| layouts::numbered(&home.join(dir), ""));
     // Several releases may share a prefix, and then each program has its number.
     let number = name.rsplit_once('-').and_then(|(_, number)| number.parse::<u32>().ok());
     let (version, _) = resources.find(|(version, _)| number.is_none_or(|own| own == version.0))?;

@@ -70,11 +70,11 @@ fn gpus_in(topology: &Path) -> Vec<TargetId> {
 mod tests {
     use super::*;
     use crate::options::parse;
-    use crate::testing::words;
+    use crate::testing::argv;
 
     fn chosen(line: &str) -> Result<String, String> {
         let ids =
-            chosen_gpus(&parse(&words(line)).unwrap()).map_err(|error| format!("{error:#}"))?;
+            chosen_gpus(&parse(&argv(line)).unwrap()).map_err(|error| format!("{error:#}"))?;
         Ok(ids.iter().map(TargetId::to_string).collect::<Vec<_>>().join(" "))
     }
 

@@ -56,8 +56,8 @@ pub fn expand(root: &Path, pattern: &str, llvm: u32) -> Vec<PathBuf> {
     let mut paths = match pattern.split_once('*') {
         None => vec![root.join(pattern)],
         Some((before, after)) => {
-            let (folder, prefix) = before.rsplit_once('/').unwrap_or(("", before));
-            let found = numbered(&root.join(folder), prefix);
+            let (dir, prefix) = before.rsplit_once('/').unwrap_or(("", before));
+            let found = numbered(&root.join(dir), prefix);
             let below = after.trim_start_matches('/');
             found.iter().map(|(_, path)| path.join(below).components().collect()).collect()
         }
@@ -66,13 +66,13 @@ pub fn expand(root: &Path, pattern: &str, llvm: u32) -> Vec<PathBuf> {
     paths
 }
 
-/// The entries of `folder` that are called `prefix` and a version, newest first.
-pub fn numbered(folder: &Path, prefix: &str) -> Vec<(Version, PathBuf)> {
+/// The entries of `dir` that are called `prefix` and a version, newest first.
+pub fn numbered(dir: &Path, prefix: &str) -> Vec<(Version, PathBuf)> {
     let versioned = |entry: fs::DirEntry| {
         let version = entry.file_name().to_str()?.strip_prefix(prefix)?.parse().ok()?;
         Some((version, entry.path()))
     };
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     let mut found: Vec<_> = entries.filter_map(versioned).collect();
     found.sort_by(|a, b| b.cmp(a));
     found

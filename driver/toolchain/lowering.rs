@@ -15,13 +15,13 @@ use crate::options::{Opt, response};
 use crate::tools::{Cc1, Command, CommandLine, Tool, Word};
 
 /// Every dummy name holds this, so none can stay in a command unnoticed.
-const DUMMY: &str = "fatcc-stand-in";
-const DUMMY_OUTPUT: &str = "fatcc-stand-in.out";
-const DUMMY_UNIT_ID: &str = "-cuid=fatcc-stand-in";
+const DUMMY: &str = "fatcc-dummy";
+const DUMMY_OUTPUT: &str = "fatcc-dummy.out";
+const DUMMY_UNIT_ID: &str = "-cuid=fatcc-dummy";
 
 pub struct Request<'a> {
     /// All options, the phase included, but no names.
-    pub words: Vec<OsString>,
+    pub argv: Vec<OsString>,
     pub language: Language,
     pub source: &'a Path,
     /// `None` leaves the names of the outputs to clang.
@@ -67,8 +67,8 @@ impl Request<'_> {
         let probed = match self.probe_with_dummies(toolchain, invocation)? {
             Some(transcript) => Probed::Accepted(transcript),
             None => {
-                let words = self.with_names(self.source, self.output, self.unit_id.as_deref());
-                toolchain.ask(invocation, words)?
+                let argv = self.with_names(self.source, self.output, self.unit_id.as_deref());
+                toolchain.ask(invocation, argv)?
             }
         };
         match probed {
@@ -90,8 +90,8 @@ impl Request<'_> {
             return Ok(None);
         }
         let unit_id = self.unit_id.as_ref().map(|_| DUMMY.as_ref());
-        let words = self.with_names(DUMMY_SOURCE.as_ref(), Some(DUMMY_OUTPUT.as_ref()), unit_id);
-        let transcript = toolchain.ask(invocation, words)?.accepted();
+        let argv = self.with_names(DUMMY_SOURCE.as_ref(), Some(DUMMY_OUTPUT.as_ref()), unit_id);
+        let transcript = toolchain.ask(invocation, argv)?.accepted();
         Ok(transcript.and_then(|transcript| self.replace_dummies(transcript)))
     }
 
@@ -125,11 +125,11 @@ impl Request<'_> {
         output: Option<&Path>,
         id: Option<&OsStr>,
     ) -> Vec<OsString> {
-        let mut words = self.words.clone();
-        words.extend(id.map(|id| word([&"-cuid=", &id])));
-        words.extend(output.into_iter().flat_map(|output| ["-o".into(), output.into()]));
-        words.extend(["-x".into(), self.language.name().into(), source.into()]);
-        words
+        let mut argv = self.argv.clone();
+        argv.extend(id.map(|id| word([&"-cuid=", &id])));
+        argv.extend(output.into_iter().flat_map(|output| ["-o".into(), output.into()]));
+        argv.extend(["-x".into(), self.language.name().into(), source.into()]);
+        argv
     }
 }
 
@@ -161,11 +161,11 @@ fn steps(
             }
         }
         // The tool would read the response files itself, unseen by the cache.
-        let words = response::expand_posix(args)?.into_iter().map(Word::Text);
+        let argv = response::expand_posix(args)?.into_iter().map(Word::Text);
         let line = if is_lld {
-            CommandLine::Tool(Tool::Lld, words.collect())
+            CommandLine::Tool(Tool::Lld, argv.collect())
         } else {
-            match Cc1::parse(words) {
+            match Cc1::parse(argv) {
                 Some(cc1)
                     if cc1.has("-cc1")
                         && cc1.source().map(Path::as_os_str) == Some(source.as_os_str()) =>

@@ -13,7 +13,7 @@ mod rocm;
 mod target_id;
 mod tools;
 
-pub use clang::{Clang, search_folders};
+pub use clang::{Clang, search_dirs};
 pub use gpu_list::{chosen_gpus, present_gpus};
 pub use layouts::listed;
 pub use lowering::{BundleStep, Lowered, Lowering, Request, Step};

@@ -11,11 +11,11 @@ use super::Clang;
 use crate::invocation::word;
 use crate::options::{Args, FileRole, Opt};
 
-/// Stands for the temporary folder inside a word. It is a NUL, which no real word can hold.
+/// Stands for the temporary directory inside a word. It is a NUL, which no real word can hold.
 pub const SCRATCH: &str = "\0";
 
 /// An empty file that a [`DriverProbe`] provides, to be lowered in place of a real source.
-pub const DUMMY_SOURCE: &str = "\0/fatcc-stand-in";
+pub const DUMMY_SOURCE: &str = "\0/fatcc-dummy";
 
 /// The lines that `-###` and `-v` print about clang itself.
 const BANNER_LINES: &[&str] = &[
@@ -33,7 +33,7 @@ const BANNER_LINES: &[&str] = &[
 
 pub struct ProbeRequest<'a> {
     pub clang: &'a Clang,
-    pub words: Vec<OsString>,
+    pub argv: Vec<OsString>,
     /// Paths on whose presence or content the output depends.
     pub watched: Vec<PathBuf>,
 }
@@ -47,7 +47,7 @@ pub fn watched(args: &Args) -> Vec<PathBuf> {
             _ if arg.id() == Opt::Include => {
                 paths.extend([".gch", ".pch"].map(|suffix| word([&arg.value(), &suffix]).into()));
             }
-            Some(FileRole::Input | FileRole::Folder) => paths.push(arg.value().into()),
+            Some(FileRole::Input | FileRole::Dir) => paths.push(arg.value().into()),
             _ => {}
         }
     }
@@ -57,7 +57,7 @@ pub fn watched(args: &Args) -> Vec<PathBuf> {
 #[derive(Clone)]
 pub struct ProbeOutput {
     pub succeeded: bool,
-    /// What clang printed, with [`SCRATCH`] for the temporary folder.
+    /// What clang printed, with [`SCRATCH`] for the temporary directory.
     pub text: Vec<u8>,
 }
 

@@ -47,8 +47,8 @@ pub fn applicable(
         _ => version.filter(|_| args.has(Opt::FlushDenormals) || args.has(Opt::ClDenormsAreZero)),
     };
     let is_decided = |start: &str| {
-        let mut words = args.options().flat_map(|arg| arg.render());
-        words.any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()))
+        let mut argv = args.options().flat_map(|arg| arg.render());
+        argv.any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()))
     };
     let applies = |quirk: &&Quirk| {
         Condition::is_met(quirk.when, &facts) && !quirk.unless.is_some_and(is_decided)
@@ -57,12 +57,12 @@ pub fn applicable(
 }
 
 impl Quirk {
-    pub(super) fn words(&self, libraries: &Path, gpus: &[TargetId], args: &Args) -> Vec<OsString> {
+    pub(super) fn argv(&self, libraries: &Path, gpus: &[TargetId], args: &Args) -> Vec<OsString> {
         let with_libraries = |flag: &&str| {
             let pieces: Vec<_> = flag.split("{libraries}").map(OsStr::new).collect();
             pieces.join(libraries.as_os_str())
         };
-        let mut words: Vec<_> = self.flags.iter().map(with_libraries).collect();
+        let mut argv: Vec<_> = self.flags.iter().map(with_libraries).collect();
         let wavefront = |id: &TargetId| match id.gpu() {
             _ if args.has(Opt::Wavefront64) => 64,
             Some(gpu) => gpu.wavefront,
@@ -77,10 +77,10 @@ impl Quirk {
         passes.push(("host".into(), DEFAULT_WAVEFRONT));
         for (pass, lanes) in passes {
             for flag in self.each_pass {
-                words.push(format!("-Xarch_{pass}").into());
-                words.push(flag.replace("{wavefront}", &lanes.to_string()).into());
+                argv.push(format!("-Xarch_{pass}").into());
+                argv.push(flag.replace("{wavefront}", &lanes.to_string()).into());
             }
         }
-        words
+        argv
     }
 }

@@ -90,8 +90,8 @@ impl Rocm {
         let hip = read_version(&root.join(VERSION_HEADER));
         let llvm = layouts::llvm_for(hip.as_ref().map(|hip| hip.short));
         let patterns = layout.device_libraries.iter();
-        let mut folders = patterns.flat_map(|pattern| layouts::expand(&root, pattern, llvm));
-        let device_libraries = folders.find(|folder| folder.join("ocml.bc").exists());
+        let mut dirs = patterns.flat_map(|pattern| layouts::expand(&root, pattern, llvm));
+        let device_libraries = dirs.find(|dir| dir.join("ocml.bc").exists());
         Self { root, reason, layout, llvm, hip, device_libraries, foreign_host: None }
     }
 
@@ -112,21 +112,20 @@ impl Rocm {
         self.device_libraries.as_deref().with_context(lack)
     }
 
-    /// The folder of the HIP runtime for the machine that the program is built for.
+    /// The directory of the HIP runtime for the machine that the program is built for.
     pub fn runtime(&self) -> Result<PathBuf> {
         let host = self.foreign_host.as_deref().unwrap_or(std::env::consts::ARCH);
         let multiarch = format!("{host}-linux-gnu");
         let patterns = self.layout.runtime.iter();
-        let mut folders =
-            patterns.map(|each| self.root.join(each.replace("{multiarch}", &multiarch)));
-        let suits = |folder: &PathBuf| match self.foreign_host {
-            None => folder.join(RUNTIME).exists(),
-            Some(_) => elf_machine(&folder.join(RUNTIME))
+        let mut dirs = patterns.map(|each| self.root.join(each.replace("{multiarch}", &multiarch)));
+        let suits = |dir: &PathBuf| match self.foreign_host {
+            None => dir.join(RUNTIME).exists(),
+            Some(_) => elf_machine(&dir.join(RUNTIME))
                 .is_some_and(|machine| Some(machine) != elf_machine("/proc/self/exe".as_ref())),
         };
         let what = format!("{RUNTIME} for {host}");
         let lack = || self.lacks(&what, self.layout.runtime, self.layout.packages.hip);
-        folders.find(suits).with_context(lack)
+        dirs.find(suits).with_context(lack)
     }
 
     /// Whether the linker and the loader find its libraries without being told.

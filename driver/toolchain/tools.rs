@@ -40,10 +40,9 @@ impl<'a> Toolchain<'a> {
         self.rocm.as_ref().map_err(|why| anyhow::anyhow!("{why}"))
     }
 
-    /// What clang's driver would run for `words`.
-    pub fn ask(&self, invocation: &Invocation, words: Vec<OsString>) -> Result<Probed> {
-        let request =
-            ProbeRequest { clang: &self.clang, words, watched: watched(&invocation.args) };
+    /// What clang's driver would run for `argv`.
+    pub fn ask(&self, invocation: &Invocation, argv: Vec<OsString>) -> Result<Probed> {
+        let request = ProbeRequest { clang: &self.clang, argv, watched: watched(&invocation.args) };
         Ok(Probed::new(&self.probe.ask(&request)?))
     }
 
@@ -59,8 +58,8 @@ impl<'a> Toolchain<'a> {
         let mut flags = vec![word([&"--rocm-path=", &rocm.root])];
         flags.extend(self.hip_path_flag(rocm, &invocation.environment));
         flags.extend(rocm.hip().map(|hip| word([&"--hip-version=", &hip.full])));
-        if let (None, Ok(folder)) = (given_libraries(invocation), rocm.device_libraries()) {
-            flags.push(word([&"--rocm-device-lib-path=", &folder]));
+        if let (None, Ok(dir)) = (given_libraries(invocation), rocm.device_libraries()) {
+            flags.push(word([&"--rocm-device-lib-path=", &dir]));
         }
         quietly(flags)
     }
@@ -101,13 +100,13 @@ impl<'a> Toolchain<'a> {
             given => given.unwrap_or_default(),
         };
         for quirk in self.quirks(invocation, language) {
-            flags.extend(quirk.words(&libraries, gpus, args));
+            flags.extend(quirk.argv(&libraries, gpus, args));
         }
         Ok(quietly(flags))
     }
 }
 
-/// The folder of device libraries that the user names.
+/// The directory of device libraries that the user names.
 fn given_libraries(invocation: &Invocation) -> Option<PathBuf> {
     let flagged = invocation.args.value(Opt::DeviceLibraryPath).map(PathBuf::from);
     flagged.or_else(|| invocation.environment.path("HIP_DEVICE_LIB_PATH"))

@@ -18,7 +18,7 @@ const ALWAYS_ALLOWED: &[Class] = &[
     Class::Llvm,
     Class::PerFile,
     Class::Listing,
-    Class::Folder,
+    Class::Dir,
     Class::DeviceLibrary,
     Class::Sysroot,
     Class::Resources,
@@ -51,13 +51,13 @@ pub struct Cc1Option {
 }
 
 impl Cc1Option {
-    pub fn parse_all(words: impl IntoIterator<Item = impl Into<Word>>) -> Vec<Self> {
-        let mut words = words.into_iter().map(Into::into).peekable();
-        let mut options = Vec::with_capacity(words.size_hint().0);
-        while let Some(word) = words.next() {
+    pub fn parse_all(argv: impl IntoIterator<Item = impl Into<Word>>) -> Vec<Self> {
+        let mut argv = argv.into_iter().map(Into::into).peekable();
+        let mut options = Vec::with_capacity(argv.size_hint().0);
+        while let Some(word) = argv.next() {
             let text = word.parts().first().and_then(Word::text).unwrap_or_default().as_bytes();
             let (classes, value_start, next) = match Classes::of_separate(text) {
-                Some(classes) if words.peek().is_some() => (classes, 0, words.next()),
+                Some(classes) if argv.peek().is_some() => (classes, 0, argv.next()),
                 _ => {
                     let (classes, value_start) = Classes::of_joined(text);
                     (classes, value_start, None)
@@ -68,7 +68,7 @@ impl Cc1Option {
         options
     }
 
-    pub fn words(&self) -> impl Iterator<Item = &Word> {
+    pub fn argv(&self) -> impl Iterator<Item = &Word> {
         [&self.word].into_iter().chain(&self.next)
     }
 
@@ -118,28 +118,28 @@ pub struct Cc1 {
 
 impl Cc1 {
     /// Takes the words as clang's driver gives them, which end with the input.
-    pub fn parse(words: impl IntoIterator<Item = impl Into<Word>>) -> Option<Self> {
-        let mut words: Vec<Word> = words.into_iter().map(Into::into).collect();
-        let input = words.pop()?;
-        let mut options = Cc1Option::parse_all(words);
+    pub fn parse(argv: impl IntoIterator<Item = impl Into<Word>>) -> Option<Self> {
+        let mut argv: Vec<Word> = argv.into_iter().map(Into::into).collect();
+        let input = argv.pop()?;
+        let mut options = Cc1Option::parse_all(argv);
         let language = options.pop_if(|option| option.word.is("-x"));
         Some(Self { options, language, input })
     }
 
-    pub fn words(&self) -> impl Iterator<Item = &Word> {
-        self.options.iter().chain(&self.language).flat_map(Cc1Option::words).chain([&self.input])
+    pub fn argv(&self) -> impl Iterator<Item = &Word> {
+        self.options.iter().chain(&self.language).flat_map(Cc1Option::argv).chain([&self.input])
     }
 
-    pub fn words_without(&self, class: Class) -> impl Iterator<Item = &Word> {
+    pub fn argv_without(&self, class: Class) -> impl Iterator<Item = &Word> {
         let options = self.options.iter().filter(move |option| !option.is(class));
-        options.chain(&self.language).flat_map(Cc1Option::words).chain([&self.input])
+        options.chain(&self.language).flat_map(Cc1Option::argv).chain([&self.input])
     }
 
-    pub fn words_mut(&mut self) -> impl Iterator<Item = &mut Word> {
+    pub fn argv_mut(&mut self) -> impl Iterator<Item = &mut Word> {
         let options = self.options.iter_mut().chain(&mut self.language);
-        let words =
+        let argv =
             options.flat_map(|option| [&mut option.word].into_iter().chain(&mut option.next));
-        words.chain([&mut self.input])
+        argv.chain([&mut self.input])
     }
 
     pub fn language(&self) -> Option<&OsStr> {
@@ -203,8 +203,8 @@ impl Cc1 {
         self.options.iter().any(|option| option.is(class))
     }
 
-    pub fn add(&mut self, words: impl IntoIterator<Item = impl Into<Word>>) {
-        self.options.extend(Cc1Option::parse_all(words));
+    pub fn add(&mut self, argv: impl IntoIterator<Item = impl Into<Word>>) {
+        self.options.extend(Cc1Option::parse_all(argv));
     }
 
     /// Makes it write a [`FileType::HeaderList`], as a rule for `target`.
@@ -217,11 +217,11 @@ impl Cc1 {
         self.options.retain(|option| !option.is_any(classes));
     }
 
-    /// Puts `words` in the place of each option `name` and its value.
-    pub fn replace(&mut self, name: &str, words: &[impl Into<Word> + Clone]) {
+    /// Puts `argv` in the place of each option `name` and its value.
+    pub fn replace(&mut self, name: &str, argv: &[impl Into<Word> + Clone]) {
         for option in std::mem::take(&mut self.options) {
             if option.word.is(name) {
-                self.add(words.iter().cloned());
+                self.add(argv.iter().cloned());
             } else {
                 self.options.push(option);
             }

@@ -92,17 +92,17 @@ impl Command {
         matches!(self.tool(), Some(Tool::HostLink { .. } | Tool::Passthrough))
     }
 
-    pub fn words(&self) -> Vec<&Word> {
+    pub fn argv(&self) -> Vec<&Word> {
         match &self.line {
-            CommandLine::Frontend(cc1) | CommandLine::Backend(cc1) => cc1.words().collect(),
-            CommandLine::Tool(_, words) => words.iter().collect(),
+            CommandLine::Frontend(cc1) | CommandLine::Backend(cc1) => cc1.argv().collect(),
+            CommandLine::Tool(_, argv) => argv.iter().collect(),
         }
     }
 
-    pub fn words_mut(&mut self) -> Vec<&mut Word> {
+    pub fn argv_mut(&mut self) -> Vec<&mut Word> {
         match &mut self.line {
-            CommandLine::Frontend(cc1) | CommandLine::Backend(cc1) => cc1.words_mut().collect(),
-            CommandLine::Tool(_, words) => words.iter_mut().collect(),
+            CommandLine::Frontend(cc1) | CommandLine::Backend(cc1) => cc1.argv_mut().collect(),
+            CommandLine::Tool(_, argv) => argv.iter_mut().collect(),
         }
     }
 
@@ -112,7 +112,7 @@ impl Command {
             _ => None,
         };
         let mut types: Vec<_> =
-            self.words().into_iter().flat_map(Word::parts).filter_map(output).collect();
+            self.argv().into_iter().flat_map(Word::parts).filter_map(output).collect();
         types.dedup();
         types
     }
@@ -141,8 +141,8 @@ impl Command {
                 }
                 cc1.options.iter().find(|option| !option.is_known()).map(|option| option.name())
             }
-            CommandLine::Tool(Tool::Lld, words) => {
-                lld::first_unknown(words).map(|word| word.to_string_lossy())
+            CommandLine::Tool(Tool::Lld, argv) => {
+                lld::first_unknown(argv).map(|word| word.to_string_lossy())
             }
             // It has only fatcc's own options.
             CommandLine::Tool(Tool::SpirvTranslator, _) => None,

@@ -50,11 +50,11 @@ fn one_dash(word: &OsStr) -> &[u8] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::words;
+    use crate::testing::argv;
 
     #[test]
     fn an_option_or_a_file_that_the_table_lacks_is_named() {
-        let line = |text: &str| words(text).into_iter().map(Word::Text).collect::<Vec<_>>();
+        let line = |text: &str| argv(text).into_iter().map(Word::Text).collect::<Vec<_>>();
         let known = "-flavor gnu --shared -L x -plugin-opt=O3 --plugin-opt=--mattr=+a -mllvm -mattr=b -o ''";
         assert_eq!(first_unknown(&line(known)), None);
         for (more, unknown) in [

@@ -85,9 +85,9 @@ fn a_file_that_changes_during_the_compile_is_not_stored() {
     project.fifo("pipe");
     let child = project.command().env("FATCC_EXPLAIN", "1").spawn();
     crate::support::eventually("the pass writes its list of headers", || {
-        let mut folders = project.list("../tmp").into_iter();
-        folders.any(|folder| {
-            project.list(format!("../tmp/{folder}")).iter().any(|name| name.ends_with(".d"))
+        let mut dirs = project.list("../tmp").into_iter();
+        dirs.any(|dir| {
+            project.list(format!("../tmp/{dir}")).iter().any(|name| name.ends_with(".d"))
         })
     });
     project.write("inc/n.h", "#define N 2\n").read("pipe");
@@ -107,7 +107,7 @@ fn the_date_and_the_time_are_never_stored_unless_they_are_fixed() {
     ] {
         project.source(head, &format!("const char* when = {macro_};")).command().ok();
         project.fatctl("cache stats --zero").ok();
-        project.build().stepped_aside("the date or the time");
+        project.build().bypassed("the date or the time");
     }
     project.source("", "const char* when = __TIME__;");
     project.variables.push(("SOURCE_DATE_EPOCH", "1".into()));
@@ -122,7 +122,7 @@ fn assembly_that_reads_a_file_is_never_stored() {
     project
         .write("data", "first")
         .write("sys/blob.h", "asm(\".data\\n.incbin \\\"data\\\"\\n.text\");\n");
-    project.source("#include <blob.h>", "").build().stepped_aside("has assembly that reads a file");
+    project.source("#include <blob.h>", "").build().bypassed("has assembly that reads a file");
     project.write("data", "second");
     assert!(holds(&project.build().object, "second"));
 }
@@ -212,13 +212,13 @@ fn a_config_file_that_appears_beside_clang_is_noticed() {
 fn the_same_text_elsewhere_has_its_own_result() {
     let project = Project::new("-g -cuid=1");
     let text = project.source("", "const char* file = __FILE__;").read("a.hip");
-    for folder in ["one", "two"] {
-        project.write(format!("{folder}/a.hip"), &text);
-        project.command().within(folder).silent();
-        let object = project.read(format!("{folder}/a.o"));
-        assert!(holds(&object, &format!("work/{folder}")) && holds(&object, BARE_KERNEL));
-        project.fatcc(&format!("{} -g0 -c {folder}/a.hip", project.flags)).silent();
-        assert!(holds(&project.read("a.o"), &format!("{folder}/a.hip")));
+    for dir in ["one", "two"] {
+        project.write(format!("{dir}/a.hip"), &text);
+        project.command().within(dir).silent();
+        let object = project.read(format!("{dir}/a.o"));
+        assert!(holds(&object, &format!("work/{dir}")) && holds(&object, BARE_KERNEL));
+        project.fatcc(&format!("{} -g0 -c {dir}/a.hip", project.flags)).silent();
+        assert!(holds(&project.read("a.o"), &format!("{dir}/a.hip")));
     }
 }
 

@@ -63,34 +63,31 @@ fn has_include_that_turns_true_or_false_misses() {
 }
 
 #[test]
-fn has_include_of_a_macro_steps_aside() {
+fn has_include_of_a_macro_bypasses_the_cache() {
     let project = Project::new("");
     project.write(
         "inc/asks.h",
         "#define NAME <later.h>\n#if __has_include(NAME)\nint found;\n#endif\n",
     );
-    project
-        .source("#include <asks.h>", "")
-        .build()
-        .stepped_aside("asks __has_include about a macro");
+    project.source("#include <asks.h>", "").build().bypassed("asks __has_include about a macro");
 }
 
 #[test]
-fn a_dangling_link_or_a_folder_that_becomes_a_header_misses() {
+fn a_dangling_link_or_a_directory_that_becomes_a_header_misses() {
     let project = Project::new("");
     project
-        .source("#include <link.h>\n#include <folder>", "")
+        .source("#include <link.h>\n#include <directory>", "")
         .write("sys/link.h", "")
-        .write("sys/folder", "");
-    project.write("inc/folder/file", "").write("far/file", "");
+        .write("sys/dir", "");
+    project.write("inc/dir/file", "").write("far/file", "");
     symlink("../far/target.h", project.path("inc/link.h")).unwrap();
     let_stamps_age();
     project.warm();
     project.write("far/target.h", "int linked;");
     project.build().missed("'inc/link.h' appeared");
-    fs::remove_dir_all(project.path("inc/folder")).unwrap();
-    project.write("inc/folder", "int was_a_folder;");
-    project.build().missed("'inc/folder' appeared");
+    fs::remove_dir_all(project.path("inc/dir")).unwrap();
+    project.write("inc/dir", "int was_a_dir;");
+    project.build().missed("'inc/directory' appeared");
 }
 
 #[test]

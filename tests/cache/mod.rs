@@ -39,7 +39,7 @@ impl std::ops::Deref for Project {
 }
 
 impl Project {
-    /// The folder `inc` is the project's, `sys` is given by `-isystem`, and `root` is the sysroot.
+    /// The directory `inc` is the project's, `sys` is given by `-isystem`, and `root` is the sysroot.
     pub fn new(flags: &str) -> Self {
         let sandbox = Sandbox::new();
         let flags = format!(
@@ -63,7 +63,7 @@ impl Project {
         self
     }
 
-    /// Writes `<bits/NAME>`, which by its name and folder is one of the C library's own headers.
+    /// Writes `<bits/NAME>`, which by its name and directory is one of the C library's own headers.
     pub fn toolchain_header(&self, name: &str, text: &str) -> &Self {
         self.write(format!("root/usr/include/bits/{name}"), format!("{text}\n"));
         self
@@ -176,7 +176,7 @@ impl Built {
 
     /// Neither pass may be cached, for a reason that has `why`.
     #[track_caller]
-    pub fn stepped_aside(self, why: &str) -> Self {
+    pub fn bypassed(self, why: &str) -> Self {
         self.counts("stepped_aside", 2).says(why)
     }
 }

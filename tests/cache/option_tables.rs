@@ -23,7 +23,7 @@ pub fn fits(pattern: &str, word: &str) -> bool {
 
 /// The classes that say what a job does with a path.
 const PATH_CLASSES: &[&str] = &[
-    "folder",
+    "dir",
     "forced-include",
     "listing",
     "opaque",
@@ -234,10 +234,9 @@ fn projects(version: u32) -> impl Iterator<Item = (Project, &'static str)> {
     sets.map(move |(_, speed_ups, flags)| {
         let mut project = Project::new(&format!("{flags} -Qunused-arguments"));
         project.version = version;
-        // One set leaves out the C library's folders.
-        let folder = project.path("root/usr/include");
-        project.flags +=
-            &format!(" -Xclang -internal-externc-isystem -Xclang {}", folder.display());
+        // One set leaves out the C library's directories.
+        let dir = project.path("root/usr/include");
+        project.flags += &format!(" -Xclang -internal-externc-isystem -Xclang {}", dir.display());
         project.toolchain_header("h.h", HEADER).toolchain_header("empty.h", "");
         (project, *speed_ups)
     })

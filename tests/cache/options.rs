@@ -141,16 +141,16 @@ fn a_list_behind_a_second_equals_sign_is_an_input() {
 }
 
 #[test]
-fn absolute_paths_in_diagnostics_name_todays_folder() {
+fn absolute_paths_in_diagnostics_name_todays_directory() {
     let project = Project::new("");
-    for folder in ["one", "two"] {
+    for dir in ["one", "two"] {
         let line = "-ffile-compilation-dir=. -fdiagnostics-absolute-paths -c b.c";
         project
-            .write(format!("{folder}/b.c"), "int f() {}")
+            .write(format!("{dir}/b.c"), "int f() {}")
             .fatcc(line)
-            .within(folder)
+            .within(dir)
             .ok()
-            .says(&format!("/{folder}/b.c"));
+            .says(&format!("/{dir}/b.c"));
     }
 }
 

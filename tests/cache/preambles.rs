@@ -72,7 +72,7 @@ fn harmless_state_is_carried_over() {
 }
 
 #[test]
-fn only_a_listed_name_in_the_toolchains_own_folder_is_precompiled() {
+fn only_a_listed_name_in_the_toolchains_own_directory_is_precompiled() {
     let project = Project::new("");
     for (path, name, uses) in [
         ("sys/stdio.h", "stdio.h", 0),
@@ -91,7 +91,7 @@ fn only_a_listed_name_in_the_toolchains_own_folder_is_precompiled() {
 }
 
 #[test]
-fn the_chosen_rocms_folder_is_the_toolchains_however_it_is_named() {
+fn the_chosen_rocms_directory_is_the_toolchains_however_it_is_named() {
     let mut project = Project::new("");
     let version = "#define HIP_VERSION_MAJOR 6\n#define HIP_VERSION_MINOR 2\n";
     project.write("rocm/include/hip/hip_version.h", version);
@@ -204,7 +204,7 @@ fn the_toolchains_headers_at_the_top_of_another_header_are_precompiled() {
 }
 
 #[test]
-fn on_request_a_quoted_header_is_precompiled_from_the_sources_folder() {
+fn on_request_a_quoted_header_is_precompiled_from_the_sources_directory() {
     let project = after_project_header("", "const char* name = __FILE__;", "");
     project.write("inc/h.h", "#error the wrong one\n");
     project.build().counts("preamble_uses", 2);
@@ -278,7 +278,7 @@ fn nobody_waits_for_a_stopped_process_to_build_a_preamble() {
 #[test]
 fn includes_are_lifted_only_from_the_header_that_clang_reads() {
     let mut project = Project::new("");
-    // Only C sources search this folder.
+    // Only C sources search this directory.
     project.variables.push(("C_INCLUDE_PATH", project.path("for-c").into()));
     project.toolchain_header("h.h", "#pragma once\nint stray;");
     project.write("for-c/all.h", "#include <bits/h.h>\n").write("root/usr/include/all.h", "");

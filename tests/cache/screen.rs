@@ -132,7 +132,8 @@ fn the_host_waits_for_the_devices_audit_in_every_mode() {
     for flags in ["", "-O0", "--cuda-host-only", "--offload-arch=gfx1030,gfx90a"] {
         let project = after_toolchain_header(flags, COUNTER_IN_LAMBDA, "void* p = &counter;");
         let built = project.build().counts("preamble_uses", 0);
-        let host = built.ran.stderr.lines().find(|line| line.contains(" compile a.hip for host")).unwrap();
+        let host =
+            built.ran.stderr.lines().find(|line| line.contains(" compile a.hip for host")).unwrap();
         assert!(host.contains("its audit gives other variables, from 'counter' in '"), "{host}");
         assert!(holds(&built.object, "__hipRegisterVar"));
     }

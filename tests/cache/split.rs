@@ -3,7 +3,7 @@
 use super::Project;
 use crate::support::CLANGS;
 
-/// A header in a folder of its own is taken for a library, whose code is worth a split.
+/// A header in a directory of its own is taken for a library, whose code is worth a split.
 const LIBRARY: &str = "#include <library/all.h>";
 
 /// Its object is large enough for the split to go on being worth it.

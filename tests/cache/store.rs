@@ -1,4 +1,4 @@
-//! The cache's folder when it is damaged, full, read-only or not the user's.
+//! The cache's directory when it is damaged, full, read-only or not the user's.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -59,7 +59,7 @@ fn a_damaged_preamble_is_built_again_and_verify_finds_damage() {
     let precompiled = || {
         files(&project)
             .into_iter()
-            .filter(|path| path.extension().is_some_and(|it| it.len() == 64))
+            .filter(|path| path.extension().is_some_and(|suffix| suffix.len() == 64))
             .collect::<Vec<_>>()
     };
     damage(&precompiled());
@@ -85,7 +85,7 @@ fn changing_an_output_does_not_change_the_cache() {
 }
 
 #[test]
-fn the_folder_is_private_and_stays_within_its_size() {
+fn the_directory_is_private_and_stays_within_its_size() {
     let mut project = Project::new("");
     project.variables.push(("FATCC_CACHE_SIZE", "150K".into()));
     for edit in 0..10 {
@@ -118,13 +118,16 @@ fn trim_and_clear_remove_only_the_caches_own_files() {
 }
 
 #[test]
-fn a_folder_that_cannot_be_written_never_fails_a_build() {
+fn a_directory_that_cannot_be_written_never_fails_a_build() {
     let project = filled();
     let line = format!("{} -MD -c a.hip", project.flags);
     // Root may write anywhere, unless it gives up that right.
-    let restricted = || match rustix::process::geteuid().is_root() {
-        true => project.tool("setpriv", "--bounding-set=-dac_override").arg(FATCC).line(&line),
-        false => project.fatcc(&line),
+    let restricted = || {
+        if rustix::process::geteuid().is_root() {
+            project.tool("setpriv", "--bounding-set=-dac_override").arg(FATCC).line(&line)
+        } else {
+            project.fatcc(&line)
+        }
     };
     project.tool("chmod", &format!("-R a-w {STORE}")).silent();
     let before = files(&project);
@@ -145,8 +148,8 @@ fn a_folder_that_cannot_be_written_never_fails_a_build() {
 
 /// Requires a build with no cache and one warning that has `why`.
 #[track_caller]
-fn warns_once(project: &Project, folder: &str, why: &str) {
-    let command = || project.command().env("FATCC_CACHE_DIR", folder);
+fn warns_once(project: &Project, dir: &str, why: &str) {
+    let command = || project.command().env("FATCC_CACHE_DIR", dir);
     let ran = command().ok();
     ran.says("warning: building without a cache: ").says(why).says("set FATCC_CACHE_DIR");
     assert_eq!(ran.stderr.lines().count(), 1, "{ran}");
@@ -160,7 +163,7 @@ fn a_cache_that_cannot_be_opened_gets_one_warning() {
     let project = Project::new("");
     warns_once(&project, "/dev/null/cache", "cannot make '/dev/null/cache/store'");
     project.fatcc("--version").env("FATCC_CACHE_DIR", "/dev/null/cache").silent();
-    // Only root can give a folder away.
+    // Only root can give a directory away.
     if rustix::process::geteuid().is_root() {
         project.write("theirs/store/file", "").tool("chown", "-R 12345 theirs").silent();
         warns_once(&project, "theirs", "belongs to another user");

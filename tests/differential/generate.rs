@@ -8,7 +8,7 @@ use super::case::{Build, Case, Layout, Placement, Sides};
 use super::stock::{HARMLESS, HEAVY, Limit, Piece, RISKY, Shelf};
 use crate::support::CLANGS;
 
-/// The seeds that each aim at one fault, and those that give the speed-ups no cause to step aside.
+/// The seeds that each aim at one fault, and those that give the speed-ups no cause to fall back.
 /// All later seeds are left to chance.
 pub const AIMED_SEEDS: Range<u64> = 0..AIMS.len() as u64;
 pub const CALM_SEEDS: Range<u64> = AIMED_SEEDS.end..AIMED_SEEDS.end + CALM.len() as u64;
@@ -168,7 +168,7 @@ fn standard(pieces: &[Piece], clang: u32, rng: &mut Rng) -> &'static str {
 
 fn first_build(outline: &Outline, standard: &'static str, rng: &mut Rng) -> Build {
     let mut build = Build {
-        // The cut goes by the last object of the same source.
+        // The split goes by the last object of the same source.
         is_neighbour: !outline.is_heavy && rng.bool(),
         scope: outline.scope,
         gpus: vec![pick(&GPUS, rng)],

@@ -1,6 +1,6 @@
 //! Seeded headers and sources, built on cold, warm and mixed caches, and held to the real clang.
 //!
-//! `make test-differential` runs many seeds. `DIFFERENTIAL_PROGRAMS` names a folder with another
+//! `make test-differential` runs many seeds. `DIFFERENTIAL_PROGRAMS` names a directory with another
 //! build of fatcc and fatctl to test. `FATCC_CACHE=off` makes a control run, which no fault of a
 //! speed-up can fail.
 
@@ -19,18 +19,18 @@ use generate::{AIMED_SEEDS, CALM_SEEDS};
 
 #[test]
 fn what_a_precompiled_header_forgets_is_not_lost() {
-    run(AIMED_SEEDS, 1).require(Shares { compiled: 75, hit: 50, preamble: 0, cut: 0 });
+    run(AIMED_SEEDS, 1).require(Shares { compiled: 75, hit: 50, preamble: 0, split: 0 });
 }
 
 #[test]
 fn harmless_headers_get_every_speed_up() {
-    run(CALM_SEEDS, 1).require(Shares { compiled: 100, hit: 50, preamble: 100, cut: 30 });
+    run(CALM_SEEDS, 1).require(Shares { compiled: 100, hit: 50, preamble: 100, split: 30 });
 }
 
 #[test]
 fn a_few_seeds_left_to_chance() {
     let seeds = CALM_SEEDS.end..CALM_SEEDS.end + 6;
-    run(seeds, 1).require(Shares { compiled: 50, hit: 50, preamble: 10, cut: 0 });
+    run(seeds, 1).require(Shares { compiled: 50, hit: 50, preamble: 10, split: 0 });
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn many_seeds() {
     if count < 100 {
         tally.require(Shares::default());
     } else {
-        tally.require(Shares { compiled: 70, hit: 50, preamble: 20, cut: 5 });
+        tally.require(Shares { compiled: 70, hit: 50, preamble: 20, split: 5 });
     }
 }
 
@@ -53,7 +53,7 @@ struct Shares {
     compiled: usize,
     hit: usize,
     preamble: usize,
-    cut: usize,
+    split: usize,
 }
 
 #[derive(Default)]
@@ -90,7 +90,7 @@ fn run_seed(seed: u64, tally: &Mutex<Tally>) {
     tally.shares.compiled += usize::from(verdict.compiles);
     tally.shares.hit += has("hits");
     tally.shares.preamble += has("preamble_uses");
-    tally.shares.cut += has("back_end_hits");
+    tally.shares.split += has("back_end_hits");
     if let Some(report) = report {
         println!("{}", report.text);
         tally.failures.push((seed, report.headline));
@@ -115,7 +115,7 @@ impl Tally {
         if !runner::is_cache_off() {
             assert!(reaches(shares.hit, least.hit), "too few cases hit the cache");
             assert!(reaches(shares.preamble, least.preamble), "too few cases use a preamble");
-            assert!(reaches(shares.cut, least.cut), "too few cases skip LLVM");
+            assert!(reaches(shares.split, least.split), "too few cases skip LLVM");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Runs a case's builds with fatcc and with clang, in a folder and with a cache of their own.
+//! Runs a case's builds with fatcc and with clang, in a directory and with a cache of their own.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -69,10 +69,10 @@ pub fn run(case: &Case) -> Verdict {
     Verdict { compiles, counters: serde_json::from_str(&stats.stdout).unwrap(), failure }
 }
 
-/// The program under test: the one in the folder `DIFFERENTIAL_PROGRAMS`, or else this build's.
+/// The program under test: the one in the directory `DIFFERENTIAL_PROGRAMS`, or else this build's.
 fn program(name: &str, built: &str) -> PathBuf {
     match env::var_os("DIFFERENTIAL_PROGRAMS") {
-        Some(folder) => std::path::absolute(folder).unwrap().join(name),
+        Some(dir) => std::path::absolute(dir).unwrap().join(name),
         None => built.into(),
     }
 }
@@ -150,8 +150,8 @@ impl Runner<'_> {
     }
 
     fn placed(&self, line: &str) -> String {
-        let folder = fs::canonicalize(self.sandbox.path("")).unwrap();
-        line.replace(HERE, &shlex::try_quote(folder.to_str().unwrap()).unwrap())
+        let dir = fs::canonicalize(self.sandbox.path("")).unwrap();
+        line.replace(HERE, &shlex::try_quote(dir.to_str().unwrap()).unwrap())
     }
 
     /// Takes the object away, so that no later build is credited with it.

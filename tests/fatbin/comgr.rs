@@ -35,10 +35,10 @@ pub fn comgr_lookup(
 fn checker() -> &'static Path {
     static CHECKER: OnceLock<PathBuf> = OnceLock::new();
     CHECKER.get_or_init(|| {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let dir = Path::new(env!("CARGO_TARGET_TMPDIR"));
         // Another run of the tests may be using the old one.
-        let staging = tempfile::tempdir_in(folder).unwrap();
-        let (built, checker) = (staging.path().join("comgr_check"), folder.join("comgr_check"));
+        let staging = tempfile::tempdir_in(dir).unwrap();
+        let (built, checker) = (staging.path().join("comgr_check"), dir.join("comgr_check"));
         let sandbox = Sandbox::new();
         sandbox.write("check.c", include_str!("comgr_check.c"));
         sandbox.clang(19, "-Wall -Wextra -Werror check.c -lamd_comgr -o").arg(&built).ok();

@@ -57,7 +57,7 @@ fn names_are_safe_whatever_the_ids_say() {
 }
 
 #[test]
-fn a_link_in_the_folder_is_replaced_and_not_followed() {
+fn a_link_in_the_directory_is_replaced_and_not_followed() {
     let sandbox = Sandbox::new();
     sandbox.write("bundle", fat_binary(&["gfx1030"])).write("out/precious", "keep");
     std::os::unix::fs::symlink("precious", sandbox.path("out/gfx1030.1.co")).unwrap();

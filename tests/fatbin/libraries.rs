@@ -27,8 +27,9 @@ fn rocrand_has_the_kernels_that_comgr_and_llvm_see() {
     sandbox.tool("objcopy", "-O binary -j .hip_fatbin librocrand.so.1 bundle").ok();
     let theirs = comgr_lookup(&sandbox, "bundle", "gfx1030").unwrap();
     let entry = &bundles(&sandbox, "librocrand.so.1 --target gfx1030")[0]["entries"][0];
-    let column =
-        |key| Vec::from_iter(items(&entry["kernels"]).iter().map(|it| it[key].as_str().unwrap()));
+    let column = |key| {
+        Vec::from_iter(items(&entry["kernels"]).iter().map(|kernel| kernel[key].as_str().unwrap()))
+    };
     assert_eq!((theirs.kernels.len(), &entry["size"]), (80, &theirs.size.into()));
     assert_eq!(column("symbol"), theirs.kernels);
 

@@ -37,7 +37,8 @@ fn the_first_pass_that_fails_is_reported_as_by_clang_and_the_later_ones_stop() {
     let source = "#ifdef __gfx1030__\n#error first\n#else\n#include \"pipe\"\n#endif\n";
     sandbox.write("a.hip", source).fifo("pipe");
     let line = format!("{BARE} {THREE} -c a.hip");
-    let ours = CLANGS.map(|version| sandbox.fatcc(&line).on(version).env("FATCC_JOBS", "4").fails());
+    let ours =
+        CLANGS.map(|version| sandbox.fatcc(&line).on(version).env("FATCC_JOBS", "4").fails());
     assert_eq!(sandbox.list("../tmp"), [""; 0]);
     for (version, ours) in CLANGS.into_iter().zip(ours) {
         assert_eq!(ours.stderr, sandbox.clang(version, &line).fails().stderr);

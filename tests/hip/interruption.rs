@@ -74,7 +74,7 @@ fn after_sigkill_the_passes_die_and_the_next_run_sweeps_up() {
 }
 
 #[test]
-fn another_machines_folder_is_swept_only_when_it_is_old() {
+fn another_machines_directory_is_swept_only_when_it_is_old() {
     let sandbox = Sandbox::new();
     for name in ["live", "old"] {
         sandbox.write(format!("../tmp/fatcc-run-elsewhere-{name}/file"), "");

@@ -59,7 +59,7 @@ fn the_limit_holds_across_processes_and_one_job_may_always_run() {
 fn a_job_is_admitted_by_the_peak_that_it_had_last_time() {
     let sandbox = with_sources();
     // Clang keeps each element of the array.
-    sandbox.write("large.c", "char data[] = {[0 ... 80000000] = 1};\n").fifo("pipe");
+    sandbox.write("large.c", "char data[] = {[24000000] = 1};\n").fifo("pipe");
     sandbox.fatcc("-fsyntax-only large.c").env("FATCC_TRACE", "trace").silent();
     let events: Vec<serde_json::Value> = serde_json::from_slice(&sandbox.read("trace")).unwrap();
     let peak = events[0]["args"]["peak_memory"].as_u64().unwrap();

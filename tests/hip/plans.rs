@@ -9,10 +9,10 @@ const RDC: &str = "-fgpu-rdc --offload-arch=gfx906,gfx90a";
 /// One line for each job, less the header search path, which depends on the machine.
 fn plan_in(sandbox: &Sandbox, flags: &str) -> String {
     let text = sandbox.fatcc(&format!("-### {flags}")).on(19).ok().stderr;
-    let folder = sandbox.path("").canonicalize().unwrap().display().to_string();
+    let dir = sandbox.path("").canonicalize().unwrap().display().to_string();
     let mut plan = String::new();
     for job in text.lines().filter(|line| line.starts_with(" \"")) {
-        let mut words = shlex::split(&job.replace(&folder, "<cwd>")).unwrap().into_iter();
+        let mut words = shlex::split(&job.replace(&dir, "<cwd>")).unwrap().into_iter();
         while let Some(word) = words.next() {
             if word.starts_with("-internal-") {
                 words.next();

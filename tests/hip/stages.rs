@@ -179,7 +179,7 @@ fn what_fatcc_does_not_plan_goes_to_clang_as_one_visible_job() {
 }
 
 #[test]
-fn a_forced_include_is_the_users_even_in_a_system_folder() {
+fn a_forced_include_is_the_users_even_in_a_system_directory() {
     let sandbox = Sandbox::new();
     sandbox.write("src/a.c", "").write("inc/forced.h", "");
     sandbox.fatcc("-isystem . -include inc/forced.h -MM src/a.c").silent().prints("inc/forced.h");

@@ -40,9 +40,10 @@ pub const CURRENT_MAKE: CMake = CMake { is_current: true, generator: "Unix Makef
 
 impl CMake {
     fn program(self) -> PathBuf {
-        match self.is_current {
-            true => Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/cmake/bin/cmake"),
-            false => "/usr/bin/cmake".into(),
+        if self.is_current {
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/cmake/bin/cmake")
+        } else {
+            "/usr/bin/cmake".into()
         }
     }
 

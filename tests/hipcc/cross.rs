@@ -13,8 +13,8 @@ const SYSROOT: &str = "sys root";
 fn cross_kit() -> Kit {
     let sandbox = Sandbox::new();
     sandbox.write(format!("{SYSROOT}/usr/lib/runtime.c"), include_str!("../fatbin/mock_runtime.c"));
-    for folder in [&format!("usr/{TRIPLE}"), "usr/lib/gcc-cross"] {
-        symlink(format!("/{folder}"), sandbox.path(SYSROOT).join(folder)).unwrap();
+    for dir in [&format!("usr/{TRIPLE}"), "usr/lib/gcc-cross"] {
+        symlink(format!("/{dir}"), sandbox.path(SYSROOT).join(dir)).unwrap();
     }
     let build = sandbox.tool(format!("{TRIPLE}-gcc"), "-shared -fPIC runtime.c -o libamdhip64.so");
     build.within(SYSROOT).within("usr/lib").ok();

@@ -118,7 +118,9 @@ fn hardening_is_for_the_host_alone() {
         );
         assert!(plain == hardened, "clang {version} changed the device code");
         let object = kit.read("h.o");
-        assert!(holds(&object, "__stack_chk_fail") && object.windows(4).any(|it| it == ENDBR64));
+        assert!(
+            holds(&object, "__stack_chk_fail") && object.windows(4).any(|bytes| bytes == ENDBR64)
+        );
         for flags in
             ["-mretpoline -mspeculative-load-hardening", "-mlvi-hardening -fsanitize=safe-stack"]
         {
@@ -165,22 +167,22 @@ fn the_default_gpu_is_named_once() {
 }
 
 #[test]
-fn a_prefix_map_gives_equal_bytes_in_any_folder() {
+fn a_prefix_map_gives_equal_bytes_in_any_directory() {
     let kit = Kit::new();
     let source = [BARE_SOURCE, "static __device__ int own;\nint* get() { return &own; }"].concat();
-    for folder in ["one", "two"] {
-        kit.write(format!("{folder}/src/k.hip"), &source).write(format!("{folder}/build/x"), "");
+    for dir in ["one", "two"] {
+        kit.write(format!("{dir}/src/k.hip"), &source).write(format!("{dir}/build/x"), "");
     }
-    // The root mapped; then the sources alone, as for a build folder elsewhere.
+    // The root mapped; then the sources alone, as for a build directory elsewhere.
     for (mapped, flags) in [("", "-g ../src/k.hip"), ("/src", "ROOT/src/k.hip -DROOT_DIR=ROOT/src")]
     {
         for version in [15, 22] {
-            for folder in ["one", "two"] {
-                let root = kit.path(folder).display().to_string();
+            for dir in ["one", "two"] {
+                let root = kit.path(dir).display().to_string();
                 let flags = flags.replace("ROOT/", &format!("{root}/"));
                 let line =
                     format!("{} -ffile-prefix-map={root}{mapped}=. -c {flags}", bare_flags());
-                kit.fatcc(&line).within(folder).within("build").on(version).silent();
+                kit.fatcc(&line).within(dir).within("build").on(version).silent();
             }
             kit.assert_same("one/build/k.o", "two/build/k.o", BARE_KERNEL);
         }
@@ -190,10 +192,10 @@ fn a_prefix_map_gives_equal_bytes_in_any_folder() {
 #[test]
 fn two_files_that_map_to_one_name_still_link_together() {
     let kit = Kit::new();
-    for (folder, source) in [("one", "main.cpp"), ("two", "kernel.hip")] {
-        kit.write(format!("{folder}/k.hip"), kit.read(source));
-        let map = format!("-ffile-prefix-map={}=.", kit.path(folder).display());
-        kit.bare(&format!("{map} -I.. -c k.hip")).within(folder).on(22).silent();
+    for (dir, source) in [("one", "main.cpp"), ("two", "kernel.hip")] {
+        kit.write(format!("{dir}/k.hip"), kit.read(source));
+        let map = format!("-ffile-prefix-map={}=.", kit.path(dir).display());
+        kit.bare(&format!("{map} -I.. -c k.hip")).within(dir).on(22).silent();
     }
     kit.bare("one/k.o two/k.o -o demo").on(22).silent();
     kit.assert_runs("demo");

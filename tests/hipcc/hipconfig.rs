@@ -29,8 +29,8 @@ fn the_spellings_of_both_generations_work() {
 #[test]
 fn its_answers_can_be_used() {
     let kit = Kit::new();
-    let folder = kit.named("hipconfig", "-l").on(19).silent().stdout;
-    kit.tool(format!("{folder}/clang++"), "--version").ok().prints("clang version 19");
+    let dir = kit.named("hipconfig", "-l").on(19).silent().stdout;
+    kit.tool(format!("{dir}/clang++"), "--version").ok().prints("clang version 19");
     kit.write("host.c", "#include <hip/hip_runtime_api.h>\nhipError_t status;\n");
     kit.tool("gcc", &format!("-c host.c{}", kit.named("hipconfig", "-C").silent().stdout)).ok();
 }

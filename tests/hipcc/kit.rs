@@ -10,7 +10,7 @@ use crate::support::{BARE, BARE_KERNEL, BARE_SOURCE, Cmd, Sandbox, holds};
 /// The one GPU that the build systems are told of. It is no clang's default.
 pub const GPU: &str = "gfx90a";
 
-/// A folder's name with every awkward character that `fatctl setup` accepts, and a word that
+/// A directory's name with every awkward character that `fatctl setup` accepts, and a word that
 /// CMake refuses in a compiler's path.
 pub const AWKWARD: &str = "hipcc it's #1 (é) & 5% *?!{b}~^@+ ";
 
@@ -30,7 +30,7 @@ int answer() { return 42; }
 
 pub struct Kit {
     sandbox: Sandbox,
-    folder: PathBuf,
+    dir: PathBuf,
 }
 
 impl Deref for Kit {
@@ -51,20 +51,20 @@ impl Kit {
     }
 
     /// The project is `main.cpp`, and one kernel as `kernel.cpp`, `kernel.cu` and `kernel.hip`.
-    pub fn set_up(sandbox: Sandbox, folder: &str, options: &str) -> Self {
-        sandbox.fatctl("setup").arg(folder).line(options).silent();
+    pub fn set_up(sandbox: Sandbox, dir: &str, options: &str) -> Self {
+        sandbox.fatctl("setup").arg(dir).line(options).silent();
         for extension in ["cpp", "cu", "hip"] {
             sandbox.write(format!("kernel.{extension}"), [BARE_SOURCE, KERNEL_TAIL].concat());
         }
         sandbox.write("main.cpp", MAIN);
-        let kit = Self { folder: sandbox.path(folder), sandbox };
+        let kit = Self { dir: sandbox.path(dir), sandbox };
         kit.mark_device_code("first_mark");
         kit
     }
 
     /// A file that `fatctl setup` wrote.
     pub fn file(&self, name: &str) -> PathBuf {
-        self.folder.join(name)
+        self.dir.join(name)
     }
 
     pub fn named(&self, name: &str, line: &str) -> Cmd {

@@ -103,15 +103,15 @@ fn link_variables_reach_the_link() {
 }
 
 #[test]
-fn clangs_folder_comes_from_the_variable_or_the_helpers_first_word() {
+fn clangs_directory_comes_from_the_variable_or_the_helpers_first_word() {
     let kit = Kit::set_up(Sandbox::new(), "kit", "--clang-names");
     let own = kit.file("bin").display().to_string();
-    for (folder, version) in
+    for (dir, version) in
         [("/usr/lib/llvm-19/bin", 19), ("/opt/no/llvm/bin", 15), ("/usr/bin", 15), (&own, 15)]
     {
         let banner = format!("clang version {version}");
-        kit.hipcc("--version").env("HIP_CLANG_PATH", folder).silent().prints(&banner);
-        kit.named("hipcc_cmake_linker_helper", &format!("{folder} --version"))
+        kit.hipcc("--version").env("HIP_CLANG_PATH", dir).silent().prints(&banner);
+        kit.named("hipcc_cmake_linker_helper", &format!("{dir} --version"))
             .silent()
             .prints(&banner);
     }

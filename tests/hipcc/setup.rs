@@ -49,7 +49,7 @@ fn it_replaces_nothing_of_anothers() {
 }
 
 #[test]
-fn it_can_fill_the_folder_that_it_is_installed_in() {
+fn it_can_fill_the_directory_that_it_is_installed_in() {
     let sandbox = Sandbox::new();
     sandbox.write("own/bin/note", "").tool("cp", "").arg(FATCTL).arg("own/bin").ok();
     let setup = || sandbox.tool(sandbox.path("own/bin/fatctl"), "setup own");
@@ -71,9 +71,9 @@ fn a_path_that_a_build_system_would_misread_is_refused() {
         (b"a\xffb", "printable UTF-8"),
     ] {
         let setup = sandbox.fatctl("setup").arg(OsStr::from_bytes(name));
-        setup.fails().says(cause).says("choose another folder");
+        setup.fails().says(cause).says("choose another directory");
     }
-    sandbox.fatctl("setup kit --sysroot nowhere").fails().says("is not a folder");
+    sandbox.fatctl("setup kit --sysroot nowhere").fails().says("is not a directory");
     for (target, advice) in [("arm64", "aarch64-linux-gnu"), ("mips-linux-gnu", "the hosts are")] {
         let ran = sandbox.fatctl(&format!("setup kit --target {target}")).run();
         assert_eq!(ran.says(advice).status.code(), Some(2));

@@ -68,7 +68,7 @@ fn the_table_gives_each_state_and_why() {
         "__opencl_c_pipes on the target's default",
         "cl_khr_kernel_clock off only by name, with clang 19 or later",
     ] {
-        assert!(rows.iter().any(|it| it == row), "no {row:?} in\n{ran}");
+        assert!(rows.iter().any(|other| other == row), "no {row:?} in\n{ran}");
     }
 }
 

@@ -33,8 +33,10 @@ fn each_note_names_the_feature_and_its_flags_mend_the_source() {
         let ran = sandbox.fatcc(NOTHING_ON).line("-ferror-limit=0").on(clang).fails();
         for (number, (_, feature)) in (1..).zip(USES) {
             let place = format!("k.cl:{number}:");
-            let mut notes =
-                ran.stderr.lines().filter(|it| it.starts_with(&place) && it.contains(" note: "));
+            let mut notes = ran
+                .stderr
+                .lines()
+                .filter(|line| line.starts_with(&place) && line.contains(" note: "));
             let names_it =
                 |note: &str| note.contains(&format!("'{feature}'")) && note.contains("-cl-ext=+");
             assert!(notes.any(names_it), "clang {clang} has no note on {feature}\n{ran}");

@@ -17,7 +17,8 @@ const AMD: &str = "--offload-arch=gfx906 -nogpulib";
 fn macros(sandbox: &Sandbox, clang: u32, flags: &str) -> BTreeSet<String> {
     let ran = sandbox.fatcc(&format!("{flags} -w -E -dM k.cl")).on(clang).silent();
     let names = ran.stdout.lines().filter_map(|line| line.split(' ').nth(1));
-    let is_ours = |name: &&str| PREFIXES.iter().any(|it| name.starts_with(it)) && *name != INTERNAL;
+    let is_ours =
+        |name: &&str| PREFIXES.iter().any(|prefix| name.starts_with(prefix)) && *name != INTERNAL;
     names.filter(is_ours).map(String::from).collect()
 }
 
@@ -80,7 +81,8 @@ fn defaults_on_the_host() {
 fn all_turns_everything_optional_on_or_off() {
     let lines =
         [(SPIR, "-all"), (AMD, "-all"), (AMD, "+all")].into_iter().flat_map(|(target, all)| {
-            ["CL1.2", "CL2.0", "CL3.0"].map(|it| format!("{target} -cl-std={it} -cl-ext={all}"))
+            ["CL1.2", "CL2.0", "CL3.0"]
+                .map(|standard| format!("{target} -cl-std={standard} -cl-ext={all}"))
         });
     assert_agree(lines);
 }

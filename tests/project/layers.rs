@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::imports::Graph;
 use super::in_project;
 
-/// The folders of `driver/`, and the two files that tie them together. Each may import those before it.
+/// The directories of `driver/`, and the two files that tie them together. Each may import those before it.
 const LAYERS: &[&str] = &[
     "diagnostics",
     "formats",
@@ -36,9 +36,9 @@ static GRAPH: LazyLock<Graph> =
 
 /// A file's place in the flow. The other single files at the top of `driver/` come first.
 fn rank(file: &str) -> usize {
-    let (top, is_folder) = file.split_once('/').map_or((file, false), |(dir, _)| (dir, true));
+    let (top, is_dir) = file.split_once('/').map_or((file, false), |(dir, _)| (dir, true));
     let place = LAYERS.iter().position(|layer| *layer == top);
-    assert!(place.is_some() || !is_folder, "add `{top}` to the layers");
+    assert!(place.is_some() || !is_dir, "add `{top}` to the layers");
     place.map_or(0, |place| place + 1)
 }
 

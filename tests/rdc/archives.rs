@@ -44,9 +44,9 @@ fn a_kernel_that_only_the_host_refers_to_is_kept() {
 fn members_of_one_name_are_all_linked() {
     let project = Project::new(19);
     project.compile(RDC, "main");
-    for (folder, source) in [("x", "twice"), ("y", "launched")] {
-        project.write(format!("{folder}/keep"), "");
-        project.ours(&format!("{BARE} {RDC} -c {source}.hip -o {folder}/part.o")).silent();
+    for (dir, source) in [("x", "twice"), ("y", "launched")] {
+        project.write(format!("{dir}/keep"), "");
+        project.ours(&format!("{BARE} {RDC} -c {source}.hip -o {dir}/part.o")).silent();
     }
     project.tool("ar", "qcs libparts.a x/part.o y/part.o").silent();
     project.links("main.o libparts.a -u second", "first second");

@@ -86,11 +86,11 @@ fn mapped_paths_give_equal_bytes_and_files_of_one_name_still_link() {
                  __global__ void {name}() {{ count++; }}"
             )
         };
-        for (folder, kernel) in [("x", "left"), ("ägain", "left"), ("y", "right")] {
-            project.source(&format!("{folder}/u.hip"), &text(kernel));
-            let folder = project.path(folder);
-            let line = format!("{BARE} {RDC} -g -c -ffile-prefix-map={}=.", folder.display());
-            project.ours(&line).arg(folder.join("u.hip")).within(folder).silent();
+        for (dir, kernel) in [("x", "left"), ("ägain", "left"), ("y", "right")] {
+            project.source(&format!("{dir}/u.hip"), &text(kernel));
+            let dir = project.path(dir);
+            let line = format!("{BARE} {RDC} -g -c -ffile-prefix-map={}=.", dir.display());
+            project.ours(&line).arg(dir.join("u.hip")).within(dir).silent();
         }
         project.assert_same("x/u.o", "ägain/u.o", "left");
         project.write("start.c", "int main() {}");

@@ -53,11 +53,11 @@ fn linker_scripts_are_followed() {
 }
 
 #[test]
-fn the_default_folders_are_searched() {
+fn the_default_directories_are_searched() {
     let project = project_with_library();
-    // The first is one of clang's folders, and the second one of the linker's own.
-    for (folder, name) in [("usr/lib", "near"), ("usr/local/lib", "far")] {
-        project.write(format!("root/{folder}/lib{name}.a"), project.read("lib/libspare.a"));
+    // The first is one of clang's directories, and the second one of the linker's own.
+    for (dir, name) in [("usr/lib", "near"), ("usr/local/lib", "far")] {
+        project.write(format!("root/{dir}/lib{name}.a"), project.read("lib/libspare.a"));
         assert_library_has_code(&project, &format!("--sysroot=root -nostdlib -l{name}"));
     }
 }

@@ -25,8 +25,8 @@ fn a_named_instance_without_workers_still_caches() {
 
 /// Without a scheduler it needs no database.
 fn buildgrid(instance: &str) -> Server {
-    Server::start(|folder, port| {
-        let store = folder.join("store");
+    Server::start(|dir, port| {
+        let store = dir.join("store");
         let config = format!(
             r#"
 server:
@@ -55,9 +55,9 @@ instances:
 thread-pool-size: 30
 "#
         );
-        fs::write(folder.join("config.yml"), config).unwrap();
+        fs::write(dir.join("config.yml"), config).unwrap();
         let mut command = Command::new(installed("bgd"));
-        command.args(["server", "start"]).arg(folder.join("config.yml"));
+        command.args(["server", "start"]).arg(dir.join("config.yml"));
         command
     })
 }

@@ -38,9 +38,10 @@ fn with_small_batches(call: &Call) -> Reply {
         method => {
             let reply = call.forward();
             let mut messages = call.messages.iter().chain(&reply.messages);
-            match method.starts_with("Batch") && messages.any(|it| it.len() > BATCH_LIMIT) {
-                true => Reply::error(Code::InvalidArgument, "the batch is too large"),
-                false => reply,
+            if method.starts_with("Batch") && messages.any(|message| message.len() > BATCH_LIMIT) {
+                Reply::error(Code::InvalidArgument, "the batch is too large")
+            } else {
+                reply
             }
         }
     }
@@ -70,9 +71,10 @@ fn each_call_keeps_to_the_instance_the_batch_limit_and_a_deadline() {
             .all(|name| call.headers.contains_key(*name));
         // The instance, or a resource name that starts with it, is the first field of each request.
         let first: api::GetCapabilitiesRequest = call.request();
-        match has_headers && first.instance_name.starts_with("gpu") {
-            true => with_small_batches(&call),
-            false => Reply::error(Code::InvalidArgument, &call.method),
+        if has_headers && first.instance_name.starts_with("gpu") {
+            with_small_batches(&call)
+        } else {
+            Reply::error(Code::InvalidArgument, &call.method)
         }
     });
     let team = Team::new(proxy.url.clone(), "cache");
@@ -97,7 +99,8 @@ fn broken_streams_go_on_from_where_they_stopped() {
                 held.push(chunk);
                 return Reply::error(Code::Unavailable, "cut");
             }
-            let first = held.iter().find(|it| it.resource_name == chunk.resource_name).unwrap();
+            let first =
+                held.iter().find(|other| other.resource_name == chunk.resource_name).unwrap();
             chunk.data.splice(..0, first.data[..chunk.write_offset as usize].iter().copied());
             call.messages = vec![WriteRequest { write_offset: 0, ..chunk }.encode_to_vec()];
             call.forward()
@@ -140,12 +143,14 @@ fn retries_are_made_and_bounded() {
 fn a_server_that_is_unfit_is_named_so() {
     type Change = fn(&mut api::ServerCapabilities);
     let cases: [(Change, &str); 5] = [
-        (|it| it.cache_capabilities.as_mut().unwrap().digest_functions = vec![9], "SHA-256"),
-        (|it| it.high_api_version.as_mut().unwrap().major = 1, "version 2"),
-        (|it| it.execution_capabilities = None, "it runs no jobs"),
-        (|it| it.cache_capabilities.as_mut().unwrap().max_cas_blob_size_bytes = 9, "9 bytes"),
+        (|offer| offer.cache_capabilities.as_mut().unwrap().digest_functions = vec![9], "SHA-256"),
+        (|offer| offer.high_api_version.as_mut().unwrap().major = 1, "version 2"),
+        (|offer| offer.execution_capabilities = None, "it runs no jobs"),
+        (|offer| offer.cache_capabilities.as_mut().unwrap().max_cas_blob_size_bytes = 9, "9 bytes"),
         (
-            |it| it.cache_capabilities.as_mut().unwrap().action_cache_update_capabilities = None,
+            |offer| {
+                offer.cache_capabilities.as_mut().unwrap().action_cache_update_capabilities = None
+            },
             "=read",
         ),
     ];
@@ -265,7 +270,9 @@ fn an_operation_is_seen_through() {
     let _proxy = through(
         &mut team,
         Box::new(|call| match &*call.method {
-            "Execute" => edit_result(call.forward(), |it| it.output_files[0].contents = vec![0; 9]),
+            "Execute" => {
+                edit_result(call.forward(), |result| result.output_files[0].contents = vec![0; 9])
+            }
             _ => call.forward(),
         }),
     );

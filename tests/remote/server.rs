@@ -13,38 +13,38 @@ use tempfile::TempDir;
 
 pub struct Server {
     pub port: u16,
-    folder: TempDir,
+    dir: TempDir,
     command: Command,
     child: Option<Child>,
 }
 
 impl Server {
-    /// `configure` gets the server's own folder and its port.
+    /// `configure` gets the server's own directory and its port.
     pub fn start(configure: impl FnOnce(&Path, u16) -> Command) -> Self {
-        let (folder, port) = (TempDir::with_prefix("fatcc-server-").unwrap(), free_port());
-        let mut command = configure(folder.path(), port);
-        let log = File::create(folder.path().join("log")).unwrap();
+        let (dir, port) = (TempDir::with_prefix("fatcc-server-").unwrap(), free_port());
+        let mut command = configure(dir.path(), port);
+        let log = File::create(dir.path().join("log")).unwrap();
         command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).process_group(0);
-        let mut server = Self { port, folder, command, child: None };
+        let mut server = Self { port, dir, command, child: None };
         server.launch();
         server
     }
 
-    /// buildbox-casd with a bare worker. Each job first runs `hook`, in the server's folder.
+    /// buildbox-casd with a bare worker. Each job first runs `hook`, in the server's directory.
     pub fn casd(flags: &[&str], hook: &str) -> Self {
-        Self::start(|folder, port| {
-            let bwrap = folder.join("bwrap");
-            fs::write(&bwrap, sandbox_script(folder, hook)).unwrap();
+        Self::start(|dir, port| {
+            let bwrap = dir.join("bwrap");
+            fs::write(&bwrap, sandbox_script(dir, hook)).unwrap();
             fs::set_permissions(&bwrap, fs::Permissions::from_mode(0o755)).unwrap();
             let path = std::env::var("PATH").unwrap();
             let mut command = Command::new(installed("buildbox-casd"));
             command
-                .env("PATH", format!("{}:{path}", folder.display()))
+                .env("PATH", format!("{}:{path}", dir.display()))
                 .arg(format!("--bind=127.0.0.1:{port}"))
                 .arg(format!("--buildbox-run={}", installed("buildbox-run").display()))
                 .args(["--runner-arg=--staging-mode=copy-or-link", "--reserved=1M"])
                 .args(flags)
-                .arg(folder.join("store"));
+                .arg(dir.join("store"));
             command
         })
     }
@@ -54,7 +54,7 @@ impl Server {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.dir.path().join(name)
     }
 
     /// Starts the program, and waits until it listens.
@@ -102,8 +102,8 @@ pub fn installed(program: &str) -> PathBuf {
 }
 
 /// What the runner finds as `bwrap`. Where the real one may make no namespaces, as in many
-/// containers, a job runs unconfined in the folder of its inputs, as it does on other workers.
-fn sandbox_script(folder: &Path, hook: &str) -> String {
+/// containers, a job runs unconfined in the directory of its inputs, as it does on other workers.
+fn sandbox_script(dir: &Path, hook: &str) -> String {
     let bwrap = installed("bwrap");
     let probe =
         ["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "true"];
@@ -114,8 +114,8 @@ fn sandbox_script(folder: &Path, hook: &str) -> String {
         eprintln!("bubblewrap can make no namespaces here, so jobs run unconfined");
         UNCONFINED.into()
     };
-    let (folder, path) = (folder.display(), std::env::var("PATH").unwrap());
-    let hook = format!("(PATH='{path}'; cd '{folder}' || exit\n{hook}\n) || exit");
+    let (dir, path) = (dir.display(), std::env::var("PATH").unwrap());
+    let hook = format!("(PATH='{path}'; cd '{dir}' || exit\n{hook}\n) || exit");
     format!("#!/bin/sh\ncase \"$*\" in *lib/ld*) {hook};; esac\n{run}\n")
 }
 

@@ -15,7 +15,7 @@ macro_rules! scenarios {
             read_mode_uploads_nothing,
             mapped_checkouts_share_on_each_clang,
             a_header_that_differs_or_shadows_is_a_miss,
-            a_result_that_holds_its_folder_serves_only_that_folder,
+            a_result_that_holds_its_directory_serves_only_that_directory,
             a_link_to_a_header_that_is_read_once_differs_from_a_copy,
             a_result_of_a_preamble_serves_only_those_who_allow_it,
             a_wrong_result_is_withdrawn,
@@ -122,16 +122,21 @@ pub fn a_header_that_differs_or_shadows_is_a_miss(server: &Server) {
     assert_eq!(jobs(&team.builds("ed"), "remote hit"), 3);
 }
 
-pub fn a_result_that_holds_its_folder_serves_only_that_folder(server: &Server) {
+pub fn a_result_that_holds_its_directory_serves_only_that_directory(server: &Server) {
     let lambda = "template <class F> __device__ auto of(F) -> decltype(NAME) { return NAME; }\n";
     let lambda = |name: &str, kind: &str| {
         lambda.replace("decltype(NAME)", kind).replace("NAME", name)
             + &format!("__global__ void name({kind}* to) {{ *to = of([] {{}}); }}\n")
     };
     let cases = [
-        (15, lambda("__PRETTY_FUNCTION__", "const char*"), "", "its output names a mapped folder"),
+        (
+            15,
+            lambda("__PRETTY_FUNCTION__", "const char*"),
+            "",
+            "its output names a mapped directory",
+        ),
         (15, lambda("sizeof __PRETTY_FUNCTION__", "int"), "", "asks for a function's name"),
-        (19, "#warning look\n".into(), "", "a diagnostic names a mapped folder"),
+        (19, "#warning look\n".into(), "", "a diagnostic names a mapped directory"),
         (19, String::new(), "-g -gz", "it has --compress-debug-sections"),
         (19, String::new(), "-fgpu-rdc", "its output"),
     ];
@@ -141,7 +146,7 @@ pub fn a_result_that_holds_its_folder_serves_only_that_folder(server: &Server) {
         team.builds("ann").says(why);
         team.builds("bob").omits("remote miss");
         team.checkout = CHECKOUTS[1];
-        team.builds("bob").says("its result is for another folder").omits("work/one");
+        team.builds("bob").says("its result is for another directory").omits("work/one");
     }
 
     let header = "__global__ void root(const char** to) { *to = ROOT; }\n";

@@ -124,12 +124,13 @@ impl Deref for Team {
     }
 }
 
-fn add_files(folder: &Path, state: &mut blake3::Hasher) {
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+fn add_files(dir: &Path, state: &mut blake3::Hasher) {
+    for path in fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()) {
         state.update(path.as_os_str().as_encoded_bytes());
-        match path.is_dir() {
-            true => add_files(&path, state),
-            false => _ = state.update(&fs::read(path).unwrap()),
+        if path.is_dir() {
+            add_files(&path, state);
+        } else {
+            state.update(&fs::read(path).unwrap());
         }
     }
 }
@@ -145,6 +146,6 @@ pub fn casd() -> Server {
 
 /// The files in which casd keeps its blobs.
 pub fn blobs(store: PathBuf) -> Vec<PathBuf> {
-    let entries = |folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let entries = |dir| fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
     entries(store.join("cas/objects")).flat_map(entries).collect()
 }

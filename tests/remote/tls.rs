@@ -31,7 +31,7 @@ fn haproxy(team: &Team, behind: &Server) -> Server {
     certify(team, "server", Some("ca"));
     certify(team, "client", Some("ca"));
     team.write("both.pem", team.text("server.pem") + &team.text("server.key"));
-    Server::start(|folder, port| {
+    Server::start(|dir, port| {
         let (both, ca, behind) = (team.path("both.pem"), team.path("ca.pem"), behind.port);
         let config = format!(
             "global\n maxconn 64\n\
@@ -40,9 +40,9 @@ fn haproxy(team: &Team, behind: &Server) -> Server {
              http-request deny unless {{ req.fhdr(authorization) -m str \"Bearer {TOKEN}\" }}\n \
              server casd 127.0.0.1:{behind} proto h2\n"
         );
-        fs::write(folder.join("haproxy.cfg"), config).unwrap();
+        fs::write(dir.join("haproxy.cfg"), config).unwrap();
         let mut command = Command::new(installed("haproxy"));
-        command.args(["-db", "-f"]).arg(folder.join("haproxy.cfg"));
+        command.args(["-db", "-f"]).arg(dir.join("haproxy.cfg"));
         command
     })
 }

@@ -1,4 +1,4 @@
-//! What all tests share: a scratch folder to run programs in, and the real clangs.
+//! What all tests share: a scratch directory to run programs in, and the real clangs.
 
 mod peer;
 mod sandbox;

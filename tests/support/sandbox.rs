@@ -1,4 +1,4 @@
-//! Runs programs in a scratch folder, with a clean environment and a cache of their own.
+//! Runs programs in a scratch directory, with a clean environment and a cache of their own.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::{FATCC, FATCTL};
 
-/// A working directory, with a home and a temporary folder beside it.
+/// A working directory, with a home and a temporary directory beside it.
 pub struct Sandbox {
     root: TempDir,
     /// Held from the first [`Sandbox::fifo`] on.
@@ -21,8 +21,8 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new() -> Self {
         let root = TempDir::with_prefix("fatcc-test-").unwrap();
-        for folder in ["work", "home", "tmp"] {
-            fs::create_dir(root.path().join(folder)).unwrap();
+        for dir in ["work", "home", "tmp"] {
+            fs::create_dir(root.path().join(dir)).unwrap();
         }
         Self { root, blocking: OnceLock::new() }
     }
@@ -64,9 +64,9 @@ impl Sandbox {
         String::from_utf8_lossy(&self.read(name)).into_owned()
     }
 
-    /// The sorted names in `folder`.
-    pub fn list(&self, folder: impl AsRef<Path>) -> Vec<String> {
-        let entries = fs::read_dir(self.path(folder)).unwrap();
+    /// The sorted names in `dir`.
+    pub fn list(&self, dir: impl AsRef<Path>) -> Vec<String> {
+        let entries = fs::read_dir(self.path(dir)).unwrap();
         let mut names: Vec<_> = entries
             .map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned())
             .collect();
@@ -140,10 +140,10 @@ impl Cmd {
         self.env("FATCC_CLANG", format!("clang-{version}"))
     }
 
-    /// Runs in a folder below the working directory.
-    pub fn within(mut self, folder: impl AsRef<Path>) -> Self {
-        let folder = self.command.get_current_dir().unwrap().join(folder);
-        self.command.current_dir(folder);
+    /// Runs in a directory below the working directory.
+    pub fn within(mut self, dir: impl AsRef<Path>) -> Self {
+        let dir = self.command.get_current_dir().unwrap().join(dir);
+        self.command.current_dir(dir);
         self
     }
 

@@ -2,9 +2,9 @@
 # Written by fatcc. Read it into a shell with: . THIS_FILE
 
 export PATH={{bin:word}}:"$PATH"
-export CMAKE_TOOLCHAIN_FILE={{folder:word}}/toolchain.cmake
+export CMAKE_TOOLCHAIN_FILE={{dir:word}}/toolchain.cmake
 
-# PyTorch would otherwise look for ROCm two folders above the real fatcc.
+# PyTorch would otherwise look for ROCm two directories above the real fatcc.
 ?rocm export ROCM_HOME={{rocm:word}}
 export PYTORCH_NVCC={{triple-}}hipcc
 

@@ -1,5 +1,5 @@
 # Written by fatcc. It stands in for ROCm's hip-lang package, which enable_language(HIP) loads.
-# fatcc finds the headers and the runtime itself, so this names no folder.
+# fatcc finds the headers and the runtime itself, so this names no directory.
 
 if(NOT TARGET hip-lang::device)
   add_library(hip-lang::amdhip64 INTERFACE IMPORTED)

@@ -21,7 +21,7 @@ const LARGEST_ENTRY: u64 = 2 << 30;
 
 #[derive(Serialize, Deserialize)]
 pub struct RemoteEntry {
-    /// Set if it serves only these folders.
+    /// Set if it serves only these directories.
     pub pinned_to: Option<PrefixMap>,
     /// Without side outputs, and without its list of headers, which is made from the manifest.
     entry: Entry,

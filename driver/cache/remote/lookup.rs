@@ -93,7 +93,7 @@ impl RemoteLookup {
         let read = entry::take_files_read(&mut entry);
         let pin = self.map.pin(&self.command, &entry, &read);
         if let Some(why) = &pin {
-            launcher.explain(&format!("not for other folders: {why}"));
+            launcher.explain(&format!("not for other directories: {why}"));
         }
         let pinned_to = pin.map(|_| self.map.clone());
         let Some(entry) = RemoteEntry::new(&self.command, entry, pinned_to.clone()) else { return };

@@ -40,8 +40,8 @@ impl RemoteManifest {
             pinned_to,
             ..Self::default()
         };
-        for Snapshot { folders, non_files, .. } in [&manifest.own].into_iter().chain(&headers) {
-            let absent = folders.iter().flat_map(|folder| folder.absent_paths());
+        for Snapshot { dirs, non_files, .. } in [&manifest.own].into_iter().chain(&headers) {
+            let absent = dirs.iter().flat_map(|dir| dir.absent_paths());
             remote.absent.extend(absent.map(|path| map.mapped(path)));
             remote.non_files.extend(non_files.iter().map(|path| map.mapped(&**path)));
         }

@@ -1,7 +1,7 @@
 //! Paths that mean the same in each checkout of a project, by way of `-ffile-prefix-map`.
 //!
-//! Two commands that differ only in the folders that they map give the same result, unless a
-//! folder's name gets into it after all. Such a result is *pinned*: it serves only those folders.
+//! Two commands that differ only in the directories that they map give the same result, unless a
+//! directory's name gets into it after all. Such a result is *pinned*: it serves only those directories.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -20,9 +20,9 @@ use crate::tools::{Cc1, Cc1Option, Class, Command, Word};
 /// The three options of cc1 into which clang's driver turns `-ffile-prefix-map`.
 const MAPS: [&str; 3] = ["-fmacro-prefix-map=", "-fdebug-prefix-map=", "-fcoverage-prefix-map="];
 
-/// The options whose value is a path. In any other, such as `-D`, a folder's name is just text.
+/// The options whose value is a path. In any other, such as `-D`, a directory's name is just text.
 const PATHS: &[Class] = &[
-    Class::Folder,
+    Class::Dir,
     Class::ForcedInclude,
     Class::Reads,
     Class::Records,
@@ -53,20 +53,20 @@ const HIDING: &[&str] = &[
 
 const FUNCTION_NAMES: &[&str] = &["__PRETTY_FUNCTION__", "source_location"];
 
-/// The folders that a command maps, in its order.
+/// The directories that a command maps, in its order.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PrefixMap(Vec<BString>);
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MappedPath {
     Fixed(BString),
-    /// What follows each folder that it starts with. Releases differ in which of them wins.
+    /// What follows each directory that it starts with. Releases differ in which of them wins.
     Mapped(Vec<(usize, BString)>),
 }
 
 impl PrefixMap {
     pub fn of(command: &Command) -> Self {
-        let maps: Vec<_> = command.words().into_iter().filter_map(prefix_map).collect();
+        let maps: Vec<_> = command.argv().into_iter().filter_map(prefix_map).collect();
         // A relative prefix fits the same paths in each checkout.
         let [macros, debug, coverage] = MAPS.map(|option| {
             let maps = maps.iter().filter(|map| map.0 == option && map.1.starts_with(b"/"));
@@ -78,10 +78,10 @@ impl PrefixMap {
         Self(macros.iter().map(|(from, _)| BString::from(*from)).collect())
     }
 
-    /// Fails for a result that is pinned to other folders.
+    /// Fails for a result that is pinned to other directories.
     pub fn require_unpinned(&self, pinned_to: Option<&Self>) -> Result<(), Reason> {
         if pinned_to.is_some_and(|pinned| pinned != self) {
-            return Err(Cause::OtherCommand.because("its result is for another folder"));
+            return Err(Cause::OtherCommand.because("its result is for another directory"));
         }
         Ok(())
     }
@@ -109,10 +109,10 @@ impl PrefixMap {
 
     /// Hashes the command's words, each path as its place.
     pub fn add_words(&self, mut hasher: Hasher, command: &Command) -> Hasher {
-        let Some(cc1) = command.cc1() else { return hasher.words(command.words()) };
+        let Some(cc1) = command.cc1() else { return hasher.argv(command.argv()) };
         for option in cc1.options.iter().filter(|option| !option.is(Class::Presentation)) {
-            let (words, path) = without_path(option);
-            hasher = hasher.words(&words).key(self.key(path));
+            let (argv, path) = without_path(option);
+            hasher = hasher.argv(&argv).key(self.key(path));
         }
         let source = cc1.input.text();
         hasher.text(cc1.language().unwrap_or_default()).key(self.key(source))
@@ -124,26 +124,26 @@ impl PrefixMap {
         )
     }
 
-    /// Why the result of a command that read these files may be another in other folders.
+    /// Why the result of a command that read these files may be another in other directories.
     pub fn pin(&self, command: &Command, entry: &Entry, read: &[PathBuf]) -> Option<String> {
         if self.0.is_empty() {
             return None;
         }
-        let mut words =
-            command.words().into_iter().filter_map(Word::text).map(OsStr::to_string_lossy);
-        if let Some(word) = words.find(|word| HIDING.iter().any(|start| word.starts_with(start))) {
+        let mut argv =
+            command.argv().into_iter().filter_map(Word::text).map(OsStr::to_string_lossy);
+        if let Some(word) = argv.find(|word| HIDING.iter().any(|start| word.starts_with(start))) {
             return Some(format!("it has {word}"));
         }
         if self.shows_in(&entry.stderr) || self.shows_in(&entry.stdout) {
-            return Some("a diagnostic names a mapped folder".into());
+            return Some("a diagnostic names a mapped directory".into());
         }
         let side_outputs = entry.side_outputs.iter().map(|(_, bytes)| bytes);
         let outputs: Vec<_> =
             entry.outputs.iter().map(|(_, bytes)| bytes).chain(side_outputs).collect();
         if outputs.iter().any(|output| self.shows_in(output)) {
-            return Some("its output names a mapped folder".into());
+            return Some("its output names a mapped directory".into());
         }
-        // By relative paths alone, the front end never learns a folder's name.
+        // By relative paths alone, the front end never learns a directory's name.
         let mut mapped = read
             .iter()
             .filter(|path| matches!(self.mapped(path), MappedPath::Mapped(_)))
@@ -192,14 +192,14 @@ fn without_path(option: &Cc1Option) -> (Vec<Word>, Option<&OsStr>) {
             let stem = OsStr::from_bytes(&word.as_bytes()[..word.len() - path.len()]);
             (vec![stem.into()], Some(path))
         }
-        _ => (option.words().cloned().collect(), None),
+        _ => (option.argv().cloned().collect(), None),
     }
 }
 
-/// Clang's resource folder is named after its version.
+/// Clang's resource directory is named after its version.
 fn release(cc1: &Cc1) -> Option<u32> {
-    let folder = cc1.values(Class::Resources).next_back()?;
-    Path::new(folder).file_name()?.to_str()?.split('.').next()?.parse().ok()
+    let dir = cc1.values(Class::Resources).next_back()?;
+    Path::new(dir).file_name()?.to_str()?.split('.').next()?.parse().ok()
 }
 
 #[cfg(test)]

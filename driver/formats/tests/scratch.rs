@@ -1,4 +1,4 @@
-//! Runs the real tools in a temporary folder.
+//! Runs the real tools in a temporary directory.
 
 use std::fs;
 use std::path::PathBuf;

@@ -64,7 +64,7 @@ impl Sources {
         }
     }
 
-    fn add_text(&mut self, text: &[u8], folder: &Path) {
+    fn add_text(&mut self, text: &[u8], dir: &Path) {
         let text = lexer::decode(text);
         let tokens: Vec<_> = lexer::tokens(&text).collect();
         let owned = |tokens: &[&str]| Line::from_iter(tokens.iter().map(|&token| token.into()));
@@ -76,7 +76,7 @@ impl Sources {
                 ["#", directive, ref name @ ..] if directive.starts_with("include") => {
                     let name = name.concat();
                     if name.starts_with(['"', '<']) {
-                        self.include(Path::new(name.trim_matches(['"', '<', '>'])), folder);
+                        self.include(Path::new(name.trim_matches(['"', '<', '>'])), dir);
                     } else {
                         self.incomplete = true;
                     }

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::folders;
-use super::line::{Folder, LinkFile, LinkerLine, Origin};
+use super::dirs;
+use super::line::{Dir, LinkFile, LinkerLine, Origin};
 use super::script::{self, Mention};
 use crate::formats;
 use crate::invocation::word;
@@ -32,7 +32,7 @@ pub struct LinkInputs {
     /// Whether the linker gets `-r`.
     pub is_relocatable: bool,
     /// Where relative paths start; empty for fatcc's own working directory.
-    pub working_folder: PathBuf,
+    pub working_dir: PathBuf,
 }
 
 impl LinkInputs {
@@ -40,12 +40,12 @@ impl LinkInputs {
         let mut line = LinkerLine::read(planner.invocation);
         let named = std::mem::take(&mut line.named);
         let (inputs, seen) = (Self::default(), HashMap::new());
-        let mut search = Search { planner, line, has_default_folders: false, inputs, seen };
+        let mut search = Search { planner, line, has_default_dirs: false, inputs, seen };
         for (file, is_static) in named {
             search.add_named(file, is_static)?;
         }
-        let LinkerLine { roots, is_relocatable, working_folder, .. } = search.line;
-        Ok(Self { roots, is_relocatable, working_folder, ..search.inputs })
+        let LinkerLine { roots, is_relocatable, working_dir, .. } = search.line;
+        Ok(Self { roots, is_relocatable, working_dir, ..search.inputs })
     }
 
     /// Whether the command names the library `name`, by `-l` or by path.
@@ -61,8 +61,8 @@ impl LinkInputs {
 struct Search<'a> {
     planner: &'a Planner<'a>,
     line: LinkerLine,
-    /// Whether the line's folders include the default ones, for which clang must be asked.
-    has_default_folders: bool,
+    /// Whether the line's directories include the default ones, for which clang must be asked.
+    has_default_dirs: bool,
     inputs: LinkInputs,
     /// The index of each file so far, by its device and inode.
     seen: HashMap<(u64, u64), usize>,
@@ -73,11 +73,11 @@ impl Search<'_> {
         if !file.is_searched {
             return self.add(file, is_static);
         }
-        if !self.has_default_folders {
-            folders::add_defaults(self.planner, &mut self.line.folders)?;
-            self.has_default_folders = true;
+        if !self.has_default_dirs {
+            dirs::add_defaults(self.planner, &mut self.line.dirs)?;
+            self.has_default_dirs = true;
         }
-        let found = search(&file, is_static, &self.line.folders);
+        let found = search(&file, is_static, &self.line.dirs);
         if found.is_empty() {
             self.inputs.missing_libraries.push(file.path.clone().into());
         }
@@ -113,7 +113,7 @@ impl Search<'_> {
     fn add_from_script(&mut self, script: &LinkFile, text: &[u8], is_static: bool) -> Result<()> {
         for mention in script::mentions(text) {
             match mention {
-                Mention::Folder(folder) => self.line.add_folder(&folder, Origin::Linker),
+                Mention::Dir(dir) => self.line.add_dir(&dir, Origin::Linker),
                 Mention::Symbol(name) => self.line.roots.push(name),
                 Mention::Input(name) => {
                     let file = self.scripted_file(script, &name);
@@ -135,8 +135,8 @@ impl Search<'_> {
         if Path::new(name).is_absolute() && is_inside(&script.path, sysroot.as_ref()) {
             paths.push(word([sysroot, &name]).into());
         }
-        paths.extend(script.path.parent().map(|folder| folder.join(name)));
-        paths.push(self.line.working_folder.join(self.line.rooted(name)));
+        paths.extend(script.path.parent().map(|dir| dir.join(name)));
+        paths.push(self.line.working_dir.join(self.line.rooted(name)));
         match paths.into_iter().find(|path| path.is_file()) {
             Some(path) => LinkFile { path, ..file },
             None => LinkFile { path: word([&":", &name]).into(), is_searched: true, ..file },
@@ -145,22 +145,22 @@ impl Search<'_> {
 }
 
 /// The library that the host takes for a `-l`, and the archive that it hides, whose device code
-/// clang links all the same unless it lies in a default folder.
-fn search(library: &LinkFile, is_static: bool, folders: &[Folder]) -> Vec<LinkFile> {
+/// clang links all the same unless it lies in a default directory.
+fn search(library: &LinkFile, is_static: bool, dirs: &[Dir]) -> Vec<LinkFile> {
     let name = library.path.as_os_str();
     let (shared_name, archive_name) = match name.as_bytes().strip_prefix(b":") {
         Some(exact) => (None, OsStr::from_bytes(exact).to_owned()),
         None => (Some(word([&"lib", &name, &".so"])), word([&"lib", &name, &".a"])),
     };
     let shared_name = shared_name.filter(|_| !is_static);
-    let file_in = |folder: &Folder, name: &OsStr| {
-        let path = folder.path.join(name);
-        let clang_finds = library.clang_finds && folder.origin == Origin::Driver;
+    let file_in = |dir: &Dir, name: &OsStr| {
+        let path = dir.path.join(name);
+        let clang_finds = library.clang_finds && dir.origin == Origin::Driver;
         path.is_file().then(|| LinkFile { path, clang_finds, ..library.clone() })
     };
-    for (index, folder) in folders.iter().enumerate() {
-        if let Some(shared) = shared_name.as_ref().and_then(|name| file_in(folder, name)) {
-            let mut named = folders[index..].iter().filter(|later| later.origin != Origin::Default);
+    for (index, dir) in dirs.iter().enumerate() {
+        if let Some(shared) = shared_name.as_ref().and_then(|name| file_in(dir, name)) {
+            let mut named = dirs[index..].iter().filter(|later| later.origin != Origin::Default);
             let hidden = named.find_map(|later| file_in(later, &archive_name));
             let hidden = hidden.map(|archive| LinkFile {
                 positions: Vec::new(),
@@ -169,7 +169,7 @@ fn search(library: &LinkFile, is_static: bool, folders: &[Folder]) -> Vec<LinkFi
             });
             return [shared].into_iter().chain(hidden).collect();
         }
-        if let Some(archive) = file_in(folder, &archive_name) {
+        if let Some(archive) = file_in(dir, &archive_name) {
             return vec![archive];
         }
     }
@@ -186,9 +186,9 @@ fn script_text(path: &Path) -> Option<Vec<u8>> {
     std::fs::read(path).ok()
 }
 
-fn is_inside(path: &Path, folder: &Path) -> bool {
-    match (path.canonicalize(), folder.canonicalize()) {
-        (Ok(path), Ok(folder)) => path.starts_with(folder),
+fn is_inside(path: &Path, dir: &Path) -> bool {
+    match (path.canonicalize(), dir.canonicalize()) {
+        (Ok(path), Ok(dir)) => path.starts_with(dir),
         _ => false,
     }
 }

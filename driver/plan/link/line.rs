@@ -50,9 +50,9 @@ struct State {
     is_static: bool,
 }
 
-/// A folder to search for libraries.
+/// A directory to search for libraries.
 #[derive(Clone)]
-pub struct Folder {
+pub struct Dir {
     pub path: PathBuf,
     pub origin: Origin,
 }
@@ -72,11 +72,11 @@ pub struct LinkerLine {
     /// Each file or `-l` name, with whether only an archive will do.
     pub named: Vec<(LinkFile, bool)>,
     /// Those of the driver's `-L` come first.
-    pub folders: Vec<Folder>,
+    pub dirs: Vec<Dir>,
     pub roots: Vec<Vec<u8>>,
     pub is_relocatable: bool,
     /// Where relative paths start; empty for fatcc's own working directory.
-    pub working_folder: PathBuf,
+    pub working_dir: PathBuf,
     pub sysroot: OsString,
     state: State,
     pushed: Vec<State>,
@@ -90,15 +90,15 @@ impl LinkerLine {
         let mut line = Self { roots: vec![b"main".into()], ..Self::default() };
         line.sysroot = args.value(Opt::Sysroot).unwrap_or_default().into();
         let moved = args.iter().filter_map(|arg| long_value(arg, "-working-directory")).next_back();
-        line.working_folder = moved.unwrap_or_default().into();
+        line.working_dir = moved.unwrap_or_default().into();
         let static_flags = ["-static", "--static", "-static-pie", "-r"];
         line.state.is_static = static_flags.iter().any(|flag| has_word(invocation, flag));
         line.is_relocatable = has_word(invocation, "-r");
         // Clang puts its own -L words first, wherever they were typed.
         for arg in args.iter() {
-            let folder = long_value(arg, "--library-directory");
-            if let Some(folder) = folder.or((arg.id() == Opt::LibraryFolder).then(|| arg.value())) {
-                line.add_folder(folder, Origin::Driver);
+            let dir = long_value(arg, "--library-directory");
+            if let Some(dir) = dir.or((arg.id() == Opt::LibraryDir).then(|| arg.value())) {
+                line.add_dir(dir, Origin::Driver);
             }
         }
         for (position, arg) in args.iter().enumerate() {
@@ -116,8 +116,8 @@ impl LinkerLine {
             match arg.id() {
                 Opt::Library => line.add(arg.value(), Some(position), true),
                 Opt::LinkerWords | Opt::LinkerWord => {
-                    let words = response::expand(arg.values.clone()).unwrap_or_default();
-                    words.iter().for_each(|word| line.take(word));
+                    let argv = response::expand(arg.values.clone()).unwrap_or_default();
+                    argv.iter().for_each(|word| line.take(word));
                 }
                 _ if is_script_option(arg) => line.add_script(arg.value()),
                 _ if arg.spec.side == Side::Link => {
@@ -136,7 +136,7 @@ impl LinkerLine {
         self.roots.extend(last_part.into_iter().chain(bytes.strip_prefix(b"-u")).map(Vec::from));
         match self.pending.take().as_deref() {
             Some("l" | "library") => return self.add(word, None, true),
-            Some("L" | "library-path") => return self.add_folder(word, Origin::Linker),
+            Some("L" | "library-path") => return self.add_dir(word, Origin::Linker),
             Some("T" | "script") => return self.add_script(word),
             Some(_) => return,
             None => {}
@@ -161,8 +161,8 @@ impl LinkerLine {
             _ => {
                 if let Some(name) = after(["--library=", "-l"]) {
                     self.add(name, None, true);
-                } else if let Some(folder) = after(["--library-path=", "-L"]) {
-                    self.add_folder(folder, Origin::Linker);
+                } else if let Some(dir) = after(["--library-path=", "-L"]) {
+                    self.add_dir(dir, Origin::Linker);
                 } else if let Some(script) = after(["--script=", "-T"]) {
                     self.add_script(script);
                 }
@@ -170,11 +170,10 @@ impl LinkerLine {
         }
     }
 
-    /// The linker seeks a script as it is named, then in the folders so far.
+    /// The linker seeks a script as it is named, then in the directories so far.
     fn add_script(&mut self, name: &OsStr) {
-        let folders = self.folders.iter().map(|folder| &folder.path);
-        let mut paths =
-            [&self.working_folder].into_iter().chain(folders).map(|folder| folder.join(name));
+        let dirs = self.dirs.iter().map(|dir| &dir.path);
+        let mut paths = [&self.working_dir].into_iter().chain(dirs).map(|dir| dir.join(name));
         if let Some(path) = paths.find(|path| path.is_file()) {
             self.named.push((LinkFile { path, ..LinkFile::default() }, self.state.is_static));
         }
@@ -182,7 +181,7 @@ impl LinkerLine {
 
     fn add(&mut self, name: &OsStr, position: Option<usize>, is_searched: bool) {
         let file = LinkFile {
-            path: if is_searched { name.into() } else { self.working_folder.join(name) },
+            path: if is_searched { name.into() } else { self.working_dir.join(name) },
             clang_finds: position.is_some(),
             positions: position.into_iter().collect(),
             is_searched,
@@ -193,8 +192,8 @@ impl LinkerLine {
         self.pending = None;
     }
 
-    pub fn add_folder(&mut self, folder: &OsStr, origin: Origin) {
-        self.folders.push(Folder { path: self.working_folder.join(self.rooted(folder)), origin });
+    pub fn add_dir(&mut self, dir: &OsStr, origin: Origin) {
+        self.dirs.push(Dir { path: self.working_dir.join(self.rooted(dir)), origin });
     }
 
     /// `path`, with the sysroot in place of a leading `=` or `$SYSROOT`.

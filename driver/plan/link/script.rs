@@ -8,7 +8,7 @@ pub enum Mention {
     /// A file or a `-lNAME`, from `INPUT`, `GROUP`, `STARTUP` or `INCLUDE`.
     Input(OsString),
     /// From `SEARCH_DIR`.
-    Folder(OsString),
+    Dir(OsString),
     /// From `EXTERN` or `ENTRY`.
     Symbol(Vec<u8>),
 }
@@ -27,7 +27,7 @@ pub fn mentions(script: &[u8]) -> Vec<Mention> {
             (b")", _) => _ = commands.pop(),
             (b"AS_NEEDED", _) => {}
             (_, b"INPUT" | b"GROUP" | b"STARTUP") => found.push(Mention::Input(name())),
-            (_, b"SEARCH_DIR") => found.push(Mention::Folder(name())),
+            (_, b"SEARCH_DIR") => found.push(Mention::Dir(name())),
             (_, b"EXTERN" | b"ENTRY") => found.push(Mention::Symbol(token.to_vec())),
             _ if previous == b"INCLUDE" => found.push(Mention::Input(name())),
             _ => {}
@@ -73,7 +73,7 @@ mod tests {
                        SECTIONS { .text : { *(.text) } } INCLUDE more.ld INPUT(\"open";
         let input = |name: &str| Mention::Input(name.into());
         let expected = [
-            Mention::Folder("a b".into()),
+            Mention::Dir("a b".into()),
             input("x.o"),
             input("-lm"),
             input("y.a"),

@@ -40,12 +40,12 @@ pub fn plan_nested_check(
 
 fn may_nest(invocation: &Invocation, input: &Input, passes: &[LoweredPass]) -> bool {
     let lines = || passes.iter().filter_map(|pass| front_end(pass)?.frontend());
-    let named = invocation.args.all(Opt::SystemIncludeFolder).map(|arg| arg.value().into());
-    let mut folders: Vec<PathBuf> = named.collect();
+    let named = invocation.args.all(Opt::SystemIncludeDir).map(|arg| arg.value().into());
+    let mut dirs: Vec<PathBuf> = named.collect();
     for search in lines().map(SearchPath::of) {
-        folders.extend(search.quoted.into_iter().chain(search.user));
+        dirs.extend(search.quoted.into_iter().chain(search.user));
     }
-    let mut sources = Sources::new(folders);
+    let mut sources = Sources::new(dirs);
     for line in lines() {
         for definition in line.values(Class::Macro) {
             sources.define(&definition.to_string_lossy());

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Result, anyhow};
 
 use super::pass::{self, AMD_TRIPLE, Pass};
-use super::{aux_compile, lowered, words};
+use super::{argv, aux_compile, lowered};
 use crate::formats::{FATBIN_ALIGNMENT, HOST_ID, code_object_kind};
 use crate::graph::{File, Job, Target};
 use crate::invocation::{Input, Invocation, Phase, Stage};
@@ -83,7 +83,7 @@ fn plan_passes(
 ) -> Result<Vec<File>, Halt> {
     let mut all = Vec::new();
     for pass in passes {
-        let mut lowered = words::lower_pass(planner, compile, pass, &[])?;
+        let mut lowered = argv::lower_pass(planner, compile, pass, &[])?;
         if let Some(extension) = extension {
             lowered.name_side_files();
             lowered.divert(extension);
@@ -110,7 +110,7 @@ fn plan_code_objects(
         line.add_inputs(objects.iter().filter_map(|row| row.get(index).cloned()));
         // Under `-c`, clang has warned that the linker's options are unused.
         if invocation.phase == Phase::Link {
-            line.add_words(linker_words(invocation, pass));
+            line.add_words(linker_argv(invocation, pass));
         }
         line.add_words(["-o".into(), Word::output(FileType::CodeObject)]);
         let gpu = pass.processor.clone().unwrap_or_default();
@@ -130,10 +130,10 @@ fn plan_code_objects(
 }
 
 /// The user's options for lld.
-fn linker_words(invocation: &Invocation, pass: &Pass) -> impl Iterator<Item = OsString> {
+fn linker_argv(invocation: &Invocation, pass: &Pass) -> impl Iterator<Item = OsString> {
     pass.options.iter().filter(|arg| arg.spec.side == Side::Link).flat_map(|arg| match arg.id() {
         Opt::LinkerWords | Opt::LinkerWord => arg.values.clone(),
-        Opt::Library | Opt::LibraryFolder => invocation.words(arg, Stage::Link, &pass.options),
+        Opt::Library | Opt::LibraryDir => invocation.argv(arg, Stage::Link, &pass.options),
         _ => Vec::new(),
     })
 }

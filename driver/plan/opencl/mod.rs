@@ -1,5 +1,6 @@
 //! Plans the compile of one OpenCL source: a pass for each GPU, or one for its target.
 
+mod argv;
 mod aux_compile;
 mod bundle;
 mod describe;
@@ -9,8 +10,7 @@ mod pass;
 mod passthrough;
 mod source;
 mod spirv;
-mod words;
 
 pub use pass::all as opencl_passes;
-pub use passthrough::{check_passthrough, passthrough_words};
+pub use passthrough::{check_passthrough, passthrough_argv};
 pub use source::plan_source;

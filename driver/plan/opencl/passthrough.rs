@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
 
-use super::{pass, words};
+use super::{argv, pass};
 use crate::plan::Planner;
 
 /// Refuses what clang would get wrong. `reason` says why it gets the command.
@@ -27,16 +27,16 @@ pub fn check_passthrough(planner: &mut Planner, reason: &str) -> Result<()> {
                 || !pass.options.iter().any(pass::names_extensions),
             "{reason}, and clang alone would misapply -cl-ext; compile '{name}' on its own"
         );
-        words::warn_of_idle_items(planner, &pass);
+        argv::warn_of_idle_items(planner, &pass);
     }
     Ok(())
 }
 
 /// The words that make clang agree with the model, unless they would reach other languages.
-pub fn passthrough_words(planner: &Planner) -> Result<Vec<OsString>> {
+pub fn passthrough_argv(planner: &Planner) -> Result<Vec<OsString>> {
     match planner.invocation.sources().next().map(|first| first.language) {
         Some(language) if language.is_opencl() && !planner.invocation.has_mixed_sources() => {
-            words::model_words(planner, &pass::all(planner.invocation, language)?[0], language)
+            argv::model_argv(planner, &pass::all(planner.invocation, language)?[0], language)
         }
         _ => Ok(Vec::new()),
     }

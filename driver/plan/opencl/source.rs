@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 
 use super::pass::{self, Format, Pass};
-use super::{aux_compile, bundle, lowered, spirv, words};
+use super::{argv, aux_compile, bundle, lowered, spirv};
 use crate::graph::File;
 use crate::invocation::{Input, Phase};
 use crate::options::Opt;
@@ -35,7 +35,7 @@ pub fn plan_source(planner: &mut Planner, input: &Input) -> Result<Option<File>,
     let made = if pass.format() == Format::SpirV && makes_code {
         spirv::plan(planner, &compile, pass)?
     } else {
-        let passes = vec![words::lower_pass(planner, &compile, pass, &[])?];
+        let passes = vec![argv::lower_pass(planner, &compile, pass, &[])?];
         let checks = aux_compile::plan_nested_check(planner, input, &passes);
         lowered::plan(planner, &compile, passes, checks)?.pop()
     };

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::argv::lower_pass;
 use super::aux_compile::{self, plan_nested_check};
 use super::describe::DescribeKernels;
 use super::filter::Filter;
 use super::lowered::{self, LoweredPass};
 use super::pass::Pass;
-use super::words::lower_pass;
 use crate::graph::{File, Job};
 use crate::invocation::Phase;
 use crate::plan::lower::Compile;
@@ -65,7 +65,7 @@ fn plan_translator(planner: &mut Planner, compile: &Compile, pass: &Pass) -> Res
     pass.divert("bc");
     let checks = plan_nested_check(planner, compile.input, std::slice::from_ref(&pass));
     let inputs = lowered::plan(planner, compile, vec![pass], checks)?;
-    let mut line = Line { words: vec![Word::input(0), KEEP_TYPES.into()], inputs };
+    let mut line = Line { argv: vec![Word::input(0), KEEP_TYPES.into()], inputs };
     line.add_words((planner.invocation.phase == Phase::Assembly).then_some("--spirv-tools-dis"));
     line.add_words(["-o".into(), Word::output(FileType::SpirV)]);
     let module = compile.output_file(FileType::SpirV);
@@ -78,20 +78,20 @@ fn plan_translator(planner: &mut Planner, compile: &Compile, pass: &Pass) -> Res
     Ok(module)
 }
 
-/// Looks in the folders of `-B`, beside clang and on `PATH`, first for this release's own.
+/// Looks in the directories of `-B`, beside clang and on `PATH`, first for this release's own.
 fn find_translator(planner: &Planner, pass: &Pass) -> Result<PathBuf> {
     let (clang, environment) = (&planner.toolchain.clang, &planner.invocation.environment);
     let release = clang.version.0;
     let given = pass.options.iter().filter(|arg| arg.display().starts_with("-B"));
     let path = std::env::split_paths(environment.get("PATH").unwrap_or_default());
-    let folders: Vec<PathBuf> = given
+    let dirs: Vec<PathBuf> = given
         .map(|arg| environment.cwd.join(arg.value()))
         .chain(clang.home.clone())
         .chain(clang.path.parent().map(Path::to_owned))
-        .chain(path.filter(|folder| folder.is_absolute()))
+        .chain(path.filter(|dir| dir.is_absolute()))
         .collect();
     let names = [format!("{TRANSLATOR}-{release}"), TRANSLATOR.into()];
-    let mut paths = names.iter().flat_map(|name| folders.iter().map(move |dir| dir.join(name)));
+    let mut paths = names.iter().flat_map(|name| dirs.iter().map(move |dir| dir.join(name)));
     paths.find(|path| path.is_file()).with_context(|| {
         format!(
             "clang {release} needs {} to write SPIR-V, and it is neither beside clang nor on \

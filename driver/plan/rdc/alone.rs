@@ -36,7 +36,7 @@ pub fn plan_device_only_link(planner: &mut Planner, link: &mut Link) -> Result<(
 pub fn check_inputs(planner: &mut Planner, link: &Link) -> Result<()> {
     let invocation = planner.invocation;
     for input in invocation.inputs.iter().filter(|input| !input.is_stdin()) {
-        let path = link.inputs.working_folder.join(&input.path);
+        let path = link.inputs.working_dir.join(&input.path);
         ensure!(path.exists(), "no such file or directory: '{}'", input.path.display());
     }
     ensure!(
@@ -65,7 +65,7 @@ pub fn check_inputs(planner: &mut Planner, link: &Link) -> Result<()> {
     })?;
     for name in &link.inputs.missing_libraries {
         let message = format!(
-            "cannot find -l{}, so any device code in it is left out; give its folder with -L",
+            "cannot find -l{}, so any device code in it is left out; give its directory with -L",
             name.display()
         );
         planner.diagnose(Level::Warning, message);

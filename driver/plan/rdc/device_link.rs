@@ -180,7 +180,7 @@ pub fn plan_fat_binary(
 
 /// Returns the code object. `takes_all` says that lld's words ask for whole archives already.
 fn plan_lld(planner: &mut Planner, link: GpuLink, archives: &[File], takes_all: bool) -> File {
-    let mut line = Line { words: Vec::new(), inputs: archives.to_vec() };
+    let mut line = Line { argv: Vec::new(), inputs: archives.to_vec() };
     for word in link.before {
         // A file that `-Xoffload-linker` names is an input like any other.
         if is_code(word.as_ref()) {

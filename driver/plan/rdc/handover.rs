@@ -68,12 +68,12 @@ pub fn asks_for_link(invocation: &Invocation) -> bool {
         && !invocation.args.iter().any(|arg| arg.starts_with_any(NO_LINK))
 }
 
-/// `reason` is why the command goes to clang, and `words` are clang's arguments so far.
+/// `reason` is why the command goes to clang, and `argv` are clang's arguments so far.
 pub fn hand_over_device_link(
     planner: &mut Planner,
     link: &mut Link,
     reason: &str,
-    words: &[OsString],
+    argv: &[OsString],
 ) -> Result<DeviceLinker> {
     let (invocation, args) = (planner.invocation, &planner.invocation.args);
     let mut targets = args.iter().filter(|arg| arg.starts_with_any(OTHER_TARGETS));
@@ -107,7 +107,7 @@ pub fn hand_over_device_link(
     );
     with_objects(&link.inputs.files, |objects| {
         let candidates = choice::of_link(link, objects)?;
-        check_clangs_link(planner, &candidates, &bundles, reason, words).map(DeviceLinker::Clang)
+        check_clangs_link(planner, &candidates, &bundles, reason, argv).map(DeviceLinker::Clang)
     })
 }
 
@@ -117,7 +117,7 @@ fn check_clangs_link(
     candidates: &[Candidate],
     bundles: &[BundledIr],
     reason: &str,
-    words: &[OsString],
+    argv: &[OsString],
 ) -> Result<Vec<TargetId>> {
     let (invocation, clang) = (planner.invocation, &planner.toolchain.clang);
     // What a source will take from an archive is not known yet. A missing device function, or a
@@ -137,7 +137,7 @@ fn check_clangs_link(
     let mut gpus = chosen_gpus(&invocation.args)?;
     let mut unnamed = Vec::new();
     if gpus.is_empty() && invocation.compiles_hip() {
-        gpus.extend(lower::default_gpu(planner, words).and_then(|gpu| gpu.parse().ok()));
+        gpus.extend(lower::default_gpu(planner, argv).and_then(|gpu| gpu.parse().ok()));
     } else if gpus.is_empty() {
         unnamed = gpus_of_inputs(planner, candidates, bundles);
         gpus.clone_from(&unnamed);
@@ -157,8 +157,8 @@ fn check_clangs_link(
 }
 
 /// Checks that clang runs a linker. For some inputs, and under its new driver, it silently does not.
-pub fn check_clang_links(planner: &Planner, reason: &str, words: Vec<OsString>) -> Result<()> {
-    let Some(transcript) = planner.toolchain.ask(planner.invocation, words)?.accepted() else {
+pub fn check_clang_links(planner: &Planner, reason: &str, argv: Vec<OsString>) -> Result<()> {
+    let Some(transcript) = planner.toolchain.ask(planner.invocation, argv)?.accepted() else {
         return Ok(());
     };
     let mut tools = transcript.commands.iter().filter_map(|command| command.first());

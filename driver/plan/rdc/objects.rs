@@ -46,7 +46,7 @@ impl<'a> Stored<'a> {
         self.member.map_or(path.to_string(), |member| format!("{path}({})", member.display()))
     }
 
-    /// Its name in an archive. It has no folder, so that a build elsewhere shares the cache.
+    /// Its name in an archive. It has no directory, so that a build elsewhere shares the cache.
     pub fn name(&self) -> OsString {
         let path = self.member.map_or(&*self.file.path, Path::new);
         let path = if self.file.is_source { &path.with_extension("o") } else { path };

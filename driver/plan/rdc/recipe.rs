@@ -62,13 +62,13 @@ impl Recipe {
         let (invocation, toolchain) = (planner.invocation, planner.toolchain);
         let options = invocation.options_for(Language::Hip);
         // Objects link without ROCm's headers and libraries.
-        let mut words = toolchain.rocm_flags(invocation, Language::Hip, gpus).unwrap_or_default();
+        let mut argv = toolchain.rocm_flags(invocation, Language::Hip, gpus).unwrap_or_default();
         for arg in options.iter().filter(|arg| !LEFT_OUT.contains(&arg.id())) {
-            words.extend(invocation.words(arg, Stage::Compile(Language::Hip), &options));
+            argv.extend(invocation.argv(arg, Stage::Compile(Language::Hip), &options));
         }
-        words.extend(gpus.iter().map(|gpu| format!("--offload-arch={gpu}").into()));
-        words.extend(OWN_WORDS.iter().map(OsString::from));
-        let transcript = match toolchain.ask(invocation, words)? {
+        argv.extend(gpus.iter().map(|gpu| format!("--offload-arch={gpu}").into()));
+        argv.extend(OWN_WORDS.iter().map(OsString::from));
+        let transcript = match toolchain.ask(invocation, argv)? {
             Probed::Accepted(transcript) => transcript,
             Probed::Rejected(messages) => return Err(Halt::Rejected(messages)),
         };

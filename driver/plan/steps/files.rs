@@ -40,7 +40,7 @@ impl<'a> SourceFiles<'a> {
     ) -> (Vec<File>, Option<OsString>, Option<Target>) {
         let (mut inputs, mut output, mut made_for) = (Vec::new(), None, None);
         let mut follows_o = false;
-        for word in command.words_mut() {
+        for word in command.argv_mut() {
             let is_output = std::mem::replace(&mut follows_o, word.is("-o")) && !word.is("-");
             let Some(text) = word.text() else { continue };
             let is_scratch = text.as_bytes().contains_str(SCRATCH);

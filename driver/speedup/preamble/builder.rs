@@ -75,7 +75,7 @@ impl<'a> PchBuilder<'a> {
             Some(json!({"type": "file", "name": name, "external-contents": real}))
         };
         let roots: Option<Vec<_>> = self.virtual_files.iter().map(root).collect();
-        let roots = roots.ok_or_else(|| unproven("a folder's name is not UTF-8"))?;
+        let roots = roots.ok_or_else(|| unproven("a directory's name is not UTF-8"))?;
         let overlay = json!({"version": 0, "use-external-names": false, "roots": roots});
         let overlay = self.add(&format!("{extension}-overlay"), overlay.to_string().as_bytes())?;
         self.overlay = vec!["-ivfsoverlay".into(), overlay.into()];

@@ -74,7 +74,7 @@ impl Source {
             .bytes(&largest_preamble(cache).to_le_bytes());
         let pass = |(cc1, target): (&Cc1, Option<Target>), is_witness| {
             let cc1 = options::general(cc1);
-            let family = common.clone().words(cc1.options.iter().flat_map(Cc1Option::words));
+            let family = common.clone().argv(cc1.options.iter().flat_map(Cc1Option::argv));
             let family = family.list(has_relative_paths(&cc1).then_some(&cache.cwd)).finish();
             Pass { target, cc1, family, is_witness }
         };
@@ -149,5 +149,5 @@ fn witnesses<'a>(site: &Site<'a>) -> Result<Vec<(&'a Cc1, Option<Target>)>, Reas
 fn has_relative_paths(cc1: &Cc1) -> bool {
     let mut forced = cc1.values(Class::ForcedInclude).map(Path::new);
     forced.any(|header| header.is_relative() && header.exists())
-        || SearchPath::of(cc1).all().any(|folder| folder.is_relative())
+        || SearchPath::of(cc1).all().any(|dir| dir.is_relative())
 }

@@ -22,7 +22,7 @@ pub fn require_safe(cc1: &Cc1) -> Result<(), Reason> {
 pub fn general(cc1: &Cc1) -> Cc1 {
     let mut general = cc1.clone();
     general.options.retain(is_safe);
-    general.remove(&[Class::PerFile, Class::Listing, Class::Folder, Class::Presentation]);
+    general.remove(&[Class::PerFile, Class::Listing, Class::Dir, Class::Presentation]);
     general
 }
 

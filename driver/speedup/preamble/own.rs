@@ -1,4 +1,4 @@
-//! Tells the toolchain's own headers from all others: by their names, in their own folders.
+//! Tells the toolchain's own headers from all others: by their names, in their own directories.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -6,43 +6,43 @@ use std::path::{Component, Path, PathBuf};
 use super::table::{C_LIBRARY_HEADERS, CLANG_HEADERS, CXX_LIBRARY_HEADERS, ROCM_HEADERS};
 use crate::tools::{Cc1, Class, SearchPath};
 
-/// Each of the toolchain's folders as the search path spells it, with the names that count there.
+/// Each of the toolchain's directories as the search path spells it, with the names that count there.
 pub struct OwnHeaders(Vec<(PathBuf, &'static [&'static str])>);
 
 impl OwnHeaders {
     pub fn new(cc1: &Cc1, rocm_headers: Option<&Path>) -> Self {
-        let folders = |class| cc1.values(class).map(PathBuf::from);
-        let is_cxx = |folder: &PathBuf| folder.iter().any(|name| name == "c++");
-        let clang = folders(Class::Resources).map(|folder| (folder.join("include"), CLANG_HEADERS));
-        let cxx = folders(Class::SearchCxxLibrary).filter(is_cxx);
+        let dirs = |class| cc1.values(class).map(PathBuf::from);
+        let is_cxx = |dir: &PathBuf| dir.iter().any(|name| name == "c++");
+        let clang = dirs(Class::Resources).map(|dir| (dir.join("include"), CLANG_HEADERS));
+        let cxx = dirs(Class::SearchCxxLibrary).filter(is_cxx);
         let own = clang
-            .chain(cxx.map(|folder| (folder, CXX_LIBRARY_HEADERS)))
-            .chain(folders(Class::SearchCLibrary).map(|folder| (folder, C_LIBRARY_HEADERS)))
-            .chain(rocm_headers.map(|folder| (folder.to_owned(), ROCM_HEADERS)));
+            .chain(cxx.map(|dir| (dir, CXX_LIBRARY_HEADERS)))
+            .chain(dirs(Class::SearchCLibrary).map(|dir| (dir, C_LIBRARY_HEADERS)))
+            .chain(rocm_headers.map(|dir| (dir.to_owned(), ROCM_HEADERS)));
         let own: Vec<_> =
-            own.filter_map(|(folder, names)| Some((folder.canonicalize().ok()?, names))).collect();
+            own.filter_map(|(dir, names)| Some((dir.canonicalize().ok()?, names))).collect();
 
         // A preamble would turn a relative path into an absolute one.
         let system = SearchPath::of(cc1).system.into_iter().filter(|path| path.is_absolute());
         let mut spelled = Vec::new();
-        for folder in system {
-            let Ok(real) = folder.canonicalize() else { continue };
+        for dir in system {
+            let Ok(real) = dir.canonicalize() else { continue };
             let lists = own.iter().filter(|(own, _)| *own == real);
-            spelled.extend(lists.map(|(_, names)| (folder.clone(), *names)));
+            spelled.extend(lists.map(|(_, names)| (dir.clone(), *names)));
         }
         Self(spelled)
     }
 
     /// `header` is spelled as clang finds it.
     pub fn contains(&self, header: &Path) -> bool {
-        self.0.iter().any(|(folder, names)| {
-            let name = header.strip_prefix(folder).ok().and_then(without_dots);
+        self.0.iter().any(|(dir, names)| {
+            let name = header.strip_prefix(dir).ok().and_then(without_dots);
             name.is_some_and(|name| names.iter().any(|pattern| fits(&name, pattern)))
         })
     }
 }
 
-/// `None` if the name leads out of its folder.
+/// `None` if the name leads out of its directory.
 fn without_dots(name: &Path) -> Option<PathBuf> {
     let mut plain = PathBuf::new();
     for part in name.components() {

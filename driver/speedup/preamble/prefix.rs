@@ -27,7 +27,7 @@ pub struct Prefix {
     pub lifted_from: Vec<PathBuf>,
     /// The guards of those project headers, which the precompiled part does not see defined.
     pub guards: Vec<BString>,
-    /// Whether a name must be looked up from the source's folder.
+    /// Whether a name must be looked up from the source's directory.
     pub is_local: bool,
 }
 
@@ -180,8 +180,8 @@ mod tests {
     use super::*;
 
     fn longest(source: &str, takes_all: bool) -> Prefix {
-        let folder = tempfile::tempdir().unwrap();
-        let path = |name| folder.path().join(name);
+        let dir = tempfile::tempdir().unwrap();
+        let path = |name| dir.path().join(name);
         fs::create_dir(path("system")).unwrap();
         for (name, text) in [
             ("system/a", ""),

@@ -22,7 +22,7 @@ use crate::tools::{Cc1, Cc1Option, Class, Word};
 const DEFAULT_PTX: (&str, u32) = ("+ptx42", 60);
 
 /// Where libclc may lie, from the root or from clang's prefix.
-const LIBCLC_FOLDERS: &[&str] = &["share/clc", "lib/clc", "lib64/clc"];
+const LIBCLC_DIRS: &[&str] = &["share/clc", "lib/clc", "lib64/clc"];
 
 /// Has clang lower `pass`, with `more` after the user's options.
 pub fn lower_pass<'p>(
@@ -33,19 +33,19 @@ pub fn lower_pass<'p>(
 ) -> Result<LoweredPass<'p>, Halt> {
     let invocation = planner.invocation;
     warn_of_idle_items(planner, pass);
-    let mut words = model_words(planner, pass, compile.input.language)?;
-    words.extend(user_words(invocation, pass, compile.input.language));
-    words.extend(more.iter().map(OsString::from));
+    let mut argv = model_argv(planner, pass, compile.input.language)?;
+    argv.extend(user_argv(invocation, pass, compile.input.language));
+    argv.extend(more.iter().map(OsString::from));
     // These two have no object files, and clang would hand their text to the host's assembler.
     let makes_code = invocation.phase >= Phase::Assembly && !pass.options.has(Opt::EmitLlvm);
     let mut phase = invocation.phase;
     match pass.format() {
-        Format::Spir if makes_code => words.push("-emit-llvm".into()),
+        Format::Spir if makes_code => argv.push("-emit-llvm".into()),
         Format::Ptx if makes_code && !pass.triple.ends_with("-cuda") => phase = Phase::Assembly,
         _ => {}
     }
     if pass.format() == Format::Ptx && invocation.phase >= Phase::Assembly {
-        words.extend(libclc_words(planner, pass));
+        argv.extend(libclc_argv(planner, pass));
     }
     // Where no other file's code joins this pass's, the spare bodies of kernels can go. That of a
     // kernel with `__local` variables draws a warning that no option turns off.
@@ -56,9 +56,9 @@ pub fn lower_pass<'p>(
     };
     let has_bodies = planner.toolchain.clang.has(Capability::EmitsKernelBodies);
     if pass.format() == Format::CodeObject && makes_code && is_alone && has_bodies {
-        words.extend(["-mllvm", "-amdgpu-internalize-symbols"].map(Into::into));
+        argv.extend(["-mllvm", "-amdgpu-internalize-symbols"].map(Into::into));
     }
-    let steps = lower::steps(planner, compile, words, phase)?;
+    let steps = lower::steps(planner, compile, argv, phase)?;
     let mut lowered = LoweredPass { pass, steps };
     for cc1 in lowered.commands() {
         add_denormal_library(cc1);
@@ -76,14 +76,14 @@ pub fn warn_of_idle_items(planner: &mut Planner, pass: &Pass) {
 }
 
 /// The target, its libraries and its features.
-pub fn model_words(planner: &Planner, pass: &Pass, language: Language) -> Result<Vec<OsString>> {
+pub fn model_argv(planner: &Planner, pass: &Pass, language: Language) -> Result<Vec<OsString>> {
     let (invocation, options) = (planner.invocation, &pass.options);
-    let mut words = Vec::new();
+    let mut argv = Vec::new();
     if let Some(gpu) = &pass.gpu {
-        words.extend([format!("--target={}", pass.triple), format!("-mcpu={gpu}")].map(Into::into));
+        argv.extend([format!("--target={}", pass.triple), format!("-mcpu={gpu}")].map(Into::into));
     }
     if pass.format() == Format::CodeObject && !options.has(Opt::NoDefaultLibraries) {
-        words.extend(planner.toolchain.rocm_flags(invocation, language, &[])?);
+        argv.extend(planner.toolchain.rocm_flags(invocation, language, &[])?);
     }
     let macros = options.all(Opt::Define).chain(options.all(Opt::Undefine));
     let macros = macros.filter_map(|arg| arg.value().to_str()?.split(['=', '(']).next());
@@ -95,29 +95,29 @@ pub fn model_words(planner: &Planner, pass: &Pass, language: Language) -> Result
         user_macros: &macros.collect::<Vec<_>>(),
     };
     let flags = compilation.clang_flags(&pass.features)?;
-    words.extend(quietly(flags.into_iter().map(Into::into).collect()));
-    Ok(words)
+    argv.extend(quietly(flags.into_iter().map(Into::into).collect()));
+    Ok(argv)
 }
 
-fn user_words(invocation: &Invocation, pass: &Pass, language: Language) -> Vec<OsString> {
+fn user_argv(invocation: &Invocation, pass: &Pass, language: Language) -> Vec<OsString> {
     let options = &pass.options;
-    let mut words = Vec::new();
+    let mut argv = Vec::new();
     if options.last_of(&[Opt::ClStandard, Opt::ClStandardAsStd]).is_some() {
-        words.push(format!("-cl-std={}", pass.features.standard.spellings[0]).into());
+        argv.push(format!("-cl-std={}", pass.features.standard.spellings[0]).into());
     }
     let is_spent = |arg: &Arg| {
         matches!(arg.id(), Opt::ClStandard | Opt::ClStandardAsStd) || pass::names_extensions(arg)
     };
     for arg in options.iter().filter(|arg| !is_spent(arg)) {
-        let own = invocation.words(arg, Stage::Compile(language), options);
+        let own = invocation.argv(arg, Stage::Compile(language), options);
         // The option only permits flushing, so a target that ignores it needs no warning.
-        words.extend(if arg.id() == Opt::ClDenormsAreZero { quietly(own) } else { own });
+        argv.extend(if arg.id() == Opt::ClDenormsAreZero { quietly(own) } else { own });
     }
-    words
+    argv
 }
 
 /// Links libclc, without which PTX calls builtins that no driver has.
-fn libclc_words(planner: &mut Planner, pass: &Pass) -> Vec<OsString> {
+fn libclc_argv(planner: &mut Planner, pass: &Pass) -> Vec<OsString> {
     let names_own = pass
         .options
         .all(Opt::Xclang)
@@ -137,17 +137,17 @@ fn libclc_words(planner: &mut Planner, pass: &Pass) -> Vec<OsString> {
         return Vec::new();
     };
     // libclc spells the triple in its own way.
-    let words = ["-Wno-linker-warnings", "-Xclang", "-mlink-builtin-bitcode", "-Xclang"];
-    words.into_iter().map(OsString::from).chain([library.into()]).collect()
+    let argv = ["-Wno-linker-warnings", "-Xclang", "-mlink-builtin-bitcode", "-Xclang"];
+    argv.into_iter().map(OsString::from).chain([library.into()]).collect()
 }
 
 fn find_libclc(clang: &Clang, pass: &Pass) -> Option<PathBuf> {
     let name = format!("{}--nvidiacl.bc", pass.target().architecture());
     let prefixes = clang.home.iter().filter_map(|home| home.parent());
     let prefixes = prefixes.chain(["/usr/local", "/usr"].map(Path::new));
-    let mut paths = prefixes.flat_map(|prefix| LIBCLC_FOLDERS.iter().map(|dir| prefix.join(dir)));
-    paths.find_map(|folder| {
-        let path = folder.join(&name);
+    let mut paths = prefixes.flat_map(|prefix| LIBCLC_DIRS.iter().map(|dir| prefix.join(dir)));
+    paths.find_map(|dir| {
+        let path = dir.join(&name);
         let release = bitcode_release(&Contents::open(&path).ok()?)?;
         (release <= clang.version.0).then_some(path)
     })
