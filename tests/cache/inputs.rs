@@ -43,7 +43,7 @@ fn an_edit_misses_and_its_undoing_or_a_touch_hits() {
     project.write("inc/n.h", "#define N 1\n");
     assert!(project.build().hit().object == first);
     fs::remove_file(project.path("inc/n.h")).unwrap();
-    project.build_fails().missed("'inc/n.h' is gone").says("file not found");
+    project.build_fails().says("missed: 'inc/n.h' is gone").says("file not found");
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn has_include_of_a_macro_bypasses_the_cache() {
 fn a_dangling_link_or_a_directory_that_becomes_a_header_misses() {
     let project = Project::new("");
     project
-        .source("#include <link.h>\n#include <directory>", "")
+        .source("#include <link.h>\n#include <dir>", "")
         .write("sys/link.h", "")
         .write("sys/dir", "");
     project.write("inc/dir/file", "").write("far/file", "");
@@ -87,7 +87,7 @@ fn a_dangling_link_or_a_directory_that_becomes_a_header_misses() {
     project.build().missed("'inc/link.h' appeared");
     fs::remove_dir_all(project.path("inc/dir")).unwrap();
     project.write("inc/dir", "int was_a_dir;");
-    project.build().missed("'inc/directory' appeared");
+    project.build().missed("'inc/dir' appeared");
 }
 
 #[test]

@@ -53,7 +53,8 @@ fn the_trace_has_a_row_for_each_of_those_jobs_and_the_causes() {
     for name in
         ["precompile a.hip for host", "precompile a.hip for gfx906", "generate a.hip for gfx906"]
     {
-        assert!(last(name)["args"]["peak_memory"].as_u64() > Some(1 << 20), "{name}");
+        let first = events.iter().find(|event| event["name"] == name).expect(name);
+        assert!(first["args"]["peak_memory"].as_u64() > Some(1 << 20), "{name}");
     }
     assert_eq!(last("embed a.hip")["cat"], "embed");
     assert_eq!(
