@@ -38,7 +38,7 @@ fn drive(
     printer: &mut DiagnosticPrinter,
 ) -> Result<ExitCode> {
     let mut session = Session::new()?;
-    interrupt::watch()?;
+    interrupt::survive_large_files()?;
     ensure!(session.environment.get(PROBING).is_none(), "fatcc is not the real clang");
     if program.personality == Personality::Hipconfig {
         return hipconfig::run(&session, &argv);

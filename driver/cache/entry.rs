@@ -1,15 +1,13 @@
 //! A job's result as it is stored. Only a success is.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use crate::deps::{Name, Stamp};
+use crate::deps::Name;
 use crate::graph::{Artifact, Content, Launcher, Outcome};
 use crate::store::Key;
-use crate::tools::{Command, FileType};
+use crate::tools::FileType;
 
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
@@ -32,33 +30,16 @@ pub struct Mark {
     pub state: Option<Key>,
 }
 
-/// The files that a job may write beside its outputs, as they were before it ran.
-#[derive(Default)]
-pub struct SideOutputs(Vec<(PathBuf, Option<Stamp>)>);
-
-impl SideOutputs {
-    pub fn before(command: &Command) -> Self {
-        Self(command.side_outputs().map(|path| (path.into(), Stamp::of(path))).collect())
-    }
-}
-
 impl Entry {
     /// `None` if an output cannot be read.
-    pub fn new(
-        outcome: &Outcome,
-        made_with: &[Mark],
-        presentation: Key,
-        before: &SideOutputs,
-    ) -> Option<Self> {
-        let output = |output: &Artifact| match &output.content {
+    pub fn new(outcome: &Outcome, made_with: &[Mark], presentation: Key) -> Option<Self> {
+        let bytes = |content: &Content| match content {
             Content::Unwritten => None,
-            content => Some((output.kind, content.read().ok()?[..].into())),
+            content => Some(content.read().ok()?[..].into()),
         };
-        let written = before.0.iter().filter(|(path, stamp)| Stamp::of(path) != *stamp);
-        let side_outputs = written.map(|(path, _)| {
-            let bytes = path.is_file().then(|| std::fs::read(path))?.ok()?;
-            Some((path.into(), bytes.into()))
-        });
+        let output = |output: &Artifact| Some((output.kind, bytes(&output.content)?));
+        let side_outputs =
+            outcome.side_outputs.iter().map(|(path, content)| Some((path.into(), bytes(content)?)));
         Some(Self {
             stdout: outcome.stdout.clone().into(),
             stderr: outcome.stderr.clone().into(),
@@ -69,10 +50,11 @@ impl Entry {
         })
     }
 
-    /// Puts the side outputs back. Returns the rest, and the speed-ups that made it.
+    /// The outcome, and the speed-ups that made it.
     pub fn restore(self, launcher: &dyn Launcher) -> Result<(Outcome, Vec<Mark>)> {
-        for (path, bytes) in &self.side_outputs {
-            launcher.publish(path, bytes)?;
+        let mut side_outputs = Vec::new();
+        for (path, bytes) in self.side_outputs {
+            side_outputs.push((path.to_path_buf(), launcher.keep(bytes.into())?));
         }
         let keep = |(kind, bytes): (_, BString)| {
             Ok(Artifact { kind, content: launcher.keep(bytes.into())? })
@@ -80,7 +62,7 @@ impl Entry {
         let outputs = self.outputs.into_iter().map(keep).collect::<Result<_>>()?;
         let (stdout, stderr) = (self.stdout.into(), self.stderr.into());
         Ok((
-            Outcome { stdout, stderr, is_cached: true, ..Outcome::success(outputs) },
+            Outcome { stdout, stderr, side_outputs, is_cached: true, ..Outcome::success(outputs) },
             self.made_with,
         ))
     }

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::action::Action;
-use super::entry::{Entry, Mark, SideOutputs};
+use super::entry::{Entry, Mark};
 use super::history::{History, Provenance};
 use super::novelty;
 use super::remote::RemoteLookup;
@@ -39,7 +39,6 @@ pub struct Memo {
     cache: Arc<Cache>,
     action: Action,
     record: Record,
-    side_outputs: SideOutputs,
     /// Set once the server is known to lack the result.
     remote: Option<RemoteLookup>,
 }
@@ -56,8 +55,7 @@ impl Memo {
             Some(_) => cache.store.get(action.key).unwrap_or_default(),
             None => Record { manifests: vec![Manifest::default()], ..Record::default() },
         };
-        let (cache, side_outputs) = (Arc::clone(cache), SideOutputs::default());
-        Ok(Self { cache, action, record, side_outputs, remote: None })
+        Ok(Self { cache: Arc::clone(cache), action, record, remote: None })
     }
 
     pub fn history(&self) -> &History {
@@ -98,7 +96,7 @@ impl Memo {
     }
 
     /// Prepares to store a result that is yet to be made. Fails if none can be stored.
-    pub fn begin(&mut self) -> Result<(), Reason> {
+    pub fn begin(&self) -> Result<(), Reason> {
         let command = &self.action.command;
         if let Some(cc1) = command.frontend() {
             if !command.output_types().contains(&FileType::HeaderList) {
@@ -107,7 +105,6 @@ impl Memo {
             deps::require_trackable(cc1, &self.cache.tracker.disk)?;
             self.cache.tracker.disk.pass_fence();
         }
-        self.side_outputs = SideOutputs::before(command);
         Ok(())
     }
 
@@ -196,7 +193,7 @@ impl Memo {
 
     fn put(&self, manifest: &Manifest, outcome: &Outcome, made_with: &[Mark]) -> Option<Entry> {
         let presentation = self.action.presentation(&self.cache);
-        let entry = Entry::new(outcome, made_with, presentation, &self.side_outputs)?;
+        let entry = Entry::new(outcome, made_with, presentation)?;
         self.cache.store.put(self.result_key(manifest), &entry);
         Some(entry)
     }

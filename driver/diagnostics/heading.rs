@@ -1,7 +1,5 @@
 //! Tells the lines of a tool's diagnostics apart.
 
-use std::path::Path;
-
 use bstr::ByteSlice;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,13 +47,6 @@ impl Heading {
             return None;
         }
         labelled(("", &line)).or_else(|| labelled(line.split_once(": ")?))
-    }
-
-    /// The file of a place that has a line and a column.
-    pub fn file(&self) -> Option<&Path> {
-        let mut parts = self.place.rsplitn(3, ':');
-        let are_numbers = parts.by_ref().take(2).all(|part| part.parse::<u32>().is_ok());
-        parts.next().filter(|_| are_numbers).map(Path::new)
     }
 }
 

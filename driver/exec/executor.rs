@@ -11,6 +11,7 @@ use std::thread::{self, Scope};
 use anyhow::anyhow;
 use parking_lot::Mutex;
 
+use super::interrupt;
 use super::launcher::JobLauncher;
 use super::report::Reporter;
 use super::runner::Runner;
@@ -39,6 +40,7 @@ impl Executor<'_, '_> {
             let Task { node, job, origin, role, stage, inputs, children, log } = task;
             let is_relieved = Cell::new(false);
             let before_wait = &|| {
+                interrupt::watch();
                 // Without a new thread the jobs take turns, which is only slower.
                 if !is_relieved.replace(true) {
                     let _ = thread::Builder::new().spawn_scoped(scope, || self.work(scope));
@@ -47,7 +49,9 @@ impl Executor<'_, '_> {
             let launcher = JobLauncher::new(self.setup, &job, origin, log, before_wait);
             let step = catch_unwind(AssertUnwindSafe(|| {
                 let (setup, inputs) = (self.setup, &inputs?);
-                Runner { setup, job: &job, role, inputs, launcher: &launcher }.run(stage, children)
+                let (is_baseline, launcher) = (origin.0 == node, &launcher);
+                Runner { setup, job: &job, role, is_baseline, inputs, launcher }
+                    .run(stage, children)
             }));
             let step = step.unwrap_or_else(|_| Err(anyhow!("fatcc has a fault; please report it")));
             let step = step.unwrap_or_else(|error| End::Error(error).into());

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, Once, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
@@ -13,39 +13,53 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 
 use crate::procfs::State;
 
+const FATAL: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+
 /// How long children get to tidy up before they are killed outright.
 const GRACE: Duration = Duration::from_millis(500);
 
 /// Read while something is being started or created, and written for good once a signal came.
 static GATE: RwLock<()> = RwLock::new(());
+static WATCHING: Once = Once::new();
 static SIGNALLED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 static LAST_ACT: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 
-pub fn watch() -> io::Result<()> {
-    // A write past the limit on file sizes then fails, like one to a full disk.
-    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-    // Under `nohup`, or in a shell's background, some signals are meant to pass us by.
-    let wanted =
-        [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
-    let wanted: Vec<_> = wanted.collect();
-    for &signal in &wanted {
-        signal_hook::flag::register(signal, Arc::clone(&SIGNALLED))?;
+/// Makes a write past the limit on file sizes fail, like one to a full disk.
+pub fn survive_large_files() -> io::Result<()> {
+    signal_hook::flag::register(SIGXFSZ, Arc::default()).map(drop)
+}
+
+/// Starts the thread that cleans up. Until then a signal just ends the process, which has started
+/// nothing; a full cache hit never gets further.
+pub fn watch() {
+    WATCHING.call_once(|| {
+        let (ready, is_ready) = mpsc::channel();
+        let _ = thread::Builder::new().spawn(move || -> io::Result<()> {
+            // Under `nohup`, or in a shell's background, some signals are meant to pass us by.
+            let wanted = Vec::from_iter(FATAL.into_iter().filter(|&signal| !is_ignored(signal)));
+            let mut signals = signal_hook::iterator::Signals::new(&wanted)?;
+            for signal in wanted {
+                let _ = signal_hook::flag::register(signal, Arc::clone(&SIGNALLED));
+            }
+            let _ = ready.send(());
+            signals.forever().for_each(clean_up_and_die);
+            Ok(())
+        });
+        let _ = is_ready.recv();
+    });
+}
+
+fn clean_up_and_die(signal: c_int) {
+    let _closed = GATE.write();
+    stop_descendants();
+    for path in UNFINISHED.lock().iter() {
+        let _ = fs::remove_dir_all(path).or_else(|_| fs::remove_file(path));
     }
-    let mut signals = signal_hook::iterator::Signals::new(wanted)?;
-    thread::Builder::new().spawn(move || {
-        let Some(signal) = signals.forever().next() else { return };
-        let _closed = GATE.write();
-        stop_descendants();
-        for path in UNFINISHED.lock().iter() {
-            let _ = fs::remove_dir_all(path).or_else(|_| fs::remove_file(path));
-        }
-        if let Some(act) = LAST_ACT.get() {
-            act();
-        }
-        let _ = signal_hook::low_level::emulate_default_handler(signal);
-    })?;
-    Ok(())
+    if let Some(act) = LAST_ACT.get() {
+        act();
+    }
+    let _ = signal_hook::low_level::emulate_default_handler(signal);
 }
 
 /// Has `act` done after a signal, once the children are gone.
@@ -55,7 +69,25 @@ pub fn at_last(act: impl Fn() + Send + Sync + 'static) {
 
 /// Keeps a signal's clean-up waiting, so that it finds what is started or created meanwhile.
 pub fn postpone() -> RwLockReadGuard<'static, ()> {
+    watch();
     GATE.read()
+}
+
+/// Does `work`, which leaves nothing to clean up, before any signal ends the process.
+pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
+    if WATCHING.is_completed() {
+        let _postponed = GATE.read();
+        return work();
+    }
+    // SAFETY: zeroes are a valid set of signals, and each call gets sets that outlive it.
+    unsafe {
+        let (mut all, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+        let value = work();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        value
+    }
 }
 
 /// Never returns after a signal, so that a child that died of it is not taken for a crash.

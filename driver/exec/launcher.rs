@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Output, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -18,9 +18,11 @@ use super::peaks::{self, Peak};
 use super::process;
 use super::publish::publish;
 use super::setup::Setup;
+use super::side_outputs::SideOutputs;
+use crate::atomic;
 use crate::graph::{Artifact, Content, Job, JobId, Launcher, Outcome, Place};
 use crate::reason::Reason;
-use crate::tools::{Class, Command, FileType, Slot, Tool};
+use crate::tools::{Cc1, Class, Command, FileType, Slot, Tool};
 
 pub struct JobLauncher<'a> {
     setup: &'a Setup<'a>,
@@ -65,6 +67,15 @@ impl<'a> JobLauncher<'a> {
             self.explain("cancelled, since an earlier pass failed");
         }
         ensure!(!self.is_cancelled(), "it was cancelled");
+        Ok(())
+    }
+
+    pub fn publish_side_outputs(&self, outcome: &Outcome) -> Result<()> {
+        for (path, content) in &outcome.side_outputs {
+            if !matches!(content, Content::Unwritten) {
+                publish(path, &content.read()?)?;
+            }
+        }
         Ok(())
     }
 
@@ -131,15 +142,18 @@ impl<'a> JobLauncher<'a> {
         let Setup { graph, settings, .. } = self.setup;
         let unit = graph.unit(self.job.unit);
         let peak = self.setup.open_cache().map(|cache| Peak::of(cache, unit, self.job, command));
-        self.claim_core()?;
         let bytes = memory.unwrap_or_else(|| peak.as_ref().map_or(peaks::UNKNOWN, Peak::expected));
         let is_cancelled = &|| self.is_cancelled();
-        let mut reservation =
-            self.waiting(|| Reservation::new(bytes, settings.memory, is_cancelled));
+        let mut reservation = None;
+        // The reader of a pipe must hold nothing that the writer, perhaps another fatcc, waits for.
+        if !command.frontend().and_then(Cc1::source).is_some_and(atomic::is_special) {
+            self.claim_core()?;
+            reservation = self.waiting(|| Reservation::new(bytes, settings.memory, is_cancelled));
+        }
         self.require_needed()?;
 
         let in_place = match command.tool() {
-            Some(Tool::HostLink { output }) if output.is_file() || !output.exists() => Some(output),
+            Some(Tool::HostLink { output }) if !atomic::is_special(output) => Some(output),
             _ => None,
         };
         let _unfinished = in_place.map(|path| Unfinished::new(path));
@@ -170,6 +184,7 @@ impl<'a> JobLauncher<'a> {
 impl Launcher for JobLauncher<'_> {
     fn launch(&self, command: &Command, inputs: &[Artifact]) -> Result<Outcome> {
         let scratch = self.setup.scratch;
+        let (drafting, side_outputs) = SideOutputs::prepare(command, scratch)?;
         let outputs = command
             .output_types()
             .into_iter()
@@ -187,7 +202,7 @@ impl Launcher for JobLauncher<'_> {
             })
         };
         let call = || {
-            let args = command
+            let args = drafting
                 .argv()
                 .into_iter()
                 .map(|word| word.resolve(&path_of))
@@ -215,6 +230,7 @@ impl Launcher for JobLauncher<'_> {
             status,
             stdout,
             stderr: scratch.without_paths(stderr),
+            side_outputs: side_outputs.collect(scratch)?,
             ..Outcome::success(Vec::new())
         };
         for (kind, path) in outputs {
@@ -257,10 +273,6 @@ impl Launcher for JobLauncher<'_> {
 
     fn keep(&self, bytes: Vec<u8>) -> Result<Content> {
         self.setup.scratch.keep(bytes)
-    }
-
-    fn publish(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        publish(path, bytes)
     }
 
     fn explain(&self, what: &str) {

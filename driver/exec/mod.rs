@@ -18,6 +18,7 @@ mod runner;
 mod scheduler;
 mod scratch;
 mod setup;
+mod side_outputs;
 mod task;
 mod trace;
 mod verdict;

@@ -1,4 +1,4 @@
-//! Puts an output in place whole, or not at all.
+//! Puts an output in place complete, or not at all.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use crate::atomic::{self, Symlink};
 
 pub fn publish(path: &Path, bytes: &[u8]) -> Result<()> {
     // A signal waits for a temporary name to go, but not for a pipe's reader.
-    let _postponed = (!atomic::is_special(path)).then(interrupt::postpone);
-    atomic::write(path, Symlink::Replace, bytes)
+    let write = || atomic::write(path, Symlink::Replace, bytes);
+    if atomic::is_special(path) { write() } else { interrupt::uninterrupted(write) }
         .with_context(|| format!("cannot write '{}'", path.display()))
 }

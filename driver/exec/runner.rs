@@ -30,13 +30,17 @@ pub struct Runner<'a, 'l> {
     pub setup: &'a Setup<'a>,
     pub job: &'a Job,
     pub role: Role,
+    pub is_baseline: bool,
     pub inputs: &'a [Artifact],
     pub launcher: &'a JobLauncher<'l>,
 }
 
 impl Runner<'_, '_> {
     pub fn run(&self, stage: Stage, children: Vec<(End, Log)>) -> Result<Step> {
-        let mut step = match (&self.job.op, stage) {
+        let must_hold =
+            self.is_baseline && !self.job.follows.is_empty() && !matches!(stage, Stage::Held(..));
+        let step = match (&self.job.op, stage) {
+            (_, Stage::Held(end, replaced)) => Step::End(end, replaced),
             (_, Stage::Replaced(outcome)) => outcome.into(),
             (Op::Builtin(builtin), _) => {
                 let contents = builtin.run(self.inputs, self.launcher)?;
@@ -55,10 +59,19 @@ impl Runner<'_, '_> {
                 self.conclude(command, attempt, pending, children)?
             }
         };
-        if let Step::End(End::Ran(outcome, _), _) = &mut step {
-            self.launcher.deliver(outcome)?;
+        match step {
+            Step::End(end @ End::Ran(..), replaced) if must_hold => {
+                Ok(Step::Wait(Vec::new(), Stage::Held(end, replaced).into()))
+            }
+            Step::End(End::Ran(mut outcome, provenance), replaced) => {
+                if self.is_baseline {
+                    self.launcher.publish_side_outputs(&outcome)?;
+                }
+                self.launcher.deliver(&mut outcome)?;
+                Ok(Step::End(End::Ran(outcome, provenance), replaced))
+            }
+            step => Ok(step),
         }
-        Ok(step)
     }
 
     fn start(&self, command: &Arc<Command>) -> Result<Step> {

@@ -14,6 +14,7 @@ use super::report::Reporter;
 use super::setup::Setup;
 use super::task::{End, Replaced, Role, Stage, Step, Task};
 use crate::graph::{Artifact, Content, File, FileId, Job, JobId, Place, UnitId};
+use crate::tools::Command;
 
 /// A job of the baseline, whose index is its id, or one that a speed-up has added.
 struct Node {
@@ -86,8 +87,8 @@ impl<'a, 'r> Scheduler<'a, 'r> {
                 (Arc::clone(&self.nodes[index].job), self.nodes[index].stage.take()?);
             let has_failed = |other: usize| self.nodes[other].has_succeeded == Some(false);
             let lacks_input = self.prerequisites(&job).any(has_failed);
-            let is_starting = matches!(stage, Stage::Start | Stage::Replaced(_));
-            if is_starting && (lacks_input || self.setup.is_cancelled(job.unit, origin)) {
+            let may_skip = matches!(stage, Stage::Start | Stage::Replaced(_) | Stage::Held(..));
+            if may_skip && (lacks_input || self.setup.is_cancelled(job.unit, origin)) {
                 self.end(index, End::Skipped(None));
                 continue;
             }
@@ -152,10 +153,16 @@ impl<'a, 'r> Scheduler<'a, 'r> {
         index
     }
 
-    /// Has a job wait for its `children`, or at its start for all that it needs.
+    /// Has a job wait for its `children`, or else for what its stage needs.
     fn wait(&mut self, index: usize, stage: Stage, children: Vec<usize>) {
+        let job = &self.nodes[index].job;
+        let follows = job.follows.iter().map(|id| id.0);
         let mut awaited = match stage {
-            Stage::Start => self.prerequisites(&self.nodes[index].job).collect(),
+            Stage::Start if job.command().is_some_and(Command::writes_in_place) => {
+                self.prerequisites(job).chain(follows).collect()
+            }
+            Stage::Start => self.prerequisites(job).collect(),
+            Stage::Held(..) => follows.collect(),
             _ => children.clone(),
         };
         awaited.retain(|&other| self.nodes[other].has_succeeded.is_none());

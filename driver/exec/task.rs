@@ -37,6 +37,8 @@ pub enum Stage {
     Replaced(Outcome),
     Preparing(Attempt, Continuation),
     Rewritten(Option<Attempt>, Pending),
+    /// Its work is done, and it waits for the jobs that it follows before it delivers that.
+    Held(End, Vec<Replaced>),
 }
 
 /// A job on its way through the speed-ups. A rewrite that is made early has none.

@@ -1,6 +1,7 @@
 //! `FATCC_VERIFY`: holds an outcome from the cache, a speed-up or a worker to the plain run's.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
@@ -16,9 +17,6 @@ pub fn verify(
     memo: &mut Memo,
     launcher: &dyn Launcher,
 ) -> Result<()> {
-    let side_outputs =
-        || Vec::from_iter(command.side_outputs().map(|path| std::fs::read(path).ok()));
-    let written = side_outputs();
     let plain = launcher.launch(command, inputs)?;
     let part = if plain.status != outcome.status {
         "exit status"
@@ -26,7 +24,7 @@ pub fn verify(
         "diagnostics"
     } else if let Some(part) = differing_output(&plain, outcome)? {
         part
-    } else if side_outputs() != written {
+    } else if side_outputs(&plain)? != side_outputs(outcome)? {
         "side output"
     } else {
         launcher.explain("verified");
@@ -37,6 +35,14 @@ pub fn verify(
         "FATCC_VERIFY: a speed-up changed a job's {part}, and that result is now evicted; please \
          report this with the output of FATCC_EXPLAIN=1, and build again"
     )
+}
+
+fn side_outputs(outcome: &Outcome) -> Result<Vec<(&PathBuf, Vec<u8>)>> {
+    outcome
+        .side_outputs
+        .iter()
+        .map(|(path, content)| Ok((path, content.read()?.to_vec())))
+        .collect()
 }
 
 fn differing_output(plain: &Outcome, other: &Outcome) -> Result<Option<&'static str>> {

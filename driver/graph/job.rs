@@ -86,6 +86,8 @@ pub struct Job {
     pub outputs: Vec<File>,
     /// The jobs that must succeed first, beside those that make the inputs.
     pub after: Vec<JobId>,
+    /// The jobs that must have ended, however they did, before it puts a file in place.
+    pub follows: Vec<JobId>,
     pub unit: UnitId,
     /// `None` where there is only one pass, and for a job that joins the passes.
     pub target: Option<Target>,
@@ -102,8 +104,8 @@ impl Job {
     }
 
     pub fn new(op: Op, inputs: Vec<File>, outputs: Vec<File>) -> Self {
-        let (after, unit) = (Vec::new(), UnitId::default());
-        Self { op, inputs, outputs, after, unit, target: None, filter: None }
+        let (after, follows, unit) = Default::default();
+        Self { op, inputs, outputs, after, follows, unit, target: None, filter: None }
     }
 
     /// Makes it a job of the same unit and pass as `other`.

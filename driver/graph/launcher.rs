@@ -1,7 +1,5 @@
 //! What the executor does for a job that is under way.
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::outcome::{Artifact, Content, Outcome};
@@ -23,9 +21,6 @@ pub trait Launcher {
 
     /// Holds `bytes` until the process ends.
     fn keep(&self, bytes: Vec<u8>) -> Result<Content>;
-
-    /// Puts a file in place atomically.
-    fn publish(&self, path: &Path, bytes: &[u8]) -> Result<()>;
 
     /// Adds to the job's line under `FATCC_EXPLAIN` and in the trace.
     fn explain(&self, what: &str);

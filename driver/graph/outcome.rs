@@ -57,6 +57,8 @@ pub struct Outcome {
     pub stderr: Vec<u8>,
     /// After a failure, only those that the tool left.
     pub outputs: Vec<Artifact>,
+    /// The files that options name for writing, each with its place.
+    pub side_outputs: Vec<(PathBuf, Content)>,
     /// Whether a cache had it, so that nothing ran.
     pub is_cached: bool,
 }
@@ -64,7 +66,8 @@ pub struct Outcome {
 impl Outcome {
     pub fn success(outputs: Vec<Artifact>) -> Self {
         let status = ExitStatus::from_raw(0);
-        Self { status, stdout: Vec::new(), stderr: Vec::new(), outputs, is_cached: false }
+        let (stdout, stderr, side_outputs) = Default::default();
+        Self { status, stdout, stderr, outputs, side_outputs, is_cached: false }
     }
 
     pub fn succeeded(&self) -> bool {

@@ -108,6 +108,7 @@ fn describe(plan: &Plan) -> String {
         text += &format!("{index}: {} in unit {} ({unit})", job.verb(), job.unit.0);
         text.extend(job.target.iter().map(|target| format!(", for {target}")));
         text.extend(job.after.iter().map(|earlier| format!(", after {}", earlier.0)));
+        text.extend(job.follows.iter().map(|earlier| format!(", follows {}", earlier.0)));
         text += &format!("\n   {}\n", crate::graph::argv_of(job).join(" ".as_ref()).display());
     }
     text

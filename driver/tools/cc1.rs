@@ -78,6 +78,12 @@ impl Cc1Option {
         text.as_bytes().get(self.value_start..).map(OsStr::from_bytes)
     }
 
+    pub fn set_value(&mut self, value: &OsStr) {
+        let word = self.next.as_mut().unwrap_or(&mut self.word);
+        let stem = &word.text().unwrap_or_default().as_bytes()[..self.value_start];
+        *word = OsStr::from_bytes(&[stem, value.as_bytes()].concat()).into();
+    }
+
     /// The word that tells which option it is, for messages.
     pub fn name(&self) -> Cow<'_, str> {
         let word = if self.is(Class::Llvm) { self.value() } else { self.word.parts()[0].text() };

@@ -127,6 +127,22 @@ impl Command {
         self.paths(Class::Writes)
     }
 
+    /// Whether it must write its side outputs under their own names, since it may record those.
+    pub fn writes_in_place(&self) -> bool {
+        let mut options = self.cc1().into_iter().flat_map(|cc1| &cc1.options);
+        options.any(|option| option.is(Class::Writes) && option.is(Class::Records))
+    }
+
+    /// The word that names its output.
+    pub fn output_mut(&mut self) -> Option<&mut Word> {
+        match &mut self.line {
+            CommandLine::Frontend(cc1) | CommandLine::Backend(cc1) => {
+                cc1.options.iter_mut().rfind(|option| option.word.is("-o"))?.next.as_mut()
+            }
+            CommandLine::Tool(_, argv) => argv.iter_mut().skip_while(|word| !word.is("-o")).nth(1),
+        }
+    }
+
     fn paths(&self, class: Class) -> impl Iterator<Item = &Path> {
         self.cc1().into_iter().flat_map(move |cc1| cc1.values(class)).map(Path::new)
     }

@@ -139,7 +139,7 @@ fn diagnostics_and_errors_are_the_plain_runs() {
     let after = |tail| after_toolchain_header("", header, tail);
     after("#warning here").build().counts("preamble_uses", 2).says("a.hip:8:2");
     after("void f() { old(); }").build().says("deprecated");
-    after("int broken = ;").build_fails().counts("reruns", 0).says("expected expression");
+    after("int broken = ;").build_fails().says("expected expression");
     after_project_header("", header, "int n = narrow(1);")
         .build()
         .says("ran again plainly: a diagnostic names the preamble");

@@ -64,18 +64,21 @@ fn the_trace_has_a_row_for_each_of_those_jobs_and_the_causes() {
 }
 
 #[test]
-fn a_pass_with_an_error_of_its_own_runs_once() {
-    let project = second("");
-    project.build();
+fn a_split_pass_with_an_error_runs_once() {
+    let mut project = second("");
+    project.variables.push(("FATCC_PREAMBLE", "off".into()));
+    project.build().counts("back_end_misses", 1);
     project.source(HEAD, &format!("{HEAVY}int bad = absent;"));
-    project
-        .build_fails()
-        .says("error: use of undeclared")
-        .says("used a preamble")
-        .counts("reruns", 0);
-    // A note in the preamble's header might read otherwise.
-    project.source(HEAD, &format!("{HEAVY}int bad = twice();"));
-    project.build_fails().says("note: candidate").says("ran again plainly");
+    project.build_fails().says("error: use of undeclared").counts("reruns", 0);
+}
+
+#[test]
+fn a_misspelt_name_gets_the_guess_that_the_plain_run_makes() {
+    let project = Project::new("");
+    project.toolchain_header("h.h", "struct Limits { static const int digits = 1; };");
+    project.second(HEAD, "").build().counts("preamble_uses", 2);
+    project.source(HEAD, "int f() { return digits; }");
+    project.build_fails().says("did you mean 'Limits::digits'").says("ran again plainly");
 }
 
 #[test]

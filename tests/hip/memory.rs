@@ -100,3 +100,14 @@ fn a_killed_tool_runs_again_alone_and_only_then_fails_the_build() {
     let said = String::from_utf8_lossy(&ended.stderr);
     assert!(ended.status.code() == Some(1) && said.contains("even when it ran alone"), "{said}");
 }
+
+#[test]
+fn the_reader_of_a_pipe_leaves_the_memory_to_its_writer() {
+    let sandbox = with_sources();
+    sandbox.fifo("pipe");
+    let mut reader = sandbox.fatcc("-c -x c pipe -o piped.o").env("FATCC_MEMORY", "1").spawn();
+    eventually("the reader runs", || !tools(&sandbox, &reader).is_empty());
+    assert!(!has_reserved(&reader));
+    sandbox.fatcc("-E quick.c -o pipe").silent();
+    assert!(reader.wait().unwrap().success());
+}

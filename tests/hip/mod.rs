@@ -1,6 +1,7 @@
 //! The main job: HIP to a fat binary.
 
 mod diagnostics;
+mod failures;
 mod interruption;
 mod memory;
 mod neighbours;

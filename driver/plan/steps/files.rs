@@ -39,16 +39,12 @@ impl<'a> SourceFiles<'a> {
         kind: FileType,
     ) -> (Vec<File>, Option<OsString>, Option<Target>) {
         let (mut inputs, mut output, mut made_for) = (Vec::new(), None, None);
-        let mut follows_o = false;
+        if let Some(word) = command.output_mut().filter(|word| !word.is("-")) {
+            output = std::mem::replace(word, Word::output(kind)).text().map(OsStr::to_owned);
+        }
         for word in command.argv_mut() {
-            let is_output = std::mem::replace(&mut follows_o, word.is("-o")) && !word.is("-");
             let Some(text) = word.text() else { continue };
             let is_scratch = text.as_bytes().contains_str(SCRATCH);
-            if is_output {
-                output = Some(text.to_owned());
-                *word = Word::output(kind);
-                continue;
-            }
             // Only a temporary path is sure to be one when it lies inside a word.
             let mut read: Vec<_> = if is_scratch {
                 let is_inside = |path: &[u8]| {

@@ -14,7 +14,6 @@ use super::prefix::Prefix;
 use super::screen;
 use super::stored::Built;
 use crate::deps::Stamp;
-use crate::diagnostics;
 use crate::formats::depfile;
 use crate::graph::{Artifact, Job, Launcher, Outcome};
 use crate::invocation::PreambleScope;
@@ -39,6 +38,8 @@ impl Preamble {
         if let Some(cc1) = command.cc1_mut() {
             cc1.add(built.options.iter().map(|option| option.as_os_str()));
             cc1.add([format!("-preamble-bytes={},1", prefix.skipped)]);
+            // Only the plain run's errors are shown, so this one need not look for a second.
+            cc1.add(["-Wfatal-errors"]);
         }
         Self { key: candidate.key(&source.passes[0]), prefix, built, command }
     }
@@ -73,10 +74,15 @@ impl Preamble {
         }
     }
 
-    /// Also gives a success the list of headers that the plain compile has.
+    /// Also gives it the list of headers that the plain compile has.
     fn check(&self, outcome: &mut Outcome, launcher: &dyn Launcher) -> Result<(), Reason> {
         let failed = |_| Cause::Failure.because("it failed");
         let refuse = |why: &str| Err(Cause::UnsafeHeader.because(why));
+        // Clang's guesses at a misspelt name, and the errors that follow from them, go only by what
+        // it has loaded of a preamble so far.
+        if !outcome.succeeded() {
+            return Err(Cause::Failure.because("it failed"));
+        }
         let mut pch_only = self.built.pch_only_paths.iter();
         if pch_only.any(|path| outcome.stderr.contains_str(path.as_os_str().as_encoded_bytes())) {
             return Err(Cause::Diagnostic.because("a diagnostic names the preamble"));
@@ -88,20 +94,15 @@ impl Preamble {
         if read.iter().any(|path| self.may_ask_too_much(path)) {
             return refuse("it may ask for a path or a pushed macro that the preamble loses");
         }
-        if !outcome.succeeded() && !self.has_plain_errors(&outcome.stderr, &read) {
-            return Err(Cause::Failure.because("it failed"));
-        }
         read.extend(self.built.headers.iter().map(|path| path.to_path_buf()));
         if !self.has_its_origins_in(&read) {
             return refuse("clang found another header than the preamble was chosen by");
         }
-        if outcome.succeeded() {
-            if self.reorders(&outcome.read(FileType::Object).map_err(failed)?) {
-                return refuse("the preamble would reorder functions");
-            }
-            let list = launcher.keep(depfile::header_list(read.iter().map(PathBuf::as_path)));
-            outcome.set(Artifact { kind: FileType::HeaderList, content: list.map_err(failed)? });
+        if self.reorders(&outcome.read(FileType::Object).map_err(failed)?) {
+            return refuse("the preamble would reorder functions");
         }
+        let list = launcher.keep(depfile::header_list(read.iter().map(PathBuf::as_path)));
+        outcome.set(Artifact { kind: FileType::HeaderList, content: list.map_err(failed)? });
         Ok(())
     }
 
@@ -112,21 +113,6 @@ impl Preamble {
         let asks_for_path = screen::PATH_BUILTINS.iter().any(|name| text.contains_str(name));
         text.find_iter("pop_macro").count() > text.find_iter("push_macro").count()
             || self.built.has_respelled_code && asks_for_path
-    }
-
-    /// Whether a failure is the source's own. It is if the preamble has only the toolchain's
-    /// headers, and every diagnostic and note lies in one of the `later` files.
-    fn has_plain_errors(&self, stderr: &[u8], later: &[PathBuf]) -> bool {
-        let is_later = |file: &Path| later.iter().any(|path| path == depfile::as_listed(file));
-        let headings: Vec<_> = diagnostics::headings(stderr).collect();
-        // Clang's note that it has reached its limit of errors has no place, and comes last.
-        let placed = match &headings[..] {
-            [placed @ .., last] if last.place.is_empty() => placed,
-            all => all,
-        };
-        !self.built.has_project_headers
-            && !placed.is_empty()
-            && placed.iter().all(|heading| heading.file().is_some_and(is_later))
     }
 
     /// Whether the compile read the headers that includes were lifted from, and no namesakes.
