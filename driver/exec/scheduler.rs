@@ -86,9 +86,15 @@ impl<'a, 'r> Scheduler<'a, 'r> {
             let (job, stage) =
                 (Arc::clone(&self.nodes[index].job), self.nodes[index].stage.take()?);
             let has_failed = |other: usize| self.nodes[other].has_succeeded == Some(false);
-            let lacks_input = self.prerequisites(&job).any(has_failed);
-            let may_skip = matches!(stage, Stage::Start | Stage::Replaced(_) | Stage::Held(..));
-            if may_skip && (lacks_input || self.setup.is_cancelled(job.unit, origin)) {
+            let is_cancelled = self.setup.is_cancelled(job.unit, origin);
+            let is_skipped = match stage {
+                Stage::Start | Stage::Replaced(_) => {
+                    is_cancelled || self.prerequisites(&job).any(has_failed)
+                }
+                Stage::Held(..) => is_cancelled,
+                Stage::Preparing(..) | Stage::Rewritten(..) => false,
+            };
+            if is_skipped {
                 self.end(index, End::Skipped(None));
                 continue;
             }

@@ -39,7 +39,7 @@ fn a_source_is_built_even_if_one_that_writes_the_same_file_has_failed() {
 fn a_value_that_is_spelt_like_the_output_s_option_is_a_value() {
     let sandbox = bare();
     let line = format!("{BARE} --offload-arch=gfx906 -cuid=1 -I -o -c a.hip");
-    sandbox.fatcc(&format!("{line} -o -o")).silent();
+    sandbox.fatcc(&format!("{line} -o -o")).on(19).silent();
     sandbox.hip_clang(19, &line).silent();
     assert!(sandbox.read("-o") == sandbox.read("a.o"));
 }
