@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -12,7 +13,7 @@ use crate::graph::{Graph, Job, Quoting, command_line};
 use crate::invocation::{Invocation, Personality, Program};
 use crate::options::{Opt, help};
 use crate::personality::{Platform, hipcc, hipconfig, nvcc, read_invocation, rocm_shims, version};
-use crate::plan::plan_command;
+use crate::plan::{plan_command, plan_nested_link};
 use crate::session::{PROBING, Session};
 use crate::stdout::print;
 use crate::toolchain::Toolchain;
@@ -40,6 +41,10 @@ fn drive(
     let mut session = Session::new()?;
     interrupt::survive_large_files()?;
     ensure!(session.environment.get(PROBING).is_none(), "fatcc is not the real clang");
+    if let Some(graph) = plan_nested_link(&session.environment, &argv)? {
+        printer.name = "fatcc".into();
+        return Ok(execute(&session, &graph, printer, session.settings.jobs, false));
+    }
     if program.personality == Personality::Hipconfig {
         return hipconfig::run(&session, &argv);
     }
@@ -92,23 +97,36 @@ fn build(
     if plan.has_failed() {
         return Ok(ExitCode::FAILURE);
     }
-    let Session { environment, settings, cache, scratch, .. } = session;
-    let cpus = CpuSemaphore::new(invocation.job_limit()?.or(settings.jobs), environment);
-    let setup = Setup::new(&plan.graph, settings, cache.as_ref(), scratch, cpus);
+    let jobs = invocation.job_limit()?.or(session.settings.jobs);
     if args.has(Opt::DryRun) {
-        for argv in exec::preview(&setup) {
+        for argv in exec::preview(&setup(session, &plan.graph, jobs)) {
             printer.write(&command_line(&argv, Quoting::Always));
         }
         return Ok(ExitCode::SUCCESS);
     }
-    let mut reporter = Reporter::new(printer, settings, args.has(Opt::Verbose));
-    exec::run(&setup, &mut reporter);
-    let code = reporter.finish(cache_warning(session, &plan.graph).as_deref());
+    let code = execute(session, &plan.graph, printer, jobs, args.has(Opt::Verbose));
     // Build tools look for clang's own words, so fatcc's come after them.
     if args.has(Opt::Version) && code == ExitCode::SUCCESS {
         print(&version::describe(invocation, toolchain))?;
     }
     Ok(code)
+}
+
+fn setup<'a>(session: &'a Session, graph: &'a Graph, jobs: Option<NonZeroUsize>) -> Setup<'a> {
+    let Session { environment, settings, cache, scratch, .. } = session;
+    Setup::new(graph, settings, cache.as_ref(), scratch, CpuSemaphore::new(jobs, environment))
+}
+
+fn execute(
+    session: &Session,
+    graph: &Graph,
+    printer: &DiagnosticPrinter,
+    jobs: Option<NonZeroUsize>,
+    verbose: bool,
+) -> ExitCode {
+    let mut reporter = Reporter::new(printer, &session.settings, verbose);
+    exec::run(&setup(session, graph, jobs), &mut reporter);
+    reporter.finish(cache_warning(session, graph).as_deref())
 }
 
 /// What went wrong with the cache. Its absence is not worth a warning if the user has no home

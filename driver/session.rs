@@ -17,7 +17,9 @@ use crate::graph::escaped;
 use crate::invocation::{Environment, Settings};
 use crate::options::Args;
 use crate::reason::{Cause, Reason};
-use crate::toolchain::{DUMMY_SOURCE, DriverProbe, ProbeOutput, ProbeRequest, SCRATCH, Toolchain};
+use crate::toolchain::{
+    DUMMY_SOURCE, DriverProbe, ProbeOutput, ProbeRequest, Question, SCRATCH, Toolchain,
+};
 
 /// Set for a program that is asked whether it is clang. If it is fatcc, it must not ask in turn.
 pub const PROBING: &str = "FATCC_PROBING";
@@ -60,12 +62,23 @@ impl Session {
             let _postponed = interrupt::postpone();
             std::fs::File::create(resolve(DUMMY_SOURCE.as_bytes()))?;
         }
-        let argv = request.argv.iter().map(|word| resolve(word.as_bytes()));
-        let (program, argv) =
-            (&request.clang.path, ["-###".into()].into_iter().chain(argv).collect());
-        let mut call = process::tool(program, argv, None, &self.scratch)?;
-        let output =
-            process::run(call.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()))?;
+        let run = |program: &Path, first: &[&str], argv: &[OsString]| {
+            let argv = argv.iter().map(|word| resolve(word.as_bytes()));
+            let argv = first.iter().map(OsString::from).chain(argv).collect();
+            let mut call = process::tool(program, argv, None, &self.scratch)?;
+            process::run(call.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()))
+        };
+        let (program, output) = match &request.question {
+            Question::Driver => {
+                (&request.clang.path, run(&request.clang.path, &["-###"], &request.argv)?)
+            }
+            Question::LinkerWrapper { program, packaging } => {
+                let image = resolve(format!("{DUMMY_SOURCE}.bc").as_bytes());
+                interrupt::uninterrupted(|| std::fs::write(image, b"BC\xc0\xde"))?;
+                run(packaging[0].as_ref(), &[], &packaging[1..])?;
+                (program, run(program, &["--dry-run"], &request.argv)?)
+            }
+        };
         ensure!(
             output.status.code().is_some_and(|code| code <= 1),
             "'{}' cannot plan a compile ({}); `fatctl doctor` checks it\n{}",
@@ -81,8 +94,9 @@ impl Session {
 impl DriverProbe for Session {
     /// Runs clang, unless this process or the cache has the output.
     fn ask(&self, request: &ProbeRequest) -> Result<ProbeOutput> {
+        let key = [request.question.argv(), request.argv.clone()].concat();
         let probed = || self.probed.lock();
-        if let Some(output) = probed().get(&request.argv) {
+        if let Some(output) = probed().get(&key) {
             return Ok(output.clone());
         }
         let output = match &self.cache {
@@ -91,7 +105,7 @@ impl DriverProbe for Session {
             })?,
             _ => self.run_probe(request)?,
         };
-        probed().insert(request.argv.clone(), output.clone());
+        probed().insert(key, output.clone());
         Ok(output)
     }
 

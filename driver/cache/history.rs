@@ -46,7 +46,8 @@ impl History {
         if self.has_failed {
             return;
         }
-        self.object_size = outcome.read(FileType::Object).ok().map(|object| object.len());
+        let code = outcome.read(FileType::Object).or_else(|_| outcome.read(FileType::LtoInput));
+        self.object_size = code.ok().map(|code| code.len());
         self.made_with.clone_from(&provenance.made_with);
         let prints = !outcome.stderr.is_empty();
         // A fallback that came with a diagnostic has ended with it.

@@ -100,7 +100,7 @@ impl Memo {
         let command = &self.action.command;
         if let Some(cc1) = command.frontend() {
             if !command.output_types().contains(&FileType::HeaderList) {
-                return Err(Cause::Untrackable.because("it writes its own list of headers"));
+                return Err(Cause::Untrackable.because("fatcc cannot have it list its headers"));
             }
             deps::require_trackable(cc1, &self.cache.tracker.disk)?;
             self.cache.tracker.disk.pass_fence();

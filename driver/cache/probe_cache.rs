@@ -13,7 +13,7 @@ use crate::deps::{Name, Stamp, as_path};
 use crate::invocation::Environment;
 use crate::options;
 use crate::store::{Counter, Key};
-use crate::toolchain::{ProbeOutput, ProbeRequest, Transcript, watched};
+use crate::toolchain::{ProbeOutput, ProbeRequest, Question, Transcript, watched};
 use crate::tools::{Cc1, Class};
 
 /// The variables that clang's driver may read, by how their names start.
@@ -70,6 +70,7 @@ pub fn output(
     let key = Key::of("probe")
         .key(tool.identity)
         .list([&request.clang.path, home, &environment.cwd])
+        .list(request.question.argv())
         .list(&request.argv)
         .variables(&environment.starting_with(VARIABLES))
         .bytes(&is_native.then(|| fs::read(BOOT_ID).ok()).flatten().unwrap_or_default())
@@ -111,7 +112,8 @@ fn config_dirs(
     let mut argv = request.argv.clone();
     argv.retain(|word| word.as_encoded_bytes().starts_with(b"--config-"));
     argv.push("-v".into());
-    let output = ask(&ProbeRequest { clang: request.clang, argv, watched: Vec::new() }).ok()?;
+    let (clang, question) = (request.clang, Question::Driver);
+    let output = ask(&ProbeRequest { clang, question, argv, watched: Vec::new() }).ok()?;
     Some(paths_after(&output.text, "configuration file directory: ").collect())
 }
 

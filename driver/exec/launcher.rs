@@ -22,7 +22,7 @@ use super::side_outputs::SideOutputs;
 use crate::atomic;
 use crate::graph::{Artifact, Content, Job, JobId, Launcher, Outcome, Place};
 use crate::reason::Reason;
-use crate::tools::{Cc1, Class, Command, FileType, Slot, Tool};
+use crate::tools::{Class, Command, FileType, Slot, Tool};
 
 pub struct JobLauncher<'a> {
     setup: &'a Setup<'a>,
@@ -145,15 +145,14 @@ impl<'a> JobLauncher<'a> {
         let bytes = memory.unwrap_or_else(|| peak.as_ref().map_or(peaks::UNKNOWN, Peak::expected));
         let is_cancelled = &|| self.is_cancelled();
         let mut reservation = None;
-        // The reader of a pipe must hold nothing that the writer, perhaps another fatcc, waits for.
-        if !command.frontend().and_then(Cc1::source).is_some_and(atomic::is_special) {
+        if !command.may_wait_for_fatcc() {
             self.claim_core()?;
             reservation = self.waiting(|| Reservation::new(bytes, settings.memory, is_cancelled));
         }
         self.require_needed()?;
 
         let in_place = match command.tool() {
-            Some(Tool::HostLink { output }) if !atomic::is_special(output) => Some(output),
+            Some(Tool::HostLink { output, .. }) if !atomic::is_special(output) => Some(output),
             _ => None,
         };
         let _unfinished = in_place.map(|path| Unfinished::new(path));

@@ -35,18 +35,13 @@ pub fn tool(
     scratch: &Scratch,
 ) -> Result<Command> {
     let mut call = Command::new(program);
-    match variables {
-        Some(variables) => {
-            call.env_clear().envs(variables.iter().cloned());
-            call.envs(
-                args.first().filter(|&word| word == "-cc1").map(|_| ("GLIBC_TUNABLES", MALLOC)),
-            );
-        }
-        // Clang needs one to find the linker.
-        None if std::env::var_os("PATH").is_none() => {
-            call.env("PATH", "/usr/local/bin:/usr/bin:/bin");
-        }
-        None => {}
+    if let Some(variables) = variables {
+        call.env_clear().envs(variables.iter().cloned());
+        call.envs(args.first().filter(|&word| word == "-cc1").map(|_| ("GLIBC_TUNABLES", MALLOC)));
+    }
+    // Clang needs one to find the linker.
+    if std::env::var_os("PATH").is_none() {
+        call.env("PATH", "/usr/local/bin:/usr/bin:/bin");
     }
     if args.iter().map(|arg| arg.len() + 9).sum::<usize>() > LONGEST_LINE {
         // Clang and lld look at their first words before they read response files.

@@ -279,7 +279,8 @@ impl Runner<'_, '_> {
         if !self.setup.settings.verify {
             return Ok(());
         }
-        verify::verify(command, self.inputs, made, memo, self.launcher)
+        let link = self.setup.graph.device_link_of(self.job).and_then(|(_, link)| link.command());
+        verify::verify(command, (self.inputs, link), made, memo, self.launcher)
     }
 
     fn count(&self, counter: Counter) {

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use crate::cache::{Mark, Memo};
-use crate::graph::{Artifact, Launcher, Outcome};
+use crate::graph::{Artifact, Launcher, Outcome, of_type};
 use crate::tools::{Command, FileType};
 
-/// Runs the command plainly. If `outcome` differs, evicts it and fails.
+/// Runs the command plainly. If `outcome` differs, evicts it and fails. `link` is the lld that
+/// reads its output.
 pub fn verify(
     command: &Command,
-    inputs: &[Artifact],
+    (inputs, link): (&[Artifact], Option<&Command>),
     (outcome, made_with): (&Outcome, &[Mark]),
     memo: &mut Memo,
     launcher: &dyn Launcher,
@@ -22,7 +23,7 @@ pub fn verify(
         "exit status"
     } else if plain.stderr != outcome.stderr || plain.stdout != outcome.stdout {
         "diagnostics"
-    } else if let Some(part) = differing_output(&plain, outcome)? {
+    } else if let Some(part) = differing_output(&plain, outcome, link, launcher)? {
         part
     } else if side_outputs(&plain)? != side_outputs(outcome)? {
         "side output"
@@ -45,7 +46,12 @@ fn side_outputs(outcome: &Outcome) -> Result<Vec<(&PathBuf, Vec<u8>)>> {
         .collect()
 }
 
-fn differing_output(plain: &Outcome, other: &Outcome) -> Result<Option<&'static str>> {
+fn differing_output(
+    plain: &Outcome,
+    other: &Outcome,
+    link: Option<&Command>,
+    launcher: &dyn Launcher,
+) -> Result<Option<&'static str>> {
     let headers = |outcome: &Outcome| outcome.files_read().map(BTreeSet::from_iter);
     for Artifact { kind, content } in plain.outputs.iter().filter(|_| plain.succeeded()) {
         if *kind == FileType::HeaderList {
@@ -53,7 +59,19 @@ fn differing_output(plain: &Outcome, other: &Outcome) -> Result<Option<&'static 
                 return Ok(Some("list of headers"));
             }
         } else if *content.read()? != *other.read(*kind)? {
-            return Ok(Some("output"));
+            let Some(link) = link.filter(|_| *kind == FileType::LtoInput) else {
+                return Ok(Some("output"));
+            };
+            let linked = |outcome: &Outcome| {
+                let content = of_type(&outcome.outputs, *kind)?.clone();
+                launcher.launch(link, &[Artifact { kind: *kind, content }])
+            };
+            let (plain, other) = (linked(plain)?, linked(other)?);
+            if plain.status != other.status
+                || differing_output(&plain, &other, None, launcher)?.is_some()
+            {
+                return Ok(Some("code object"));
+            }
         }
     }
     Ok(None)

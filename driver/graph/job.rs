@@ -10,7 +10,7 @@ use super::file::File;
 use super::launcher::Launcher;
 use super::outcome::{Artifact, Content, Outcome};
 use crate::toolchain::TargetId;
-use crate::tools::{Cc1, Command, FileType};
+use crate::tools::{Cc1, Command, FileType, is_amd_gpu};
 
 /// A job's place in the baseline graph, which is clang's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,14 +29,17 @@ pub enum Target {
 impl Target {
     /// The GPU of an AMD device's command line, and otherwise the host.
     pub fn of(cc1: &Cc1) -> Self {
-        if !cc1.text("-triple").starts_with("amdgcn") {
-            return Self::Host;
-        }
-        let mut id =
-            TargetId { processor: cc1.text("-target-cpu").into(), features: Default::default() };
+        let triple = cc1.text("-triple");
+        let processor = match cc1.text("-target-cpu") {
+            _ if triple.starts_with("spirv") && cc1.is_for_device() => "amdgcnspirv".into(),
+            _ if !is_amd_gpu(&triple) => return Self::Host,
+            cpu if cpu.is_empty() => TargetId::processor_of(&triple).unwrap_or_default(),
+            cpu => cpu.into(),
+        };
+        let mut id = TargetId { processor, features: Default::default() };
         for feature in ["sramecc", "xnack"] {
-            for (sign, is_on) in [('+', true), ('-', false)] {
-                if cc1.argv().any(|word| word.is(&format!("{sign}{feature}"))) {
+            for (prefix, is_on) in [("+", true), ("-m", true), ("-", false), ("-mno-", false)] {
+                if cc1.argv().any(|word| word.is(&format!("{prefix}{feature}"))) {
                     id.features.insert(feature.into(), is_on);
                 }
             }
@@ -117,10 +120,15 @@ impl Job {
         if let Op::Run(command) = &self.op { Some(command) } else { None }
     }
 
-    /// Its command, if that is a front end which compiles HIP to an object.
+    /// Its command, if that is a front end which compiles HIP to an object or for lld.
     pub fn hip_compile(&self) -> Option<(&Command, &Cc1)> {
         let command = self.command()?;
-        Some((command, command.frontend().filter(|cc1| cc1.makes_hip_object())?))
+        Some((command, command.frontend().filter(|cc1| cc1.hip_code_type().is_some())?))
+    }
+
+    /// The output of such a compile.
+    pub fn code(&self) -> Option<&File> {
+        self.output(FileType::Object).or(self.output(FileType::LtoInput))
     }
 
     pub fn output(&self, kind: FileType) -> Option<&File> {

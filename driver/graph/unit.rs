@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::job::{Job, JobId, UnitId};
-use crate::tools::Cc1;
+use crate::tools::{Cc1, Command, Tool};
 
 #[derive(Default)]
 pub struct Graph {
@@ -29,6 +29,15 @@ pub struct Unit {
 impl Graph {
     pub fn unit(&self, id: UnitId) -> &Unit {
         &self.units[id.0]
+    }
+
+    /// The lld that reads only the code of `compile`, a job of the baseline.
+    pub fn device_link_of(&self, compile: &Job) -> Option<(JobId, &Job)> {
+        let code = compile.code()?.id;
+        self.jobs_of(compile.unit).find(|(_, job)| {
+            job.command().and_then(Command::tool) == Some(&Tool::Lld)
+                && matches!(&job.inputs[..], [input] if input.id == code)
+        })
     }
 
     pub fn jobs_of(&self, unit: UnitId) -> impl Iterator<Item = (JobId, &Job)> {

@@ -139,7 +139,12 @@ impl Invocation {
         let links_something = self.phase == Phase::Link && names_linker_input(args);
         let unplanned = match args.options().find(|arg| arg.spec.role == Role::Passthrough) {
             Some(arg) => arg.display(),
-            None if args.has(Opt::NewDriver) => "--offload-new-driver".into(),
+            None if self.phase == Phase::Link
+                && args.has(Opt::OffloadLto)
+                && !args.has(Opt::NewDriver) =>
+            {
+                "a link with -foffload-lto".into()
+            }
             None if self.inputs.is_empty() && !links_something => {
                 return Some("there is no input".into());
             }

@@ -85,14 +85,29 @@ fn plan_link(planner: &mut Planner, objects: HashMap<usize, File>) -> Result<(),
     }
     let compiles = planner.ids_from(JobId(0));
     planner.start_unit(link::program(invocation));
-    if link.is_device_only {
+    let is_new_rdc = args.has(Opt::GpuRdc) && rdc::uses_new_driver(planner);
+    if is_new_rdc && link.is_partial {
+        return Err(Halt::Unplannable(
+            "fatcc does not plan the new offload driver's partial link".into(),
+        ));
+    } else if link.is_device_only {
         rdc::plan_device_only_link(planner, &mut link)?;
     } else if args.has(Opt::EmitStaticLib) {
         rdc::plan_device_link(planner, &mut link)?;
         rdc::plan_static_library(planner, &link)?;
     } else {
-        rdc::plan_device_link(planner, &mut link)?;
-        link::plan_host_link(planner, &link);
+        let line = if is_new_rdc {
+            passthrough::wrapper_line(planner, &mut link)?
+        } else {
+            rdc::plan_device_link(planner, &mut link)?;
+            link::host_line(planner, &link)
+        };
+        let job = if planner.has_packages || link.needs_offload_link() {
+            rdc::nested_link::job(planner, line)?
+        } else {
+            link::job(planner, line)
+        };
+        planner.add(job);
     }
     if let Some(last) = planner.plan.graph.jobs.last_mut() {
         last.after = compiles;

@@ -15,7 +15,7 @@ use anyhow::Result;
 
 use super::Planner;
 use super::tool::Line;
-use crate::graph::File;
+use crate::graph::{File, Job};
 use crate::invocation::{Invocation, Language, Stage, word};
 use crate::options::{Opt, Side};
 use crate::tools::Tool;
@@ -66,7 +66,8 @@ pub fn program(invocation: &Invocation) -> &Path {
     invocation.output().unwrap_or(DEFAULT_PROGRAM.as_ref())
 }
 
-pub fn plan_host_link(planner: &mut Planner, link: &Link) {
+/// Clang's arguments for the link.
+pub fn host_line(planner: &Planner, link: &Link) -> Line {
     let (invocation, args) = (planner.invocation, &planner.invocation.args);
     let mut line = Line::default();
     // It comes first, so that no archive's own fat binary is taken in its place.
@@ -86,10 +87,13 @@ pub fn plan_host_link(planner: &mut Planner, link: &Link) {
         line.add_words(["-Qunused-arguments"]);
     }
     line.add_words([Path::new("-o"), program(invocation)]);
+    line
+}
 
-    // A linker records its output's name, in a map or a depfile, so it cannot write elsewhere.
-    let tool = Tool::HostLink { output: program(invocation).to_owned() };
-    planner.add(line.into_job(invocation, planner.toolchain.clang.path.clone(), tool, None));
+/// A linker records its output's name, in a map or a depfile, so it cannot write elsewhere.
+pub fn job(planner: &Planner, line: Line) -> Job {
+    let tool = Tool::HostLink { output: program(planner.invocation).to_owned(), runs_fatcc: false };
+    line.into_job(planner.invocation, planner.toolchain.clang.path.clone(), tool, None)
 }
 
 /// The words that link the HIP and C++ runtimes. One that may go unused is linked as needed, so

@@ -22,5 +22,6 @@ pub use opencl::opencl_passes;
 pub use passthrough::argv_for_clang;
 pub use planner::Plan;
 use planner::{Halt, Planner};
+pub use rdc::nested_link::plan_nested_link;
 #[cfg(test)]
 mod tests;

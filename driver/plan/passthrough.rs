@@ -9,16 +9,15 @@ use super::link::{self, Link};
 use super::rdc::{self, DeviceLinker};
 use super::tool::Line;
 use super::{Planner, lower, opencl, warnings};
-use crate::invocation::{Invocation, Language, Phase, quietly};
+use crate::invocation::{Input, Invocation, Language, Phase, quietly, word};
 use crate::options::{Arg, Opt, Side};
-use crate::toolchain::{Toolchain, chosen_gpus};
+use crate::toolchain::{Capability, Toolchain, chosen_gpus};
 use crate::tools::Tool;
 
 /// Options that fatcc has applied already, or that clang does not know.
 const SPENT: &[Opt] = &[
     Opt::Config,
     Opt::RspQuoting,
-    Opt::OffloadJobs,
     Opt::DryRun,
     Opt::DriverMode,
     Opt::ClExt,
@@ -57,6 +56,17 @@ pub fn plan(planner: &mut Planner, reason: String) -> Result<()> {
     Ok(())
 }
 
+/// Clang's arguments for a link with `-fgpu-rdc` under the new offload driver. The wrapper takes its
+/// options for the GPUs from them, so clang gets all, as if it had compiled the sources itself.
+pub fn wrapper_line(planner: &mut Planner, link: &mut Link) -> Result<Line> {
+    let argv = clang_line(planner, None, &DeviceLinker::Nobody)?.texts();
+    let reason = "this link uses clang's new offload driver";
+    let linker = rdc::hand_over_device_link(planner, link, reason, &argv)?;
+    let mut line = clang_line(planner, Some(link), &linker)?;
+    line.add_words(planner.invocation.sources().next().map(|_| "-Qunused-arguments"));
+    Ok(line)
+}
+
 /// Clang's arguments. `link` is what fatcc has learned of the link's files, and made of them.
 fn clang_line(planner: &Planner, link: Option<&Link>, linker: &DeviceLinker) -> Result<Line> {
     let (invocation, args) = (planner.invocation, &planner.invocation.args);
@@ -83,12 +93,23 @@ fn clang_line(planner: &Planner, link: Option<&Link>, linker: &DeviceLinker) -> 
     };
     // With the option, clang would link the same device code again.
     let drops_rdc = *linker == DeviceLinker::Fatcc && !invocation.has(Language::Foreign("cuda"));
-    let is_spent = |arg: &Arg| SPENT.contains(&arg.id()) || (drops_rdc && arg.id() == Opt::GpuRdc);
+    let is_compiled =
+        |input: &Input| link.is_some_and(|link| link.objects.contains_key(&input.position));
+    let has_only_objects = first.is_some() && invocation.sources().all(is_compiled);
+    let is_spent = |arg: &Arg| match arg.id() {
+        Opt::GpuRdc => drops_rdc,
+        Opt::Language => has_only_objects,
+        Opt::OffloadJobs => !planner.toolchain.clang.has(Capability::TakesOffloadJobs),
+        id => SPENT.contains(&id),
+    };
     for (position, arg) in args.iter().enumerate().filter(|(_, arg)| !is_spent(arg)) {
         let made = link.and_then(|link| link.objects.get(&position));
         match (made, invocation.input_at(position)) {
             (Some(file), _) => line.add_inputs([file.clone()]),
             (_, Some(input)) => line.add_words([&input.path]),
+            _ if arg.id() == Opt::OffloadJobs => {
+                line.add_words(quietly(vec![word([&"--offload-jobs=", &arg.value()])]))
+            }
             _ if arg.quiet => line.add_words(quietly(argv_of(arg))),
             _ => line.add_words(argv_of(arg)),
         }
@@ -109,6 +130,9 @@ fn leading_argv(planner: &Planner) -> Result<Vec<OsString>> {
         None => Vec::new(),
     };
     argv.extend(opencl::passthrough_argv(planner)?);
+    if invocation.compiles_hip() || args.has(Opt::GpuRdc) || args.has(Opt::HipLink) {
+        argv.extend(planner.driver_argv());
+    }
     if invocation.compiles_hip() {
         argv.extend(planner.toolchain.rocm_flags(
             invocation,

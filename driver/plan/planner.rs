@@ -1,12 +1,14 @@
 //! A plan, and the state of one in the making.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::Path;
 
 use crate::diagnostics::{Diagnostic, Level};
 use crate::graph::{Graph, Job, JobId, Unit, UnitId};
-use crate::invocation::Invocation;
-use crate::toolchain::{TargetId, Toolchain};
+use crate::invocation::{Invocation, Phase, quietly};
+use crate::options::Opt;
+use crate::toolchain::{OffloadDriver, TargetId, Toolchain};
 
 #[derive(Default)]
 pub struct Plan {
@@ -51,14 +53,43 @@ pub struct Planner<'a> {
     pub plan: Plan,
     /// The GPUs for which the command compiles relocatable code.
     pub rdc_gpus: Vec<TargetId>,
+    /// Whether it compiles such code for the new offload driver's link.
+    pub has_packages: bool,
     /// The messages that the plan has already.
     said: HashSet<Vec<u8>>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(invocation: &'a Invocation, toolchain: &'a Toolchain, color: bool) -> Self {
-        let (plan, rdc_gpus, said) = Default::default();
-        Self { invocation, toolchain, color, plan, rdc_gpus, said }
+        let (plan, rdc_gpus, has_packages, said) = Default::default();
+        Self { invocation, toolchain, color, plan, rdc_gpus, has_packages, said }
+    }
+
+    pub fn offload_driver(&self) -> OffloadDriver {
+        OffloadDriver::of(&self.toolchain.clang, self.invocation)
+    }
+
+    /// What makes clang take the offload driver that can run, where its default cannot.
+    pub fn driver_argv(&self) -> Vec<OsString> {
+        match self.offload_driver() {
+            OffloadDriver::OldForLackOf(_) => quietly(vec!["--no-offload-new-driver".into()]),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Says so, if the code is not what this clang would make by default.
+    pub fn note_driver(&mut self) {
+        let (invocation, clang) = (self.invocation, self.toolchain.clang.path.display());
+        if let OffloadDriver::OldForLackOf(tool) = self.offload_driver()
+            && invocation.phase >= Phase::Assembly
+            && !invocation.args.has(Opt::NoWarnings)
+        {
+            let message = format!(
+                "{clang} has no {tool} of its own, so this uses its old offload driver; install \
+                 that, or add --no-offload-new-driver"
+            );
+            self.diagnose(Level::Note, message);
+        }
     }
 
     pub fn start_unit(&mut self, name: &Path) {

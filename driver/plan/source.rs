@@ -9,24 +9,30 @@ use super::lower::{self, Compile};
 use super::{Halt, Planner, precompiled, steps};
 use crate::graph::{File, Job, Place, Target};
 use crate::invocation::{Input, Language, Phase, quietly, word};
-use crate::options::Opt;
-use crate::toolchain::{Lowered, Step, chosen_gpus};
-use crate::tools::{Cc1, FileType};
+use crate::options::{Arg, Opt};
+use crate::toolchain::{Capability, Lowered, OffloadDriver, Step, chosen_gpus};
+use crate::tools::{Cc1, FileType, Word};
 
 /// Turn off the warnings that a header draws when it is compiled as a source.
 const HEADER_FLAGS: [&str; 3] =
     ["-Wno-pragma-once-outside-header", "-Wno-unused", "-Wno-pragma-system-header-outside-header"];
+
+/// fatcc acts on these itself only for a clang that cannot.
+const COMPRESSION: [Opt; 2] = [Opt::OffloadCompress, Opt::OffloadCompressionLevel];
 
 /// The options that clang gets for every source in `language`.
 pub fn argv(planner: &Planner, language: Language) -> Result<Vec<OsString>> {
     let mut argv = Vec::new();
     if language == Language::Hip {
         let gpus = chosen_gpus(&planner.invocation.args)?;
-        // From clang 23 on, the default is the new offload driver, whose steps differ.
-        let mut own = vec![OsString::from("--no-offload-new-driver")];
-        own.extend(gpus.iter().map(|id| format!("--offload-arch={id}").into()));
         argv = planner.toolchain.rocm_flags(planner.invocation, language, &gpus)?;
-        argv.extend(quietly(own));
+        argv.extend(planner.driver_argv());
+        if planner.toolchain.clang.has(Capability::CompressesFatBinaries) {
+            let options = planner.invocation.args.options();
+            let compression = options.filter(|arg| COMPRESSION.contains(&arg.id()));
+            argv.extend(quietly(compression.flat_map(Arg::render).collect()));
+        }
+        argv.extend(quietly(gpus.iter().map(|id| format!("--offload-arch={id}").into()).collect()));
     }
     argv.extend(planner.invocation.compile_argv(language));
     Ok(argv)
@@ -53,6 +59,7 @@ pub fn plan(planner: &mut Planner, input: &Input, argv: &[OsString]) -> Result<O
         let mut targets = planner.jobs_from(first).iter().filter_map(|job| job.target.as_ref());
         let gpu = targets.find(|target| **target != Target::Host).map(Target::to_string);
         lower::note_default_gpu(planner, |_| gpu);
+        planner.note_driver();
     }
     Ok(compile.output.and_then(|output| Some(written.remove(output.as_os_str())?.0)))
 }
@@ -68,7 +75,12 @@ fn first_device_pass(planner: &Planner, input: &Input, argv: &[OsString]) -> Res
     let Some(Step::Run(command)) = lowering.steps.first() else { return Ok(None) };
     let Some(mut cc1) = command.frontend().cloned() else { return Ok(None) };
     precompiled::include_as_text(&mut cc1, Language::Hip);
-    Ok((cc1.is_for_device() && cc1.output_type() == FileType::Object).then_some(cc1))
+    let kind = match cc1.output_type() {
+        FileType::Bitcode if planner.offload_driver() == OffloadDriver::New => FileType::LtoInput,
+        kind => kind,
+    };
+    cc1.replace("-o", &["-o".into(), Word::output(kind)]);
+    Ok((cc1.is_for_device() && cc1.hip_code_type().is_some()).then_some(cc1))
 }
 
 /// Checks a HIP header on every pass, which also gives its depfile, then writes its "precompiled" file.

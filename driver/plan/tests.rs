@@ -15,7 +15,7 @@ use super::{Plan, plan_command};
 use crate::formats::{self, Entry, HOST_ID};
 use crate::invocation::tests::invocation;
 use crate::toolchain::{Clang, DUMMY_SOURCE, DriverProbe, ProbeOutput, ProbeRequest};
-use crate::toolchain::{SCRATCH, Toolchain};
+use crate::toolchain::{Question, SCRATCH, Toolchain};
 
 const RECORD: &str = "FATCC_TEST_RECORD";
 
@@ -171,5 +171,10 @@ fn an_unrecorded_request_fails() {
     let probe = Replay { dir: DIR, answers: RefCell::default(), records: false };
     let version = "19".parse().unwrap();
     let clang = Clang { path: "clang".into(), version, reason: "", home: None };
-    _ = probe.ask(&ProbeRequest { clang: &clang, argv: Vec::new(), watched: Vec::new() });
+    _ = probe.ask(&ProbeRequest {
+        question: Question::Driver,
+        clang: &clang,
+        argv: Vec::new(),
+        watched: Vec::new(),
+    });
 }

@@ -4,12 +4,23 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::graph::{File, Job};
-use crate::invocation::Invocation;
+use crate::invocation::{Environment, Invocation};
 use crate::tools::{Command, CommandLine, Tool, Variables, Word};
 
 /// The variables that reach a compiler or lld, by how their names start. The rest cannot matter.
-const VARIABLES: &[&str] =
-    &["AMD_", "CC_", "CLANG_", "LD_", "LLD_", "LLVM_", "PWD", "SOURCE_DATE_EPOCH", "TZ"];
+const VARIABLES: &[&str] = &[
+    "AMD_",
+    "CC_",
+    "CLANG_",
+    "COMPRESSED_BUNDLE_",
+    "LD_",
+    "LLD_",
+    "LLVM_",
+    "OFFLOAD_BUNDLER_",
+    "PWD",
+    "SOURCE_DATE_EPOCH",
+    "TZ",
+];
 
 /// A tool's arguments, with the files of the plan that they name.
 #[derive(Default)]
@@ -44,12 +55,12 @@ impl Line {
         output: Option<File>,
     ) -> Job {
         let mut command = Command::new(program, CommandLine::Tool(tool, self.argv));
-        command.variables = variables(invocation, &command);
+        command.variables = variables(&invocation.environment, &command);
         Job::run(command, self.inputs, Vec::from_iter(output))
     }
 }
 
 /// The variables that `command` sees, or `None` for all, since a plug-in may read any.
-pub fn variables(invocation: &Invocation, command: &Command) -> Option<Variables> {
-    command.require_known_effects().ok().map(|()| invocation.environment.starting_with(VARIABLES))
+pub fn variables(environment: &Environment, command: &Command) -> Option<Variables> {
+    command.require_known_effects().ok().map(|()| environment.starting_with(VARIABLES))
 }

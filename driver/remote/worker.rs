@@ -17,7 +17,9 @@ use crate::tools::{Command, CommandLine, FileType, Slot, Tool};
 /// Whether sending the job may pay, and it needs no file but its inputs.
 pub fn suits(command: &Command, inputs: &[Artifact]) -> bool {
     let runs_llvm = match &command.line {
-        CommandLine::Backend(cc1) => cc1.output_type() == FileType::Object,
+        CommandLine::Backend(_) => {
+            matches!(command.output_types()[..], [FileType::Object | FileType::LtoInput])
+        }
         // Linking finished objects takes less time than sending them.
         CommandLine::Tool(Tool::Lld, _) => {
             inputs.iter().any(|input| input.kind != FileType::Object)

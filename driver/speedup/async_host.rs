@@ -11,7 +11,7 @@ use super::rewrite::{Rewrite, Speedup};
 use crate::formats;
 use crate::graph::{Artifact, Builtin, Content, File, Job, Launcher, Place, of_type};
 use crate::reason::Cause;
-use crate::tools::{Class, FileType, Word};
+use crate::tools::{Cc1Option, Class, FileType, Word};
 
 const PLACEHOLDER: &[u8] = b"\x7ffatcc\x01placeholder\x02a41c07e95b3d62f8\xfe";
 
@@ -28,10 +28,14 @@ impl Speedup for AsyncHost {
     fn rewrite_early(&self, job: &Job) -> Option<Rewrite> {
         let ((_, cc1), [bundle]) = (job.hip_compile()?, &job.inputs[..]) else { return None };
         let triple = cc1.text("-triple");
-        let is_safe = cc1.value("-fcuda-include-gpubinary") == Some(&Word::input(0))
+        let embeds_it = |option: &Cc1Option| {
+            option.is(Class::Embeds)
+                && option.argv().any(|word| word.parts().contains(&Word::input(0)))
+        };
+        let is_safe = cc1.options.iter().any(embeds_it)
             && triple.contains("-linux")
             && HOSTS.iter().any(|start| triple.starts_with(start))
-            && cc1.options.iter().all(|option| option.allows(Class::Placeholder));
+            && cc1.options.iter().all(|option| cc1.allows(option, Class::Placeholder));
         if !is_safe {
             return None;
         }

@@ -59,12 +59,11 @@ impl Speedup for Split {
     fn rewrite(&self, site: &Site) -> Result<Offer, Reason> {
         let job = site.job;
         let device_pass = job.hip_compile().filter(|(_, cc1)| cc1.is_for_device());
-        let (Some((command, cc1)), Some(object)) = (device_pass, job.output(FileType::Object))
-        else {
+        let (Some((command, cc1)), Some(object)) = (device_pass, job.code()) else {
             return Ok(Offer::None);
         };
         let is_safe =
-            |option: &&Cc1Option| option.allows(Class::Split) || option.is(Class::Preloaded);
+            |option: &&Cc1Option| cc1.allows(option, Class::Split) || option.is(Class::Preloaded);
         if let Some(option) = cc1.options.iter().find(|option| !is_safe(option)) {
             return Err(Cause::UnlistedOption.because(format!("it has {}", option.name())));
         }
@@ -79,7 +78,7 @@ impl Speedup for Split {
         let name = Path::new(&object.name()).with_extension("bc");
         let bitcode = File::temporary(FileType::Bitcode, name.to_string_lossy());
         let mut front = cc1.clone();
-        front.replace("-emit-obj", STOP_AT_BITCODE);
+        front.set_action(STOP_AT_BITCODE);
         front.replace("-o", &["-o".into(), Word::output(FileType::Bitcode)]);
         let mut outputs = vec![bitcode.clone()];
         outputs.extend(job.output(FileType::HeaderList).map(File::draft));
@@ -102,9 +101,11 @@ impl Speedup for Split {
     }
 }
 
-/// Whether a back end's result from the last run is worth keeping the bitcode the same for.
-pub fn has_stored_work(history: &History) -> bool {
-    history.mark_of(NAME).is_some() && history.object_size >= Some(HEAVY_OBJECT)
+/// Whether LLVM's result from the last run of `job`, in a back end or in lld, is worth keeping the
+/// bitcode the same for.
+pub fn has_stored_work(job: &Job, history: &History) -> bool {
+    (history.mark_of(NAME).is_some() || job.output(FileType::LtoInput).is_some())
+        && history.object_size >= Some(HEAVY_OBJECT)
 }
 
 /// From bitcode, LLVM's diagnostics lack their source lines. So it must have none.

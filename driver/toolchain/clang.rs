@@ -33,7 +33,7 @@ impl Clang {
         self.home.as_deref().or(self.path.parent()).unwrap_or(&self.path)
     }
 
-    pub(super) fn own_lld(&self) -> Option<PathBuf> {
+    pub fn own_lld(&self) -> Option<PathBuf> {
         let beside = self.home.iter().map(|home| home.join("lld"));
         let numbered = self.path.with_file_name(format!("lld-{}", self.version.0));
         beside.chain([numbered]).find(|path| path.is_file())

@@ -9,10 +9,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::linker_wrapper::{self, PACKAGERS, WRAPPER, runs};
 use super::{Capability, Clang, DUMMY_SOURCE, Probed, SCRATCH, Toolchain, Transcript, gpus};
-use crate::invocation::{Invocation, Language, word};
+use crate::invocation::{Invocation, Language, quietly, word};
 use crate::options::{Opt, response};
 use crate::tools::{Cc1, Command, CommandLine, Tool, Word};
+
+const BUNDLER: &str = "clang-offload-bundler";
 
 /// Every dummy name holds this, so none can stay in a command unnoticed.
 const DUMMY: &str = "fatcc-dummy";
@@ -72,7 +75,8 @@ impl Request<'_> {
             }
         };
         match probed {
-            Probed::Accepted(transcript) => {
+            Probed::Accepted(mut transcript) => {
+                linker_wrapper::expand(&mut transcript.commands, toolchain, invocation)?;
                 steps(transcript, self.source, &toolchain.clang, invocation)
             }
             Probed::Rejected(text) => Ok(Lowered::Rejected(with_gpu_advice(invocation, text))),
@@ -126,7 +130,8 @@ impl Request<'_> {
         id: Option<&OsStr>,
     ) -> Vec<OsString> {
         let mut argv = self.argv.clone();
-        argv.extend(id.map(|id| word([&"-cuid=", &id])));
+        // Clang 19's new driver has no use for one.
+        argv.extend(quietly(Vec::from_iter(id.map(|id| word([&"-cuid=", &id])))));
         argv.extend(output.into_iter().flat_map(|output| ["-o".into(), output.into()]));
         argv.extend(["-x".into(), self.language.name().into(), source.into()]);
         argv
@@ -142,17 +147,21 @@ fn steps(
     let Transcript { banner, messages: warnings, commands } = transcript;
     let mut steps = Vec::new();
     for mut args in commands {
+        let tool = tool_of(&args);
         let mut program = PathBuf::from(args.remove(0));
         let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let first = args.first().and_then(|word| word.to_str());
-        let is_lld = first == Some("-flavor") || name.starts_with("ld.lld");
-        if !is_lld && !matches!(first, Some("-cc1" | "-cc1as")) {
-            match BundleStep::parse(&args, clang).filter(|_| name.contains("clang-offload-bundler"))
-            {
+        let is_lld = tool == Some(Tool::Lld);
+        let is_cc1 = args.first().is_some_and(|word| word == "-cc1" || word == "-cc1as");
+        if tool.is_none() && !is_cc1 {
+            match BundleStep::parse(&args, clang).filter(|_| name.contains(BUNDLER)) {
                 Some(step) => steps.push(Step::Bundle(step)),
                 None => return Ok(Lowered::UnknownProgram(name)),
             }
             continue;
+        }
+        // Clang names a tool that it has not found without a directory, and reports that itself.
+        if tool.is_some() && !is_lld && !program.is_absolute() {
+            return Ok(Lowered::UnknownProgram(name));
         }
         if is_lld && !(program.is_absolute() && program.is_file()) {
             program = clang.lld(&invocation.environment)?;
@@ -162,8 +171,8 @@ fn steps(
         }
         // The tool would read the response files itself, unseen by the cache.
         let argv = response::expand_posix(args)?.into_iter().map(Word::Text);
-        let line = if is_lld {
-            CommandLine::Tool(Tool::Lld, argv.collect())
+        let line = if let Some(tool) = tool {
+            CommandLine::Tool(tool, argv.collect())
         } else {
             match Cc1::parse(argv) {
                 Some(cc1)
@@ -179,6 +188,28 @@ fn steps(
         steps.push(Step::Run(Command::new(program, line)));
     }
     Ok(Lowered::Steps(Lowering { banner, warnings, steps }))
+}
+
+/// The tool of a command, unless that is an ordinary run of cc1, or a bundler whose work fatcc does.
+fn tool_of(command: &[OsString]) -> Option<Tool> {
+    let has =
+        |start: &str| command.iter().take(3).any(|word| word.as_bytes().starts_with_str(start));
+    let compresses_fat_binary = runs(command, &[BUNDLER])
+        && has("-bundle-align=")
+        && command.iter().any(|word| word == "-compress" || word == "--compress");
+    if has("-flavor") || runs(command, &["ld.lld"]) {
+        Some(Tool::Lld)
+    } else if runs(command, PACKAGERS) {
+        Some(Tool::Packager)
+    } else if runs(command, &[WRAPPER]) {
+        Some(Tool::LinkerWrapper)
+    } else if compresses_fat_binary && Path::new(&command[0]).is_absolute() {
+        Some(Tool::Bundler)
+    } else if runs(command, &["llvm-link", "llvm-spirv"]) || has("-triple=spirv") {
+        Some(Tool::Spirv)
+    } else {
+        None
+    }
 }
 
 impl BundleStep {
@@ -198,7 +229,8 @@ impl BundleStep {
                 "input" => step.inputs.push(value.to_owned()),
                 "output" => step.output = value.to_owned(),
                 "compress" => step.compress = true,
-                "verbose" => {}
+                // The plan takes the level from the option that this comes from.
+                "verbose" | "compression-level" => {}
                 _ => return None,
             }
         }
@@ -211,8 +243,8 @@ fn entry_id(given: &str, clang: &Clang) -> String {
     if !clang.has(Capability::WritesFullTriples) {
         return given.to_owned();
     }
-    let (head, target) =
-        given.find("-gfx").map_or((given, ""), |at| (&given[..at], &given[at + 1..]));
+    let at = given.find("-gfx").or(given.find("-amdgcnspirv"));
+    let (head, target) = at.map_or((given, ""), |at| (&given[..at], &given[at + 1..]));
     let mut parts: Vec<_> = head.split('-').collect();
     parts.resize(5, "");
     if parts[4] == "unknown" {

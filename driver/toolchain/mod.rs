@@ -5,7 +5,9 @@ mod discovery;
 mod gpu_list;
 pub mod gpus;
 mod layouts;
+mod linker_wrapper;
 mod lowering;
+mod offload_driver;
 mod probe;
 mod quirks;
 mod releases;
@@ -17,8 +19,10 @@ pub use clang::{Clang, search_dirs};
 pub use gpu_list::{chosen_gpus, present_gpus};
 pub use layouts::listed;
 pub use lowering::{BundleStep, Lowered, Lowering, Request, Step};
+pub use offload_driver::OffloadDriver;
 pub use probe::{
-    DUMMY_SOURCE, DriverProbe, ProbeOutput, ProbeRequest, Probed, SCRATCH, Transcript, watched,
+    DUMMY_SOURCE, DriverProbe, ProbeOutput, ProbeRequest, Probed, Question, SCRATCH, Transcript,
+    watched,
 };
 pub use quirks::HCC_MODE_FLAG;
 pub use releases::Capability;

@@ -31,8 +31,33 @@ const BANNER_LINES: &[&str] = &[
     "Candidate ",
 ];
 
+/// Whom a probe asks what it would run.
+#[derive(Clone)]
+pub enum Question {
+    Driver,
+    /// `packaging` is the command that makes its input, from [`DUMMY_SOURCE`] with `.bc` added. That
+    /// holds only the magic number of bitcode.
+    LinkerWrapper {
+        program: PathBuf,
+        packaging: Vec<OsString>,
+    },
+}
+
+impl Question {
+    /// What tells it from any other.
+    pub fn argv(&self) -> Vec<OsString> {
+        match self {
+            Self::Driver => Vec::new(),
+            Self::LinkerWrapper { program, packaging } => {
+                [std::slice::from_ref(&program.into()), &packaging[..]].concat()
+            }
+        }
+    }
+}
+
 pub struct ProbeRequest<'a> {
     pub clang: &'a Clang,
+    pub question: Question,
     pub argv: Vec<OsString>,
     /// Paths on whose presence or content the output depends.
     pub watched: Vec<PathBuf>,
@@ -106,6 +131,12 @@ impl Transcript {
                     command.push(word);
                     text = rest;
                 }
+                // The linker wrapper quotes only the program.
+                let (rest, after) = text.split_once_str("\n").unwrap_or((text, b""));
+                command.extend(
+                    rest.fields_with(|c| c == ' ').map(|word| OsString::from_vec(word.into())),
+                );
+                text = after;
                 transcript.commands.push(command);
                 continue;
             }

@@ -16,6 +16,12 @@ pub struct TargetId {
 }
 
 impl TargetId {
+    /// The GPU of a name such as `amdgpu9.0a`, which from clang 24 on may start a triple.
+    pub fn processor_of(name: &str) -> Option<String> {
+        let number = name.split('-').next()?.strip_prefix("amdgpu")?;
+        number.contains('.').then(|| format!("gfx{}", number.replace('.', "")))
+    }
+
     /// The processor's entry, if the table has one.
     pub fn gpu(&self) -> Option<&'static Gpu> {
         gpus::by_name(&self.processor)
@@ -30,7 +36,7 @@ impl FromStr for TargetId {
         let mut parts = text.split(':');
         let processor = parts.next().unwrap_or_default();
         let is_name = |name: &str| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
         ensure!(is_name(processor), "{text:?} does not start with a GPU's name, such as gfx90a");
         let mut id = Self { processor: processor.to_owned(), features: BTreeMap::new() };

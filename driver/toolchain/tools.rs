@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::quirks::{self, Quirk};
 use super::{
-    Capability, Clang, DriverProbe, ProbeRequest, Probed, Rocm, TargetId, discovery, watched,
+    Capability, Clang, DriverProbe, ProbeRequest, Probed, Question, Rocm, TargetId, discovery,
+    watched,
 };
 use crate::invocation::{Environment, Invocation, Language, Settings, quietly, word};
 use crate::options::{Args, Opt};
@@ -42,7 +43,8 @@ impl<'a> Toolchain<'a> {
 
     /// What clang's driver would run for `argv`.
     pub fn ask(&self, invocation: &Invocation, argv: Vec<OsString>) -> Result<Probed> {
-        let request = ProbeRequest { clang: &self.clang, argv, watched: watched(&invocation.args) };
+        let (clang, watched) = (&self.clang, watched(&invocation.args));
+        let request = ProbeRequest { clang, question: Question::Driver, argv, watched };
         Ok(Probed::new(&self.probe.ask(&request)?))
     }
 

@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use super::backend;
 use super::cc1_table::{Class, Classes};
-use super::lld;
 use super::word::{FileType, Word};
 
 /// What every speed-up allows, beside the options in its own list.
@@ -105,12 +105,8 @@ impl Cc1Option {
     /// Whether the tables say what it reads, writes or changes.
     pub fn is_known(&self) -> bool {
         let is_for_llvm = self.is(Class::Llvm);
-        !self.classes.is_empty() && (!is_for_llvm || self.value().is_some_and(lld::is_llvm_option))
-    }
-
-    /// Whether the speed-up whose list is `speedup` is exact under this option.
-    pub fn allows(&self, speedup: Class) -> bool {
-        self.is_known() && (self.is(speedup) || self.is_any(ALWAYS_ALLOWED))
+        !self.classes.is_empty()
+            && (!is_for_llvm || self.value().is_some_and(backend::is_llvm_option))
     }
 }
 
@@ -181,9 +177,26 @@ impl Cc1 {
         self.options.iter().rev().find_map(made_by).map_or(FileType::Other, |action| action.1)
     }
 
-    /// Whether it compiles HIP to an object that is one of the job's outputs.
-    pub fn makes_hip_object(&self) -> bool {
-        self.is_language("hip") && self.value("-o") == Some(&Word::output(FileType::Object))
+    /// The type of its output, if it compiles HIP to code that is one of the job's outputs, and that
+    /// is final or needs only lld.
+    pub fn hip_code_type(&self) -> Option<FileType> {
+        let is_output = |kind: &FileType| self.value("-o") == Some(&Word::output(*kind));
+        [FileType::Object, FileType::LtoInput]
+            .into_iter()
+            .find(is_output)
+            .filter(|_| self.is_language("hip"))
+    }
+
+    /// Whether the speed-up whose list is `speedup` is exact under one of its options.
+    pub fn allows(&self, option: &Cc1Option, speedup: Class) -> bool {
+        option.is_known() && (option.is(speedup) || option.is_any(ALWAYS_ALLOWED))
+            || option.is(Class::LtoInput) && self.hip_code_type() == Some(FileType::LtoInput)
+    }
+
+    /// Has it do `action` in place of what it does.
+    pub fn set_action(&mut self, action: &[&str]) {
+        self.options.retain(|option| !option.is_action());
+        self.add(action.iter().copied());
     }
 
     pub fn has(&self, name: &str) -> bool {

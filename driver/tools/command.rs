@@ -1,12 +1,15 @@
 //! One run of a tool, in fatcc's working directory.
 
-use std::ffi::OsString;
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::backend;
 use super::cc1::Cc1;
 use super::cc1_table::Class;
-use super::lld;
 use super::word::{FileType, Slot, Word};
+use crate::atomic;
 use crate::reason::{Cause, Reason};
 
 pub type Variables = Vec<(OsString, OsString)>;
@@ -34,10 +37,19 @@ pub enum CommandLine {
 pub enum Tool {
     /// Links a GPU's code.
     Lld,
-    SpirvTranslator,
+    /// A stage on the way from bitcode to SPIR-V.
+    Spirv,
+    /// Writes a compressed fat binary, whose bytes depend on the compressor that clang has.
+    Bundler,
+    /// Joins the GPUs' code into the new offload driver's package.
+    Packager,
+    /// Turns a package into a fat binary, where fatcc cannot do so in its own jobs.
+    LinkerWrapper,
     /// Clang's driver, linking host objects. It writes `output` in place.
     HostLink {
         output: PathBuf,
+        /// Whether fatcc runs again inside it, for the GPUs' links.
+        runs_fatcc: bool,
     },
     /// Clang's driver, doing what fatcc does not plan, on fatcc's own standard streams.
     Passthrough,
@@ -57,8 +69,10 @@ impl Command {
     pub fn verb(&self) -> &'static str {
         match &self.line {
             CommandLine::Frontend(_) => "compile",
-            CommandLine::Backend(_) | CommandLine::Tool(Tool::SpirvTranslator, _) => "generate",
-            CommandLine::Tool(Tool::Lld, _) => "device link",
+            CommandLine::Backend(_) | CommandLine::Tool(Tool::Spirv, _) => "generate",
+            CommandLine::Tool(Tool::Packager, _) => "package",
+            CommandLine::Tool(Tool::Bundler, _) => "bundle",
+            CommandLine::Tool(Tool::Lld | Tool::LinkerWrapper, _) => "device link",
             CommandLine::Tool(Tool::HostLink { .. }, _) => "link",
             CommandLine::Tool(Tool::Passthrough, _) => "clang",
         }
@@ -133,14 +147,38 @@ impl Command {
         options.any(|option| option.is(Class::Writes) && option.is(Class::Records))
     }
 
-    /// The word that names its output.
-    pub fn output_mut(&mut self) -> Option<&mut Word> {
-        match &mut self.line {
+    /// Whether it may wait for another fatcc, and so must hold no core and no memory meanwhile.
+    pub fn may_wait_for_fatcc(&self) -> bool {
+        matches!(self.tool(), Some(Tool::HostLink { runs_fatcc: true, .. }))
+            || self.frontend().and_then(Cc1::source).is_some_and(atomic::is_special)
+    }
+
+    /// Makes the path of its output symbolic, and returns that. Standard output has none.
+    pub fn bind_output(&mut self, kind: FileType) -> Option<OsString> {
+        let (word, prefix) = self.output_word()?;
+        let path = OsStr::from_bytes(word.text()?.as_bytes().get(prefix.len()..)?).to_owned();
+        let parts = [prefix.into(), Word::output(kind)];
+        (path != "-").then(|| {
+            *word = if prefix.is_empty() { Word::output(kind) } else { Word::Joined(parts.into()) };
+            path
+        })
+    }
+
+    /// The word that names its output, and what comes before the path in that word.
+    fn output_word(&mut self) -> Option<(&mut Word, &'static str)> {
+        const JOINED: &str = "-output=";
+        let is_joined = |word: &&mut Word| {
+            word.text().is_some_and(|text| text.as_bytes().starts_with(JOINED.as_bytes()))
+        };
+        Some(match &mut self.line {
             CommandLine::Frontend(cc1) | CommandLine::Backend(cc1) => {
-                cc1.options.iter_mut().rfind(|option| option.word.is("-o"))?.next.as_mut()
+                (cc1.options.iter_mut().rfind(|option| option.word.is("-o"))?.next.as_mut()?, "")
             }
-            CommandLine::Tool(_, argv) => argv.iter_mut().skip_while(|word| !word.is("-o")).nth(1),
-        }
+            CommandLine::Tool(Tool::Bundler, argv) => (argv.iter_mut().find(is_joined)?, JOINED),
+            CommandLine::Tool(_, argv) => {
+                (argv.iter_mut().skip_while(|word| !word.is("-o")).nth(1)?, "")
+            }
+        })
     }
 
     fn paths(&self, class: Class) -> impl Iterator<Item = &Path> {
@@ -149,6 +187,9 @@ impl Command {
 
     /// Fails if it may read or write more than its options are known to name.
     pub fn require_known_effects(&self) -> Result<(), Reason> {
+        fn name(word: Option<&OsStr>) -> Option<Cow<'_, str>> {
+            word.map(OsStr::to_string_lossy)
+        }
         let unknown = match &self.line {
             CommandLine::Frontend(cc1) | CommandLine::Backend(cc1) => {
                 // It tells more than an unknown option, since it often brings those with it.
@@ -157,11 +198,13 @@ impl Command {
                 }
                 cc1.options.iter().find(|option| !option.is_known()).map(|option| option.name())
             }
-            CommandLine::Tool(Tool::Lld, argv) => {
-                lld::first_unknown(argv).map(|word| word.to_string_lossy())
+            CommandLine::Tool(Tool::Lld, argv) => name(backend::first_unknown(argv)),
+            CommandLine::Tool(Tool::Spirv | Tool::Bundler | Tool::Packager, argv) => {
+                name(backend::first_unknown_to_others(argv))
             }
-            // It has only fatcc's own options.
-            CommandLine::Tool(Tool::SpirvTranslator, _) => None,
+            CommandLine::Tool(Tool::LinkerWrapper, _) => {
+                return Err(Cause::Untrackable.because("it is clang's linker wrapper"));
+            }
             CommandLine::Tool(Tool::HostLink { .. } | Tool::Passthrough, _) => {
                 return Err(Cause::Untrackable.because("it is clang's driver"));
             }

@@ -1,12 +1,13 @@
 //! The command lines of the tools that fatcc runs, parsed once by the tables in `toolchains/`.
 
+mod backend;
 mod cc1;
 mod cc1_table;
 mod command;
-mod lld;
 mod search_path;
 mod word;
 
+pub use backend::is_amd_gpu;
 pub use cc1::{Cc1, Cc1Option};
 pub use cc1_table::Class;
 pub use command::{Command, CommandLine, Tool, Variables};

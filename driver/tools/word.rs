@@ -22,6 +22,8 @@ pub enum FileType {
     Depfile,
     /// Text, or a file that fatcc does not look into.
     Other,
+    /// Bitcode that only a GPU's link reads. What counts is the code object that it gives.
+    LtoInput,
 }
 
 /// A path that is known only at launch.

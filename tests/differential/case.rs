@@ -11,6 +11,7 @@ pub const PRECOMPILED: &str = "lib.pch";
 #[derive(Clone)]
 pub struct Case {
     pub clang: u32,
+    pub has_new_driver: bool,
     pub jobs: u32,
     pub layout: Layout,
     pub pieces: Vec<Piece>,
@@ -202,6 +203,7 @@ impl Case {
         let gpus = format!("--offload-arch={}", build.gpus.join(","));
         let search = self.layout.placement.flags();
         let mut flags = vec![crate::support::BARE, &gpus, sides, &search, build.standard];
+        flags.extend(self.has_new_driver.then_some("--offload-new-driver"));
         flags.extend([build.code_flags.as_str(), build.warning_flags]);
         flags.extend(self.pieces.iter().map(|piece| piece.flags.as_str()));
         flags.retain(|flag| !flag.is_empty());

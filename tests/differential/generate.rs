@@ -70,7 +70,15 @@ pub fn case(seed: u64) -> Case {
     let clang = CLANGS[seed as usize % CLANGS.len()];
     let first = first_build(&outline, standard(&pieces, clang, rng), rng);
     let builds = builds(&outline, first, rng);
-    Case { clang, jobs: pick(&[1, 3], rng), layout: layout(&outline, rng), pieces, builds }
+    let has_new_driver = clang == 22 && seed.is_multiple_of(2);
+    Case {
+        clang,
+        has_new_driver,
+        jobs: pick(&[1, 3], rng),
+        layout: layout(&outline, rng),
+        pieces,
+        builds,
+    }
 }
 
 fn outline(seed: u64, rng: &mut Rng) -> Outline {

@@ -58,7 +58,7 @@ pub fn run(case: &Case) -> Verdict {
         let clang = runner.by_clang(build);
         compiles = clang.status == Some(0);
         if let Some(difference) = compare::difference(&fatcc, &clang) {
-            let peer = format!("clang-{} --no-offload-new-driver", case.clang);
+            let peer = format!("clang-{}", case.clang);
             let line = case.clang_line(build).replace("out.o", "clang.o");
             let script = format!("{}{peer} {line}\n", runner.script);
             failure = Some(Failure { build: index, difference, fatcc, clang, script });

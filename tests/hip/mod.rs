@@ -5,6 +5,7 @@ mod failures;
 mod interruption;
 mod memory;
 mod neighbours;
+mod new_driver;
 mod newest;
 mod options;
 mod outputs;

@@ -21,23 +21,33 @@ fn each_option_that_takes_a_path_has_a_class() {
 
 #[test]
 #[ignore = "needs clang 23; run `make test-newest`"]
-fn a_gpu_that_the_table_lacks_still_builds() {
-    const GPU: &str = "gfx1310";
-    assert!(
-        !include_str!("../../toolchains/gpus.toml").contains(GPU),
-        "choose a newer GPU for this test"
-    );
-    let sandbox = super::bare();
-    sandbox
-        .fatcc(&format!("{SYSTEM} {BARE} --offload-arch={GPU} -c a.hip"))
-        .env("FATCC_CLANG", newest())
-        .silent();
-    sandbox.fatctl("inspect --kernels a.o").silent().prints(GPU).prints("scale(float*, float)");
+fn the_new_driver_s_plan_and_front_ends_are_clangs() {
+    let (clang, sandbox) = (newest(), super::bare());
+    // Clang 22's packager and wrapper can plan for it, though its lld cannot read the bitcode.
+    let path = format!("{}:/usr/lib/llvm-22/bin:/usr/bin", clang.parent().unwrap().display());
+    let both = |flags: &str| {
+        let line = format!("{SYSTEM} {BARE} --offload-new-driver -O3 -cuid=1 {flags} -c a.hip -o");
+        let ours = sandbox.fatcc(&format!("{line} a.o")).env("FATCC_CLANG", &clang);
+        let theirs = sandbox.tool(&clang, &format!("{line} theirs.o"));
+        [ours.env("FATCC_EXPLAIN", "1"), theirs].map(|command| command.env("PATH", &path).ok())
+    };
+    let [ours, theirs] = both("--offload-arch=gfx90a:xnack-,gfx1030 -###");
+    let front_ends = |plan: &str| {
+        let lines = plan.lines().filter(|line| line.contains("\"-fcuda-is-device\""));
+        Vec::from_iter(lines.map(|line| line.split(" \"-o\"").next().unwrap().to_owned()))
+    };
+    assert_eq!(front_ends(&ours.stderr), front_ends(&theirs.stderr));
+    assert_eq!(ours.stderr.matches("-plugin-opt=mcpu=").count(), 2, "{ours}");
+    ours.says("-flto=full").says("(embed)").omits("linker-wrapper");
+    for flags in ["--cuda-device-only -fgpu-rdc", "--cuda-host-only", "-fgpu-rdc"] {
+        both(&format!("--offload-arch=gfx90a {flags}"))[0].omits("not cached");
+        sandbox.assert_same("a.o", "theirs.o", BARE_KERNEL);
+    }
 }
 
 #[test]
 #[ignore = "needs clang 23; run `make test-newest`"]
-fn fatcc_runs_its_own_graph_and_makes_the_same_code() {
+fn without_its_own_lld_it_keeps_the_old_driver_and_says_so() {
     let clang = newest();
     let path = format!("{}:/usr/lib/llvm-22/bin:/usr/bin", clang.parent().unwrap().display());
     let sandbox = Sandbox::new();
@@ -48,9 +58,13 @@ fn fatcc_runs_its_own_graph_and_makes_the_same_code() {
         let ran = fatcc.env("FATCC_VERIFY", "1").env("PATH", &path).ok();
         ran.says("compile a.hip for gfx90a")
             .says("device link a.hip for gfx1030")
-            .says("embed a.hip");
+            .says("embed a.hip")
+            .says("so this uses its old offload driver");
         assert_eq!(ran.stderr.contains("used a preamble"), round > 0, "{ran}");
     }
-    sandbox.hip_clang(23, &format!("{line} -o theirs.o")).env("PATH", &path).ok();
+    sandbox
+        .hip_clang(23, &format!("{line} --no-offload-new-driver -o theirs.o"))
+        .env("PATH", &path)
+        .ok();
     sandbox.assert_same("a.o", "theirs.o", BARE_KERNEL);
 }

@@ -116,13 +116,23 @@ fn the_example_builds_with_no_set_up_and_comgr_finds_each_gpu() {
 }
 
 #[test]
-fn a_compressed_bundle_is_version_2_unless_told_otherwise_and_unpacks_to_clangs_code() {
+fn a_compressed_bundle_is_clangs_and_version_2_where_clang_has_none() {
     let sandbox = bare();
     let line = format!("{BARE} -O2 --offload-arch=gfx906 --cuda-device-only -cuid=1 -c a.hip");
-    sandbox.hip_clang(22, &format!("{line} -o plain")).silent();
+    for (clang, variable) in [(19, "2"), (22, "2"), (22, "3")] {
+        let line = format!("{line} --offload-compress --offload-compression-level=7 -o");
+        for command in [
+            sandbox.hip_clang(clang, &format!("{line} theirs")),
+            sandbox.fatcc(&format!("{line} packed")).on(clang),
+        ] {
+            command.env("COMPRESSED_BUNDLE_FORMAT_VERSION", variable).silent();
+        }
+        sandbox.assert_same("packed", "theirs", "CCOB");
+    }
+    sandbox.hip_clang(15, &format!("{line} -o plain")).silent();
     let (id, expected) = sandbox.code_objects("plain").pop_first().unwrap();
     for (variable, version) in [("", 2), ("3", 3)] {
-        let packing = sandbox.fatcc(&format!("{line} --offload-compress -o packed")).on(22);
+        let packing = sandbox.fatcc(&format!("{line} --offload-compress -o packed")).on(15);
         packing.env("COMPRESSED_BUNDLE_FORMAT_VERSION", variable).silent();
         assert_eq!(sandbox.read("packed")[..6], [b'C', b'C', b'O', b'B', version, 0]);
         sandbox

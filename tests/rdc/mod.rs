@@ -4,6 +4,7 @@ mod archives;
 mod device_only;
 mod faults;
 mod linker_inputs;
+mod new_driver;
 mod outputs;
 mod peers;
 mod project;

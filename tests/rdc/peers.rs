@@ -116,22 +116,3 @@ fn objects_of_the_new_driver_keep_their_kernels() {
     project.theirs(&format!("{RDC} --offload-new-driver -c main.hip twice.hip")).ok();
     project.links("-nogpulib main.o twice.o", "first");
 }
-
-#[test]
-fn a_clang_whose_default_is_the_new_driver_gets_the_command_whole() {
-    let project = Project::new(22);
-    let script = "#!/bin/sh\n[ \"$1\" = --version ] && exec echo clang version 23.1.0\n\
-                  exec clang-22 --offload-new-driver \"$@\"\n";
-    project.write("later", script);
-    project.tool("chmod", "+x later").silent();
-    let later = |line: &str| {
-        let command = project.fatcc(&format!("{BARE} {RDC} {line}")).env("FATCC_EXPLAIN", "1");
-        command.env("FATCC_CLANG", project.path("later")).ok()
-    };
-    later("-c spare.hip").says("passed through to clang");
-    project.tool("readelf", "-SW spare.o").ok().prints(".llvm.offloading");
-    project.write("start.c", "int main() {}").tool("gcc", "-c start.c").silent();
-    later(&format!("--hip-link start.o spare.o {RUNTIME}")).says("passed through to clang");
-    project.finds("a.out", "spare");
-    later("--no-offload-new-driver -c spare.hip").omits("passed through to clang");
-}

@@ -49,7 +49,7 @@ impl Sandbox {
 fn rocm_flags(version: u32, line: &str) -> String {
     let libraries = format!("/usr/lib/{}-linux-gnu/amdgcn/bitcode", std::env::consts::ARCH);
     let (has_headers, has_libraries) = (!line.contains("-nogpuinc"), !line.contains("-nogpulib"));
-    let mut flags = "--start-no-unused-arguments --no-offload-new-driver".to_owned();
+    let mut flags = "--start-no-unused-arguments".to_owned();
     if has_headers || has_libraries {
         flags += &format!(
             " --rocm-path=/usr --hip-version=5.2.21153 --rocm-device-lib-path={libraries}"

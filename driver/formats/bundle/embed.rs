@@ -4,7 +4,7 @@ use memchr::memmem;
 use object::elf::SHT_SYMTAB;
 use object::read::elf::Sym;
 
-use super::sections::FATBIN_SECTION;
+use super::sections::{FATBIN_SECTION, OFFLOAD_SECTION};
 use crate::formats::Error;
 use crate::formats::elf::{Elf, damaged};
 use crate::formats::relayout::Relayout;
@@ -14,10 +14,10 @@ use crate::formats::relayout::Relayout;
 pub enum EmbedError {
     #[error(transparent)]
     Unreadable(#[from] Error),
-    #[error("the section .hip_fatbin holds more than the placeholder")]
+    #[error("the fat binary's section holds more than the placeholder")]
     NotThePlaceholder,
     /// As in embedded bitcode.
-    #[error("the placeholder occurs outside the section .hip_fatbin")]
+    #[error("the placeholder occurs outside the fat binary's section")]
     StrayPlaceholder,
     /// As on RISC-V.
     #[error("a symbol records the size of the fat binary")]
@@ -38,7 +38,8 @@ pub fn embed(
 ) -> Result<Option<Vec<u8>>, EmbedError> {
     let elf = Elf::parse(object)?;
     let copies = memmem::find_iter(object, placeholder).take(2).count();
-    let Some((index, section)) = elf.named(FATBIN_SECTION).next() else {
+    let Some((index, section)) = elf.named(FATBIN_SECTION).chain(elf.named(OFFLOAD_SECTION)).next()
+    else {
         return if copies == 0 { Ok(None) } else { Err(EmbedError::StrayPlaceholder) };
     };
     // clang 15 embeds the bundle as a C string.

@@ -69,12 +69,7 @@ fn plan_translator(planner: &mut Planner, compile: &Compile, pass: &Pass) -> Res
     line.add_words((planner.invocation.phase == Phase::Assembly).then_some("--spirv-tools-dis"));
     line.add_words(["-o".into(), Word::output(FileType::SpirV)]);
     let module = compile.output_file(FileType::SpirV);
-    planner.add(line.into_job(
-        planner.invocation,
-        translator,
-        Tool::SpirvTranslator,
-        Some(module.clone()),
-    ));
+    planner.add(line.into_job(planner.invocation, translator, Tool::Spirv, Some(module.clone())));
     Ok(module)
 }
 

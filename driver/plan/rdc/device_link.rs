@@ -18,7 +18,7 @@ use crate::plan::link::survey::is_shared;
 use crate::plan::link::{self, Link, LinkFile};
 use crate::plan::tool::Line;
 use crate::plan::{Halt, Planner};
-use crate::toolchain::{Capability, TargetId, chosen_gpus};
+use crate::toolchain::{Capability, OffloadDriver, TargetId, chosen_gpus};
 use crate::tools::{FileType, Tool, Word};
 
 /// What the files that exist already ask of the device link.
@@ -34,18 +34,17 @@ pub struct Existing {
 
 /// Whether clang would take its new offload driver for relocatable code.
 pub fn uses_new_driver(planner: &Planner) -> bool {
-    match planner.invocation.args.last_of(&[Opt::NewDriver]) {
-        Some(arg) => !arg.negated,
-        None => planner.toolchain.clang.has(Capability::DefaultsToNewDriver),
-    }
+    planner.offload_driver() == OffloadDriver::New
 }
 
 /// Leaves to clang the forms of relocatable code that fatcc does not plan.
 pub fn check_is_plannable(planner: &Planner) -> Result<(), Halt> {
     let args = &planner.invocation.args;
-    // Clang must be able to link fatcc's objects, so fatcc writes none of the older form unasked.
-    if args.has(Opt::GpuRdc) && uses_new_driver(planner) {
-        let reason = "this clang uses its new offload driver for -fgpu-rdc";
+    if uses_new_driver(planner)
+        && planner.invocation.links_device_code_alone()
+        && args.has(Opt::GpuRdc)
+    {
+        let reason = "fatcc does not plan the new offload driver's link of device code alone";
         return Err(Halt::Unplannable(reason.into()));
     }
     // With these, clang writes other files than one fat binary.

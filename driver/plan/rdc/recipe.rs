@@ -11,7 +11,7 @@ use crate::invocation::{Language, Stage};
 use crate::options::Opt;
 use crate::plan::{Halt, Planner};
 use crate::toolchain::{BundleStep, DUMMY_SOURCE, Probed, TargetId, Toolchain, Transcript};
-use crate::tools::Cc1;
+use crate::tools::{Cc1, is_amd_gpu};
 
 /// Options that would change the shape of the answer, but not lld's work.
 const LEFT_OUT: &[Opt] = &[
@@ -108,8 +108,7 @@ impl Recipe {
         }
         let mut triples =
             commands().filter_map(Cc1::parse).map(|cc1| cc1.text("-aux-triple").into_owned());
-        let host_triple =
-            triples.find(|triple| !triple.is_empty() && !triple.starts_with("amdgcn"))?;
+        let host_triple = triples.find(|triple| !triple.is_empty() && !is_amd_gpu(triple))?;
         Some(Self { links, host_triple, bundle })
     }
 }

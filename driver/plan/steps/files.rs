@@ -1,6 +1,6 @@
 //! The files that the steps of one source read and write.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use crate::graph::{File, Place, Target};
 use crate::plan::lower::Compile;
 use crate::toolchain::SCRATCH;
-use crate::tools::{Command, FileType, SearchPath, Slot, Word};
+use crate::tools::{Command, FileType, SearchPath, Slot};
 
 /// Each path that a step writes, with its file and the pass that made it.
 pub type Written = HashMap<OsString, (File, Option<Target>)>;
@@ -18,6 +18,8 @@ pub type Written = HashMap<OsString, (File, Option<Target>)>;
 pub struct SourceFiles<'a> {
     pub compile: &'a Compile<'a>,
     pub written: Written,
+    /// The temporary paths that an lld names.
+    pub linked: HashSet<OsString>,
     pub stdin: Option<File>,
     /// Each pass's list of the files that it read.
     pub header_lists: Vec<File>,
@@ -27,8 +29,8 @@ pub struct SourceFiles<'a> {
 impl<'a> SourceFiles<'a> {
     pub fn new(compile: &'a Compile) -> Self {
         let stdin = compile.input.is_stdin().then(|| File::new(FileType::Other, Place::Stdin));
-        let (written, header_lists, search) = Default::default();
-        Self { compile, written, stdin, header_lists, search }
+        let (written, linked, header_lists, search) = Default::default();
+        Self { compile, written, linked, stdin, header_lists, search }
     }
 
     /// Makes the paths in a step symbolic. Returns the files that it reads from earlier steps, the
@@ -38,10 +40,7 @@ impl<'a> SourceFiles<'a> {
         command: &mut Command,
         kind: FileType,
     ) -> (Vec<File>, Option<OsString>, Option<Target>) {
-        let (mut inputs, mut output, mut made_for) = (Vec::new(), None, None);
-        if let Some(word) = command.output_mut().filter(|word| !word.is("-")) {
-            output = std::mem::replace(word, Word::output(kind)).text().map(OsStr::to_owned);
-        }
+        let (mut inputs, output, mut made_for) = (Vec::new(), command.bind_output(kind), None);
         for word in command.argv_mut() {
             let Some(text) = word.text() else { continue };
             let is_scratch = text.as_bytes().contains_str(SCRATCH);
@@ -52,7 +51,11 @@ impl<'a> SourceFiles<'a> {
                 };
                 self.written.iter().filter(|(path, _)| is_inside(path.as_bytes())).collect()
             } else {
-                self.written.get_key_value(text).into_iter().collect()
+                let bytes = text.as_bytes();
+                let image = bytes.strip_prefix(b"--image=file=");
+                let image = image.and_then(|rest| Some(rest.rsplit_once_str(",triple=")?.0));
+                let path = image.or(bytes.strip_prefix(b"-input=")).unwrap_or(bytes);
+                self.written.get_key_value(OsStr::from_bytes(path)).into_iter().collect()
             };
             read.sort_by_key(|(path, _)| text.as_bytes().find(path.as_bytes()));
             for (path, (file, target)) in read {

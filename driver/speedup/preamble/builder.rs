@@ -95,10 +95,10 @@ impl<'a> PchBuilder<'a> {
         Ok(path)
     }
 
-    /// The pass's command line for `file`, with `action` for `-emit-obj`.
+    /// The pass's command line for `file`, which does `action`.
     pub fn cc1(&self, action: &[&str], file: &Path) -> Cc1 {
         let mut cc1 = self.pass.cc1.clone();
-        cc1.replace("-emit-obj", action);
+        cc1.set_action(action);
         cc1.add(&self.overlay);
         cc1.add(["-o".into(), Word::output(FileType::Other)]);
         cc1.list_headers(depfile::TARGET);

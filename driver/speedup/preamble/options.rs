@@ -5,7 +5,7 @@ use crate::reason::{Cause, Reason};
 use crate::tools::{Cc1, Cc1Option, Class};
 
 pub fn require_safe(cc1: &Cc1) -> Result<(), Reason> {
-    if let Some(option) = cc1.options.iter().find(|option| !is_safe(option)) {
+    if let Some(option) = cc1.options.iter().find(|option| !is_safe(cc1, option)) {
         return Err(Cause::UnlistedOption.because(format!("it has {}", option.name())));
     }
     // Unoptimised, the headers' functions would lie in another order.
@@ -21,7 +21,7 @@ pub fn require_safe(cc1: &Cc1) -> Result<(), Reason> {
 /// A pass with an unsafe option takes no preamble, but still vouches for the other side's.
 pub fn general(cc1: &Cc1) -> Cc1 {
     let mut general = cc1.clone();
-    general.options.retain(is_safe);
+    general.options.retain(|option| is_safe(cc1, option));
     general.remove(&[Class::PerFile, Class::Listing, Class::Dir, Class::Presentation]);
     general
 }
@@ -39,10 +39,10 @@ pub fn watches_private_fields(cc1: &Cc1) -> bool {
     is_on
 }
 
-fn is_safe(option: &Cc1Option) -> bool {
+fn is_safe(cc1: &Cc1, option: &Cc1Option) -> bool {
     match warning_name(&option.name()) {
         Some(name) => name.starts_with("no-") || WARNINGS.contains(&name),
-        None => option.allows(Class::Preamble),
+        None => cc1.allows(option, Class::Preamble),
     }
 }
 

@@ -35,7 +35,7 @@ impl Speedup for Preambles {
         let Some((command, cc1)) = site.job.hip_compile() else { return Ok(Offer::None) };
         // Another preamble gives other bitcode, and would lose more in LLVM than it saves.
         let preferred = match site.history.mark_of(self.name()) {
-            _ if !split::has_stored_work(site.history) => None,
+            _ if !split::has_stored_work(site.job, site.history) => None,
             Some(mark) => mark.state,
             None => {
                 return Err(Cause::NotWorthIt.because("LLVM's stored work was done without one"));

@@ -20,7 +20,7 @@ use crate::invocation::PreambleScope;
 use crate::reason::{Cause, Reason};
 use crate::speedup::rewrite::{Follower, Guard, Offer, Rewrite, Site};
 use crate::store::{Counter, Key};
-use crate::tools::{Command, FileType, Tool};
+use crate::tools::{Command, FileType};
 
 pub const USED: Counter = Counter::new("preamble_uses", "Passes that used a preamble");
 
@@ -53,11 +53,11 @@ impl Preamble {
         let scope =
             if self.built.has_project_headers { PreambleScope::All } else { PreambleScope::System };
         let (key, store) = (self.key, Arc::clone(&site.cache.store));
-        let guard: Guard = Box::new(move |outcome, _, launcher| {
+        let guard: Guard = Box::new(move |outcome, link, launcher| {
             if let Some(reason) = longer {
                 launcher.explain_why("no preamble of more includes", &reason);
             }
-            self.check(outcome, launcher)?;
+            self.check(outcome, link.first(), launcher)?;
             store.count(USED);
             launcher.explain(&format!("used a preamble of {}", self.describe()));
             Ok(())
@@ -75,7 +75,12 @@ impl Preamble {
     }
 
     /// Also gives it the list of headers that the plain compile has.
-    fn check(&self, outcome: &mut Outcome, launcher: &dyn Launcher) -> Result<(), Reason> {
+    fn check(
+        &self,
+        outcome: &mut Outcome,
+        link: Option<&Outcome>,
+        launcher: &dyn Launcher,
+    ) -> Result<(), Reason> {
         let failed = |_| Cause::Failure.because("it failed");
         let refuse = |why: &str| Err(Cause::UnsafeHeader.because(why));
         // Clang's guesses at a misspelt name, and the errors that follow from them, go only by what
@@ -98,7 +103,11 @@ impl Preamble {
         if !self.has_its_origins_in(&read) {
             return refuse("clang found another header than the preamble was chosen by");
         }
-        if self.reorders(&outcome.read(FileType::Object).map_err(failed)?) {
+        let object = match (outcome.read(FileType::Object), link) {
+            (Err(_), Some(link)) => link.read(FileType::CodeObject),
+            (object, _) => object,
+        };
+        if self.reorders(&object.map_err(failed)?) {
             return refuse("the preamble would reorder functions");
         }
         let list = launcher.keep(depfile::header_list(read.iter().map(PathBuf::as_path)));
@@ -140,12 +149,8 @@ impl Preamble {
 /// The link of a GPU's object, as part of the rewrite. A preamble can lose an error that the front
 /// end defers, which lld then meets as a missing symbol.
 fn device_link(site: &Site, compile: &Job) -> Option<Follower> {
-    let object = site.job.output(FileType::Object)?.id;
-    let (id, link) = site.graph.jobs_of(site.job.unit).find(|(_, job)| {
-        job.command().and_then(Command::tool) == Some(&Tool::Lld)
-            && matches!(&job.inputs[..], [input] if input.id == object)
-    })?;
-    let inputs = vec![compile.output(FileType::Object)?.clone()];
+    let (id, link) = site.graph.device_link_of(site.job)?;
+    let inputs = vec![compile.code()?.clone()];
     let job = Job::new(link.op.clone(), inputs, link.draft_outputs()).beside(link);
     Some(Follower { job, replaces: Some(id) })
 }

@@ -1,4 +1,4 @@
-//! Reads the options of lld and of LLVM by the table in `toolchains/backend.toml`.
+//! Reads the options of lld, LLVM and the lesser tools by the table in `toolchains/backend.toml`.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -25,6 +25,18 @@ pub fn first_unknown(mut line: &[Word]) -> Option<&OsStr> {
         };
     }
     None
+}
+
+/// The same for the bundler, the packager or a tool on the way to SPIR-V. A word that holds one of
+/// the job's own files needs no entry.
+pub fn first_unknown_to_others(line: &[Word]) -> Option<&OsStr> {
+    let is_known = |word: &&Word| take(OTHERS, std::slice::from_ref(word)).is_some();
+    line.iter().filter(|word| !is_known(word)).find_map(Word::text)
+}
+
+/// Whether this triple is an AMD GPU's.
+pub fn is_amd_gpu(triple: &str) -> bool {
+    GPU_TRIPLES.iter().any(|start| triple.starts_with(start))
 }
 
 /// If `line` starts with one of `patterns`, that option's value and the words after it.
