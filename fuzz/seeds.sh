@@ -43,11 +43,26 @@ ar rc a.a rdc.o
 seed archive a.a
 
 objcopy --dump-section .llvm.offloading=offload new.o
-seed offload offload
+# None of these clangs writes version 2. This has two entries, which share their strings.
+perl -e 'print pack("H8 V Q3 (v v V Q4)2 Q3 a16 a8", "10ff10ad", 2, 160, 32, 2,
+    (map { (1, 4, 0, 112, 1, $_, 4) } 152, 156), 136, 141, 6, "arch\0gfx906", "code")' >offload2
+seed offload offload offload2
 
 hip clang-15 -mcode-object-version=2 --cuda-device-only --no-gpu-bundle-output -o v2.co
 hip clang-15 -mcode-object-version=4 --cuda-device-only --no-gpu-bundle-output -o v4.co
 seed code_object v2.co v4.co
+
+# A kpack archive with the byte "x" as a blob and as a zstd frame, and a table that picks either.
+for scheme in none zstd-per-kernel; do
+    perl -e 'sub text { chr(0xa0 + length $_[0]) . $_[0] }
+        sub table { chr(0x80 + @_ / 2) . join "", map { $_ % 2 ? $_[$_] : text($_[$_]) } 0 .. $#_ }
+        print pack("a4 V Q V V H20", "KPAK", 1, 34, 1, 10, "28b52ffd200109000078"), table(
+            compression_scheme => text($ARGV[0]), zstd_offset => chr(16), zstd_size => chr(18),
+            blobs => "\x91" . table(offset => chr(33), size => chr(1)),
+            toc => table("a#0" => table(gfx906 => table(ordinal => chr(0)))))' "$scheme" \
+        >"$scheme.kpack"
+    seed kpack "$scheme.kpack"
+done
 
 echo 'kernel void k(global const float* p, uint n) {}' >k.cl
 clang-15 --target=spir64 -cl-kernel-arg-info -Xclang -no-opaque-pointers -emit-llvm -c k.cl

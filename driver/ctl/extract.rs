@@ -21,7 +21,7 @@ const TEXT_EXTENSIONS: [(&str, &str); 3] = [("//", "hipi"), (";", "ll"), ("#", "
 /// Write each code object of a file to a file of its own
 #[derive(clap::Args)]
 pub struct Command {
-    /// A program, library, object, archive or bundle
+    /// A program, library, object, archive, kpack archive or bundle
     file: PathBuf,
     /// Extract only the code for these GPUs, such as gfx90a or gfx90a:xnack-
     #[arg(long = "target", value_name = "ID", value_delimiter = ',', value_parser = parse_target)]

@@ -25,7 +25,7 @@ use crate::toolchain::TargetId;
 /// Show which GPUs and kernels a file holds
 #[derive(clap::Args)]
 pub struct Command {
-    /// Programs, libraries, objects, archives, bundles, code objects, SPIR, SPIR-V or PTX
+    /// Programs, libraries, objects, archives, kpack archives, bundles, code objects, SPIR, SPIR-V or PTX
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// List each kernel with its arguments, registers and memory

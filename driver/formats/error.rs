@@ -24,6 +24,8 @@ pub enum Error {
     /// A format's version or method is not one that fatcc knows.
     #[error("unknown {what} {number}; the file is damaged, or needs a newer fatcc")]
     Unknown { what: &'static str, number: u32 },
+    #[error("unknown kpack compression {:.100}; the file is damaged, or needs a newer fatcc", format!("{:?}", .0))]
+    UnknownScheme(String),
     #[error(
         "{} is {found}, past the limit of {}; the file is damaged, or must be split",
         .limit.what, .limit.most
@@ -62,6 +64,12 @@ pub enum Error {
          thin the objects that it is made of, or build it for fewer GPUs"
     )]
     CannotShrink(&'static str),
+    /// The file is a kpack archive, or has its device code in some.
+    #[error(
+        "cannot thin device code that lies in kpack archives; nothing was changed: remove the \
+         other GPUs' archives, which `fatctl inspect --json` names"
+    )]
+    InKpack,
     #[error("cannot write the result ({0}); make room, or choose another place")]
     Write(io::Error),
 }

@@ -6,9 +6,10 @@ use std::io;
 use std::path::Path;
 
 use super::{
-    Bundle, Entry, Error, Kernel, Payload, Result, add_rdc_entries, archive_members, arg_info,
-    bitcode_release, code_object, embed, for_each_bundle, global_symbols, is_archive, is_bitcode,
-    is_elf, split_bitcode, stub_object, thin, with_source_name, without_rdc_entries,
+    Bundle, Entry, Error, Kernel, KpackReference, Payload, Result, add_rdc_entries,
+    archive_members, arg_info, bitcode_release, code_object, embed, for_each_bundle,
+    global_symbols, is_archive, is_bitcode, is_elf, is_kpack, read_kpack, split_bitcode,
+    stub_object, thin, with_source_name, without_rdc_entries,
 };
 
 /// Reads and thins a whole file.
@@ -20,6 +21,10 @@ pub fn file(bytes: &[u8]) {
     }
     if is_elf(bytes) {
         host_object(bytes);
+    }
+    if is_kpack(bytes) {
+        let entries = read_kpack(bytes).into_iter().flatten();
+        return entries.filter_map(|entry| entry.unpack().ok()).for_each(|code| payload(&code));
     }
 
     let stays = |id: &str| id.len().is_multiple_of(2);
@@ -53,7 +58,7 @@ pub fn entries(bytes: &[u8]) -> Result<Vec<(String, Vec<u8>)>> {
 fn host_object(bytes: &[u8]) {
     let _ = embed(bytes, b"placeholder", b"the bundle");
     let _ = add_rdc_entries(bytes, &[Entry { id: "device", payload: b"code" }]);
-    let _ = (global_symbols(bytes), without_rdc_entries(bytes));
+    let _ = (global_symbols(bytes), without_rdc_entries(bytes), KpackReference::of(bytes));
     let _ = stub_object(bytes, b"the bundle", &["bundle"], &["handle"]);
 }
 

@@ -31,10 +31,11 @@ pub use arg_info::{ArgInfo, arg_info};
 pub use bitcode::file::{bitcode_release, is_bitcode, split_bitcode};
 pub use bitcode::source_name::with_source_name;
 pub use bundle::compressed::{
-    Compression, HeaderVersion, Method, compress, decompress, is_compressed,
+    Compression, HeaderVersion, Method, UNPACKED_SIZE, compress, decompress, is_compressed,
 };
 pub use bundle::embed::embed;
 pub use bundle::entry::{Entry, EntryId, HOST_ID, code_object_kind};
+pub use bundle::kpack::{KpackEntry, KpackReference, is_kpack, read_kpack};
 pub use bundle::plain::{
     FATBIN_ALIGNMENT, is_plain, plain_bundle, read_plain, table_size, write_plain,
 };

@@ -32,7 +32,9 @@ pub fn read(file: &[u8]) -> Result<Option<Module>> {
     if !matches!(file.trim_ascii_start(), [b'/' | b'.', ..]) {
         return Ok(None);
     }
-    let code = file.lines().map(|line| line.split_str("//").next().unwrap_or(line).trim_ascii());
+    let code = file
+        .split(|byte| b"\r\n".contains(byte))
+        .map(|line| line.split_str("//").next().unwrap_or(line).trim_ascii());
     let mut lines = code.filter(|line| !line.is_empty());
     let version = lines.next().filter(|line| line.starts_with(b".version"));
     let target = version.and_then(|_| lines.next()?.strip_prefix(b".target")?.to_str().ok());

@@ -4,7 +4,7 @@ use super::samples::*;
 use crate::support::{Cmd, FATCTL, Sandbox};
 
 /// `bytes` with `field` written over them at `offset`.
-fn with(bytes: &[u8], offset: usize, field: &[u8]) -> Vec<u8> {
+pub fn with(bytes: &[u8], offset: usize, field: &[u8]) -> Vec<u8> {
     let mut changed = bytes.to_vec();
     changed[offset..][..field.len()].copy_from_slice(field);
     changed
@@ -60,7 +60,7 @@ fn confined(sandbox: &Sandbox, line: &str) -> Cmd {
 }
 
 #[track_caller]
-fn assert_refused(sandbox: &Sandbox, file: &str, message: &str) {
+pub fn assert_refused(sandbox: &Sandbox, file: &str, message: &str) {
     let before = sandbox.list("");
     for line in ["inspect", "inspect --json", "extract -o out", "thin --target gfx1030 --in-place"]
     {

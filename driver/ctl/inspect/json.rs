@@ -47,7 +47,7 @@ struct BundleJson<'a> {
     compressed: bool,
     compression: Option<CompressionJson>,
     offset: u64,
-    size: usize,
+    size: u64,
     host: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     runs_on: Option<Answer>,
@@ -65,6 +65,8 @@ struct EntryJson<'a> {
     id: &'a str,
     target: &'a str,
     size: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    archive: Option<Cow<'a, str>>,
     content: &'static str,
     code_object_version: Option<u32>,
     kernels: Vec<KernelJson<'a>>,
@@ -99,6 +101,7 @@ impl Report for Listing<'_> {
             id: &device.id,
             target: &device.name,
             size: device.bytes.len(),
+            archive: found.storage.archives.get(device.index).map(|path| path.to_string_lossy()),
             content: code.content,
             code_object_version: code.version,
             kernels: kernels.iter().map(describe).collect(),
@@ -110,8 +113,8 @@ impl Report for Listing<'_> {
             format,
             compressed: compression.is_some(),
             compression,
-            offset: found.offset,
-            size: bundle.stored.len(),
+            offset: found.storage.offset,
+            size: found.storage.size,
             host: bundle.entries.iter().find(|entry| entry.is_host()).map(|entry| entry.id),
             entries: entries.collect(),
             runs_on: self.question.as_mut().map(|question| question.ask(found)).transpose()?,
@@ -135,6 +138,9 @@ fn format(format: Format) -> (&'static str, Option<CompressionJson>) {
         Format::Text { .. } => ("text", None),
         Format::Rdc => ("rdc", None),
         Format::Offload => ("offload-binary", None),
+        Format::Kpack { is_compressed } => {
+            ("kpack", is_compressed.then_some(CompressionJson { version: 1, method: "zstd" }))
+        }
         Format::Bare => ("bare", None),
     }
 }

@@ -17,6 +17,8 @@ pub struct Question<'a> {
     gpu: &'a TargetId,
     /// Each different answer, with the bundles that gave it.
     answers: BTreeMap<Answer, Bundles>,
+    /// Whether the code lies in kpack archives, of which more may be installed.
+    is_in_kpack: bool,
 }
 
 /// The answer for one bundle.
@@ -51,7 +53,7 @@ impl<'a> Question<'a> {
         {
             bail!("no GPU is called {}; did you mean {meant}?", gpu.processor);
         }
-        Ok(Self { gpu, answers: BTreeMap::new() })
+        Ok(Self { gpu, answers: BTreeMap::new(), is_in_kpack: false })
     }
 
     pub fn all_run(&self) -> bool {
@@ -61,6 +63,7 @@ impl<'a> Question<'a> {
     /// Answers for one bundle, and remembers the answer.
     pub fn ask(&mut self, found: &Found) -> Result<Answer> {
         let gpu = self.gpu;
+        self.is_in_kpack |= matches!(found.bundle.format, Format::Kpack { .. });
         let mut fitting: Vec<_> =
             found.devices.iter().filter_map(|device| Some((device.fit(gpu)?, device))).collect();
         fitting.sort_by_key(|&(fit, device)| (!device.has_loadable_id(), fit));
@@ -154,7 +157,9 @@ impl Report for Question<'_> {
             writeln!(out, "  {which}: {}", answer.reason)?;
         }
         if let Some(flag) = self.answers.keys().find_map(|answer| answer.flag.as_ref()) {
-            writeln!(out, "  to run there, build it with {flag}")?;
+            let install =
+                if self.is_in_kpack { "install that GPU's kpack archive, or " } else { "" };
+            writeln!(out, "  to run there, {install}build it with {flag}")?;
         }
         Ok(runs)
     }

@@ -16,6 +16,8 @@ use crate::formats::Format;
 pub struct Summary {
     rows: BTreeMap<String, Row>,
     compressed: usize,
+    /// The kpack archives that hold the code.
+    archives: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -31,8 +33,12 @@ struct Row {
 impl Report for Summary {
     fn bundle(&mut self, _out: &mut dyn Write, found: &Found) -> Result<()> {
         let bundle = found.bundle;
-        self.compressed += usize::from(matches!(bundle.format, Format::Compressed(_)));
-        let ratio = bundle.stored.len() as f64 / bundle.unpacked.len() as f64;
+        self.compressed += usize::from(matches!(
+            bundle.format,
+            Format::Compressed(_) | Format::Kpack { is_compressed: true }
+        ));
+        self.archives.extend(found.storage.archives.iter().map(printable));
+        let ratio = found.storage.size as f64 / found.storage.unpacked_size.max(1) as f64;
         for device in &found.devices {
             let code = Code::of(device, bundle.format)?;
             let kernels = code.kernel_count()?;
@@ -71,6 +77,9 @@ impl Report for Summary {
         }
         for line in columns_with_numbers(&table, 2) {
             writeln!(out, "  {line}")?;
+        }
+        for archive in self.archives.iter().filter(|archive| **archive != input.name()) {
+            writeln!(out, "  from {archive}")?;
         }
         Ok(true)
     }

@@ -13,7 +13,7 @@ const BODY: &str = "a compressed bundle";
 const WRONG_SIZE: Error = Error::Malformed("a compressed bundle states the wrong size");
 
 /// Real libraries hold a few gigabytes in one bundle.
-const UNPACKED_SIZE: Limit = Limit { what: "the unpacked size of a bundle", most: 16 << 30 };
+pub const UNPACKED_SIZE: Limit = Limit { what: "the unpacked size of a bundle", most: 16 << 30 };
 
 /// The versions of the header. Fewer runtimes read 3 than 2, and 1 crashes some.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,7 +149,7 @@ fn buffer(body: &[u8], plain_size: u64, best_ratio: u64) -> Result<Vec<u8>> {
 }
 
 /// What the zstd frame that starts `body` holds, and the frame's length.
-fn unzstd(body: &[u8], plain_size: u64) -> Result<(Vec<u8>, usize)> {
+pub fn unzstd(body: &[u8], plain_size: u64) -> Result<(Vec<u8>, usize)> {
     let refused = |code| Error::in_part(BODY)(zstd_safe::get_error_name(code));
     let frame = &body[..zstd_safe::find_frame_compressed_size(body).map_err(refused)?];
     if matches!(zstd_safe::get_frame_content_size(frame), Ok(Some(size)) if size != plain_size) {

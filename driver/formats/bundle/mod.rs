@@ -3,6 +3,7 @@
 pub mod compressed;
 pub mod embed;
 pub mod entry;
+pub mod kpack;
 mod offload;
 pub mod plain;
 pub mod rdc;

@@ -7,7 +7,7 @@ use object::elf::EM_AMDGPU;
 
 use super::compressed::{Compression, decompress, is_compressed};
 use super::entry::{ENTRIES, Entry};
-use super::offload::{is_offload, read_offload};
+use super::offload::{OffloadBinary, is_offload};
 use super::plain::{is_plain, read_plain};
 use super::rdc::rdc_sections;
 use super::sections::{FATBIN_SECTION, OFFLOAD_SECTION, rows};
@@ -34,8 +34,12 @@ pub enum Format {
         comment: &'static str,
     },
     Rdc,
-    /// Offload binaries in a row, up to the first whose target repeats.
+    /// An offload binary with several images, or a row of those with one until a target repeats.
     Offload,
+    /// Code objects from kpack archives. They lie apart, so the bundle has no bytes of its own.
+    Kpack {
+        is_compressed: bool,
+    },
     /// A code object on its own, as one entry with an empty id.
     Bare,
 }
@@ -117,15 +121,21 @@ fn visit_compressed<E: From<Error>>(bytes: &[u8], visit: Visitor<E>) -> Result<u
 fn visit_offload<E: From<Error>>(bytes: &[u8], visit: Visitor<E>) -> Result<usize, E> {
     let (mut binaries, mut ids, mut size) = (Vec::new(), HashSet::new(), 0);
     while is_offload(skip_padding(&bytes[size..])) {
-        let binary = read_offload(skip_padding(&bytes[size..]))?;
-        if !ids.insert(binary.id.clone()) {
+        let binary = OffloadBinary::read(skip_padding(&bytes[size..]))?;
+        let stands_alone = binary.images().count() > 1;
+        let repeats = binary.images().any(|(id, _)| !ids.insert(id.to_owned()));
+        if !binaries.is_empty() && (stands_alone || repeats) {
             break;
         }
         size = offset_in(bytes, binary.stored) as usize + binary.stored.len();
         binaries.push(binary);
         ENTRIES.check(binaries.len() as u64)?;
+        if stands_alone {
+            break;
+        }
     }
-    let entries = binaries.iter().map(|binary| Entry { id: &binary.id, payload: binary.image });
+    let images = binaries.iter().flat_map(OffloadBinary::images);
+    let entries = images.map(|(id, payload)| Entry { id, payload });
     visit(&Bundle::new(Format::Offload, entries.collect(), &bytes[..size]))?;
     Ok(size)
 }

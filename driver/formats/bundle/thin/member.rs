@@ -12,9 +12,14 @@ use crate::formats::bundle::scan::scan_row;
 use crate::formats::bundle::sections;
 use crate::formats::elf::{Elf, is_elf};
 use crate::formats::relayout::Relayout;
-use crate::formats::{Bundle, Error, Format, Result, check_not_lto, for_each_bundle};
+use crate::formats::{
+    Bundle, Error, Format, KpackReference, Result, check_not_lto, for_each_bundle, is_kpack,
+};
 
 pub fn thin_member(file: &[u8], choose: Chooser, out: &mut (impl Write + Seek)) -> Result<Thinned> {
+    if is_kpack(file) || KpackReference::of(file)?.is_some() {
+        return Err(Error::InKpack);
+    }
     if !is_elf(file) {
         check_not_lto(file)?;
         row::thin_row(file, for_each_bundle, choose, out)?;

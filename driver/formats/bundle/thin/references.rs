@@ -7,13 +7,10 @@ use object::read::elf::{Rela, SectionHeader, Sym};
 use object::{Endianness, Pod, SectionIndex, SymbolIndex, U64, bytes_of, slice_from_all_bytes};
 
 use super::row::{Move, Row};
+use crate::formats::bundle::sections::RECORDS_SECTION;
 use crate::formats::cursor::offset_in;
 use crate::formats::elf::{Elf, damaged};
 use crate::formats::{Error, Result};
-
-/// Holds a record for each bundle that a program registers: a magic number and a version, a
-/// pointer to the bundle, and a null pointer.
-const RECORDS_SECTION: &str = ".hipFatBinSegment";
 
 const STRAY: Error = Error::CannotShrink("more than the HIP runtime refers to its device code");
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use crate::formats::bundle::offload::{self, read_offload};
+use crate::formats::bundle::offload::{self, OffloadBinary};
 use crate::formats::bundle::scan::Visitor;
 use crate::formats::cursor::{offset_in, skip_padding};
 use crate::formats::{
@@ -89,17 +89,20 @@ fn rewrite(bundle: &Bundle, keep: &[bool]) -> Result<Vec<u8>> {
         }
         Format::Text { comment } => write_text(&mut new, &kept, comment)?,
         Format::Offload => {
-            let mut rest = bundle.stored;
-            for &keep in keep {
-                let stored = read_offload(rest)?.stored;
-                if keep {
+            let (mut rest, mut keep) = (bundle.stored, keep);
+            while !rest.is_empty() {
+                let binary = OffloadBinary::read(rest)?;
+                let own;
+                (own, keep) = keep.split_at(binary.images().count());
+                let thinned = binary.thinned(own);
+                if !thinned.is_empty() {
                     new.resize(new.len().next_multiple_of(offload::ALIGNMENT as usize), 0);
-                    new.extend_from_slice(stored);
+                    new.extend(thinned);
                 }
-                rest = skip_padding(&rest[stored.len()..]);
+                rest = skip_padding(&rest[binary.stored.len()..]);
             }
         }
-        Format::Rdc | Format::Bare => unreachable!("only ELF files have these formats"),
+        Format::Rdc | Format::Bare | Format::Kpack { .. } => unreachable!("these lie in no row"),
     }
     Ok(new)
 }
