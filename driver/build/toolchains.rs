@@ -43,6 +43,8 @@ struct Gpu {
     wavefront: u32,
     #[serde(default)]
     features: Vec<String>,
+    #[serde(default)]
+    fixed: Vec<String>,
     generic: Option<String>,
 }
 
@@ -50,7 +52,7 @@ pub fn gpus(table: &Table) -> Result<String, String> {
     let gpus: BTreeMap<Spanned<String>, Gpu> = table.parse()?;
     let mut machines = BTreeSet::new();
     let mut rows = Vec::new();
-    for (name, Gpu { machine, wavefront, features, generic }) in &gpus {
+    for (name, Gpu { machine, wavefront, features, fixed, generic }) in &gpus {
         let fault = |fault: &str| Err(table.fault(name.span(), fault));
         if !machines.insert(machine) {
             return fault("another GPU has this machine number");
@@ -63,7 +65,7 @@ pub fn gpus(table: &Table) -> Result<String, String> {
         }
         rows.push(format!(
             "Gpu {{ name: {:?}, machine: {machine}, wavefront: {wavefront}, \
-             features: &{features:?}, generic: {generic:?} }}",
+             features: &{features:?}, fixed: &{fixed:?}, generic: {generic:?} }}",
             name.get_ref()
         ));
     }

@@ -8,6 +8,8 @@ pub struct Gpu {
     pub wavefront: u32,
     /// What a target id may switch.
     pub features: &'static [&'static str],
+    /// What is always on, and so is no part of a target id.
+    pub fixed: &'static [&'static str],
     /// The generic target whose code also runs on this GPU.
     pub generic: Option<&'static str>,
 }

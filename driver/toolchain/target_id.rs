@@ -39,6 +39,8 @@ impl FromStr for TargetId {
                 bail!("in {text:?}, write each feature as a name and a sign, such as :xnack+");
             };
             if let Some(gpu) = id.gpu().filter(|gpu| !gpu.features.contains(&feature)) {
+                let is_fixed = gpu.fixed.contains(&feature);
+                ensure!(!is_fixed, "{processor} always has {feature} on; leave out :{part}");
                 let fault = format!("{processor} has no feature '{feature}'");
                 ensure!(!gpu.features.is_empty(), "{fault} nor any other; use {processor}");
                 bail!("{fault}, only {}", gpu.features.join(" and "));

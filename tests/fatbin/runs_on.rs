@@ -94,3 +94,37 @@ fn an_id_that_misleads_the_runtime_is_no_match() {
             .prints("does not know the id");
     }
 }
+
+/// `code` under the header that clang 23 writes for another GPU.
+fn relabelled(code: &[u8], flags: u32) -> Vec<u8> {
+    super::bad_input::with(code, 48, &flags.to_le_bytes())
+}
+
+#[test]
+fn the_newest_gpus_have_names_and_generic_targets() {
+    let (sandbox, code) = (Sandbox::new(), code_object("gfx11-generic"));
+    for (flags, name, serves, stranger) in [
+        (0x57, "gfx1154", "gfx1154", "gfx1153"),
+        (0x50, "gfx1310", "gfx1310", "gfx1250"),
+        (0x100_0054, "gfx11-generic", "gfx1154", "gfx1170"),
+        (0x100_0062, "gfx11-7-generic", "gfx1170 gfx1171 gfx1172", "gfx1100"),
+        (0x100_055b, "gfx12-5-generic", "gfx1250 gfx1251:sramecc+:xnack-", "gfx1200"),
+        (0x100_0063, "gfx13-generic", "gfx1310", "gfx1251"),
+    ] {
+        sandbox.write("a.co", relabelled(&code, flags));
+        assert_eq!(targets(&sandbox, "a.co"), [name]);
+        let ask = |gpu| sandbox.fatctl("inspect a.co --runs-on").arg(gpu);
+        serves.split(' ').for_each(|gpu| _ = ask(gpu).silent().prints(name));
+        ask(stranger).fails().prints("does not run");
+    }
+}
+
+#[test]
+fn a_feature_that_is_always_on_is_no_switch() {
+    let sandbox = sources();
+    let ran = sandbox.fatcc("-nogpuinc -nogpulib --offload-arch=gfx1250:xnack- -c a.hip").fails();
+    ran.says("gfx1250 always has xnack on; leave out :xnack-").omits("newer clang");
+    sandbox.write("bundle", fat_binary(&["gfx1250"]));
+    let ran = sandbox.fatctl("inspect bundle --runs-on gfx1250:sramecc+:xnack+").silent();
+    ran.prints("code object for gfx1250");
+}

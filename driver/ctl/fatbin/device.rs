@@ -19,7 +19,10 @@ const LOADED_KINDS: [&str; 3] = ["hip", "hipv4", "hcc"];
 
 /// A target id from the command line, alone or as the end of the name that rocminfo prints.
 pub fn parse_target(text: &str) -> Result<TargetId> {
-    text.strip_prefix(TRIPLE).unwrap_or(text).parse()
+    let mut parts = Vec::from_iter(text.strip_prefix(TRIPLE).unwrap_or(text).split(':'));
+    let fixed = gpus::by_name(parts[0]).map_or(&[][..], |gpu| gpu.fixed);
+    parts.retain(|part| part.strip_suffix(['+', '-']).is_none_or(|name| !fixed.contains(&name)));
+    parts.join(":").parse()
 }
 
 /// As [`parse_target`], but the id of an entry stands for its GPU too.
