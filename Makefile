@@ -32,7 +32,7 @@ test: lint
 test-newest:
 	@scripts/install test
 	@scripts/install-conda clang23 clangxx=23
-	NEWEST_CLANG=$(abspath target/tools/clang23/bin/clang) $(suite) --ignored hip::newest
+	NEWEST_CLANG=$(abspath target/tools/clang23/bin/clang) $(suite) --ignored newest
 
 test-nvidia:
 	@scripts/install test

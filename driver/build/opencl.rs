@@ -26,6 +26,7 @@ struct Standard {
     name: String,
     spellings: Vec<String>,
     version: String,
+    clang: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,9 +74,15 @@ pub fn generate(table: &Table) -> Result<String, String> {
 }
 
 impl File {
-    fn standard(&self, Standard { name, spellings, version }: &Standard) -> Result<String, String> {
+    fn standard(
+        &self,
+        Standard { name, spellings, version, clang }: &Standard,
+    ) -> Result<String, String> {
         let version = self.version(version)?;
-        Ok(format!("Standard {{ name: {name:?}, spellings: &{spellings:?}, version: {version} }}"))
+        Ok(format!(
+            "Standard {{ name: {name:?}, spellings: &{spellings:?}, version: {version}, \
+             clang: {clang:?} }}"
+        ))
     }
 
     fn target(&self, target: &Target) -> Result<String, String> {

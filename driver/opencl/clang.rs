@@ -1,5 +1,7 @@
 //! The flags that make any release of clang agree with the model.
 
+use std::fmt::Display;
+
 use anyhow::{Result, ensure};
 
 use super::features::Features;
@@ -30,14 +32,8 @@ impl Compilation<'_> {
     /// Flags for clang's driver, which take the place of the user's `-cl-ext`.
     pub fn clang_flags(&self, features: &Features) -> Result<Vec<String>> {
         let on: Vec<_> = Id::all().filter(|&id| features.is_on(id)).collect();
-        for id in &on {
-            let (first, clang) = (id.clang.unwrap_or(0), self.clang);
-            ensure!(
-                first <= clang,
-                "'{id}' needs clang {first} or later, and this is clang {clang}; \
-                 set FATCC_CLANG to a newer one"
-            );
-        }
+        self.require(features.standard.name, features.standard.clang)?;
+        on.iter().try_for_each(|id| self.require(format_args!("'{id}'"), id.clang))?;
 
         // clang's driver would pass on only the first item of its own -cl-ext.
         let items: String = on.iter().map(|id| format!(",+{id}")).collect();
@@ -60,6 +56,17 @@ impl Compilation<'_> {
             flags.extend(hide_from_base_header(trigger));
         }
         Ok(flags)
+    }
+
+    /// Refuses `what` if this clang is older than the `first` that has it.
+    fn require(&self, what: impl Display, first: Option<u32>) -> Result<()> {
+        let (first, clang) = (first.unwrap_or(0), self.clang);
+        ensure!(
+            first <= clang,
+            "{what} needs clang {first} or later, and this is clang {clang}; \
+             set FATCC_CLANG to a newer one"
+        );
+        Ok(())
     }
 
     fn header_trigger(&self, features: &Features) -> Option<&'static str> {

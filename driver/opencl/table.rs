@@ -14,6 +14,8 @@ pub struct Standard {
     pub spellings: &'static [&'static str],
     /// For C++, the version of OpenCL C that it builds on.
     pub version: Version,
+    /// The first release of clang that has it, if some lack it.
+    pub clang: Option<u32>,
 }
 
 impl Standard {

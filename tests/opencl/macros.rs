@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{json, with_source};
-use crate::support::{CLANGS, Sandbox};
+use crate::support::{CLANGS, Cmd, Sandbox};
 
 const STANDARDS: [&str; 7] = ["CL1.0", "CL1.1", "CL1.2", "CL2.0", "CL3.0", "CLC++1.0", "CLC++2021"];
 const PREFIXES: [&str; 4] = ["__opencl_c_", "cl_", "cles_", "__cl_clang_"];
@@ -15,14 +15,19 @@ const SPIR: &str = "--target=spir64";
 const AMD: &str = "--offload-arch=gfx906 -nogpulib";
 
 fn macros(sandbox: &Sandbox, clang: u32, flags: &str) -> BTreeSet<String> {
-    let ran = sandbox.fatcc(&format!("{flags} -w -E -dM k.cl")).on(clang).silent();
+    macros_of(sandbox.fatcc(flags).on(clang))
+}
+
+/// The features and extensions that `k.cl` sees under `command`.
+pub fn macros_of(command: Cmd) -> BTreeSet<String> {
+    let ran = command.line("-w -E -dM k.cl").silent();
     let names = ran.stdout.lines().filter_map(|line| line.split(' ').nth(1));
     let is_ours =
         |name: &&str| PREFIXES.iter().any(|prefix| name.starts_with(prefix)) && *name != INTERNAL;
     names.filter(is_ours).map(String::from).collect()
 }
 
-fn model(sandbox: &Sandbox, flags: &str) -> BTreeSet<String> {
+pub fn model(sandbox: &Sandbox, flags: &str) -> BTreeSet<String> {
     let document = json(sandbox.fatctl(&format!("features --json {flags}")));
     let rows = document["targets"][0]["features"].as_array().unwrap().iter();
     rows.filter(|row| row["on"] == true).map(|row| row["name"].as_str().unwrap().into()).collect()

@@ -7,6 +7,7 @@ mod macros;
 mod nested;
 mod outputs;
 mod pocl;
+mod version_3_1;
 
 use serde_json::Value;
 
