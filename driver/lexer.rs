@@ -1,4 +1,11 @@
 //! Just enough of the lexer of C and C++ to tell names from comments and literals.
+//!
+//! As in clang, a line ends at LF, at CR, or at both.
+
+use std::borrow::Cow;
+
+/// The white space that ends no line.
+pub const BLANKS: &[u8] = b" \t\x0b\x0c";
 
 const RAW_STRING_PREFIXES: &[&str] = &["R", "LR", "uR", "UR", "u8R"];
 
@@ -6,14 +13,34 @@ enum Meaning {
     /// White space, or a comment.
     Blank,
     AsSpelled,
-    /// Another spelling of this bracket.
-    Digraph(&'static str),
+    /// Another spelling of this token: a digraph, or a line end with CR.
+    Respelled(&'static str),
 }
 
 /// The text of a file, with its continued lines joined.
 pub fn decode(source: &[u8]) -> String {
-    let text = String::from_utf8_lossy(source);
-    text.trim_start_matches('\u{feff}').replace("\\\r\n", "").replace("\\\n", "")
+    String::from_utf8_lossy(&spliced(source)).into_owned()
+}
+
+/// A file's bytes without their byte order mark, and with its continued lines joined.
+pub fn spliced(text: &[u8]) -> Cow<'_, [u8]> {
+    let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
+    let (mut joined, mut copied) = (Vec::new(), 0);
+    for at in memchr::memchr_iter(b'\\', text) {
+        let end = at + 1 + text[at + 1..].iter().take_while(|byte| BLANKS.contains(byte)).count();
+        let line_end = match text[end..] {
+            [b'\r', b'\n', ..] | [b'\n', b'\r', ..] => 2,
+            [b'\r' | b'\n', ..] => 1,
+            _ => continue,
+        };
+        joined.extend(&text[copied..at]);
+        copied = end + line_end;
+    }
+    if copied == 0 {
+        return text.into();
+    }
+    joined.extend(&text[copied..]);
+    joined.into()
 }
 
 /// The identifiers, numbers, literals and line ends of `text`, and its punctuation, which but for
@@ -23,17 +50,18 @@ pub fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
         loop {
             let (len, meaning) = match text.as_bytes() {
                 [] => return None,
-                [b' ' | b'\t' | b'\r' | b'\x0b' | b'\x0c', ..] => (1, Meaning::Blank),
+                [b' ' | b'\t' | b'\x0b' | b'\x0c', ..] | [b'\r', b'\n', ..] => (1, Meaning::Blank),
+                [b'\r', ..] => (1, Meaning::Respelled("\n")),
                 [b'/', b'*', ..] => {
                     (text[2..].find("*/").map_or(text.len(), |end| end + 4), Meaning::Blank)
                 }
-                [b'/', b'/', ..] => (text.find('\n').unwrap_or(text.len()), Meaning::Blank),
+                [b'/', b'/', ..] => (text.find(['\n', '\r']).unwrap_or(text.len()), Meaning::Blank),
                 // In `a<::b>`, the colons belong together.
                 [b'<', b':', b':', next, ..] if !b":>".contains(next) => (1, Meaning::AsSpelled),
-                [b'<', b':', ..] => (2, Meaning::Digraph("[")),
-                [b':', b'>', ..] => (2, Meaning::Digraph("]")),
-                [b'<', b'%', ..] => (2, Meaning::Digraph("{")),
-                [b'%', b'>', ..] => (2, Meaning::Digraph("}")),
+                [b'<', b':', ..] => (2, Meaning::Respelled("[")),
+                [b':', b'>', ..] => (2, Meaning::Respelled("]")),
+                [b'<', b'%', ..] => (2, Meaning::Respelled("{")),
+                [b'%', b'>', ..] => (2, Meaning::Respelled("}")),
                 [b'#', b'#', ..] => (2, Meaning::AsSpelled),
                 [b'"' | b'\'', ..] => (literal_len(text.as_bytes()), Meaning::AsSpelled),
                 [first, ..] if is_word_byte(*first) => (word_len(text), Meaning::AsSpelled),
@@ -44,7 +72,7 @@ pub fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
             match meaning {
                 Meaning::Blank => {}
                 Meaning::AsSpelled => return Some(spelling),
-                Meaning::Digraph(token) => return Some(token),
+                Meaning::Respelled(token) => return Some(token),
             }
         }
     })
@@ -81,7 +109,7 @@ fn literal_len(text: &[u8]) -> usize {
     let mut at = 1;
     loop {
         match text.get(at) {
-            None | Some(b'\n') => return 1,
+            None | Some(b'\n' | b'\r') => return 1,
             Some(b'\\') => at += 2,
             Some(&byte) if byte == text[0] => return at + 1,
             Some(_) => at += 1,
@@ -101,11 +129,22 @@ mod tests {
         assert_eq!(found.join("|"), expected);
     }
 
+    #[test]
+    fn each_kind_of_line_end_gives_the_same_tokens() {
+        for end in ["\n", "\r\n", "\r"] {
+            let text = decode("a // b\n#error don't\n'c' d\\ \ne\n".replace('\n', end).as_bytes());
+            assert_eq!(
+                Vec::from_iter(tokens(&text)).join("|"),
+                "a|\n|#|error|don|'|t|\n|'c'|de|\n"
+            );
+        }
+    }
+
     proptest::proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn any_text_comes_to_an_end(text in r#"(R"|/\*|\*/|//|<:|[ "'():>\\\né1x]){0,24}"#) {
+        fn any_text_comes_to_an_end(text in r#"(R"|/\*|\*/|//|<:|[ "'():>\\\r\né1x]){0,24}"#) {
             assert!(tokens(&text).count() <= text.len());
         }
     }

@@ -2,10 +2,10 @@
 //!
 //! Finding too much is harmless, so a directive inside a comment counts too.
 
-use std::borrow::Cow;
-
 use bstr::{BString, ByteSlice};
 use memchr::memmem;
+
+use crate::lexer::{BLANKS, spliced};
 
 /// The operators that ask whether a file exists.
 const PROBES: &[&[u8]] = &[b"__has_include", b"__has_include_next", b"__has_embed"];
@@ -35,7 +35,7 @@ pub struct Scan {
 
 impl Scan {
     pub fn of(text: &[u8], wrappers: &[BString]) -> Self {
-        let text = spliced(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text));
+        let text = spliced(text);
         let mut scan = Self {
             names_clock: names_clock(&text),
             untrackable: untrackable(&text),
@@ -128,7 +128,7 @@ pub fn untrackable(text: &[u8]) -> Option<&'static str> {
         };
         let starts_a_word = matches!(
             text[..at],
-            [.., b'"' | b'(' | b';' | b' ' | b'\t' | b'\n'] | [.., b'\\', _] | []
+            [.., b'"' | b'(' | b';' | b' ' | b'\t' | b'\n' | b'\r'] | [.., b'\\', _] | []
         );
         after(".incbin").is_some()
             || starts_a_word
@@ -139,25 +139,6 @@ pub fn untrackable(text: &[u8]) -> Option<&'static str> {
     }
     memmem::find(text, b"GCC dependency").map(|_| "compares the times of files")
 }
-
-/// The text with its continued lines joined.
-fn spliced(text: &[u8]) -> Cow<'_, [u8]> {
-    let (mut joined, mut copied) = (Vec::new(), 0);
-    for at in memchr::memchr_iter(b'\\', text) {
-        let end = at + 1 + text[at + 1..].iter().take_while(|byte| b" \t\r".contains(byte)).count();
-        if text.get(end) == Some(&b'\n') {
-            joined.extend(&text[copied..at]);
-            copied = end + 1;
-        }
-    }
-    if copied == 0 {
-        return text.into();
-    }
-    joined.extend(&text[copied..]);
-    joined.into()
-}
-
-const BLANKS: &[u8] = b" \t\x0b\x0c";
 
 /// The rest of a directive's line, and the text after it.
 pub struct Line<'a>(pub &'a [u8]);
@@ -184,6 +165,12 @@ impl<'a> Line<'a> {
     pub fn eat(&mut self, wanted: u8) -> bool {
         self.skip_blanks();
         self.0.strip_prefix(&[wanted]).map(|rest| self.0 = rest).is_some()
+    }
+
+    pub fn eat_line_end(&mut self) -> bool {
+        self.skip_blanks();
+        let rest = ["\r\n", "\r", "\n"].iter().find_map(|end| self.0.strip_prefix(end.as_bytes()));
+        rest.map(|rest| self.0 = rest).is_some()
     }
 
     /// Empty if something else comes next.
@@ -221,8 +208,8 @@ impl<'a> Line<'a> {
             b'<' => (false, b'>'),
             _ => return None,
         };
-        let len =
-            memchr::memchr2(close, b'\n', &self.0[1..]).filter(|&len| self.0[len + 1] == close)?;
+        let len = memchr::memchr3(close, b'\n', b'\r', &self.0[1..])
+            .filter(|&len| self.0[len + 1] == close)?;
         let name = self.0.split_off(..len + 2)?[1..=len].into();
         Some(Lookup { name, is_quoted })
     }
@@ -233,7 +220,7 @@ fn literal_len(text: &[u8]) -> Option<usize> {
     let quote = text.first().filter(|byte| b"\"'".contains(byte))?;
     let mut at = 1;
     loop {
-        match text.get(at).filter(|&&byte| byte != b'\n')? {
+        match text.get(at).filter(|byte| !b"\r\n".contains(byte))? {
             b'\\' => at += 2,
             byte if byte == quote => return Some(at + 1),
             _ => at += 1,

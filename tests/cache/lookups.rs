@@ -63,6 +63,20 @@ fn has_include_that_turns_true_or_false_misses() {
 }
 
 #[test]
+fn a_lookup_is_seen_in_a_file_with_cr_line_ends() {
+    let project = Project::new("");
+    for (probe, name) in [
+        ("#if 0 || \\\r__has_include(<continued.h>)", "inc/continued.h"),
+        ("#define QUOTE '\r#define HAS __has_include(<quoted.h>) // '\r#if HAS", "inc/quoted.h"),
+    ] {
+        project.write("sys/asks.h", format!("{probe}\rint found;\r#endif\r"));
+        let without = project.source("#include <asks.h>", "").warm().object;
+        project.write(name, "");
+        assert!(project.build().missed("appeared").object != without, "{probe:?}");
+    }
+}
+
+#[test]
 fn has_include_of_a_macro_bypasses_the_cache() {
     let project = Project::new("");
     project.write(

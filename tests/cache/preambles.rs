@@ -47,6 +47,18 @@ fn a_preamble_serves_another_file_on_each_clang() {
 }
 
 #[test]
+fn a_line_may_end_with_cr_alone() {
+    let project = after_toolchain_header("", "int from_header;", "");
+    let line = "int here = __LINE__;";
+    project
+        .source("// A licence.\r\r#include <bits/h.h>\rint next = __LINE__;", line)
+        .build()
+        .counts("preamble_uses", 2);
+    let built = project.source("// Continued: \\\r#include <bits/h.h>", line).build();
+    assert!(!holds(&built.counts("preamble_uses", 0).object, "from_header"));
+}
+
+#[test]
 fn harmless_state_is_carried_over() {
     for (header, tail) in [
         (

@@ -80,3 +80,18 @@ fn a_file_without_such_a_call_runs_no_more_tools() {
     assert_eq!(front_ends(&with_source(NESTED), ""), 2);
     assert_eq!(front_ends(&with_source(NESTED), "-Wno-nested-kernel-local"), 1);
 }
+
+#[test]
+fn any_line_end_hides_nothing() {
+    for end in ["\r", "\r\n"] {
+        let (inner, rest) = NESTED.split_once('\n').unwrap();
+        let source = format!(
+            "// It's first.\n#include \"inner.h\"\n{}",
+            rest.replace("inner", "in\\ \nner")
+        );
+        let sandbox = with_source(&source.replace('\n', end));
+        sandbox.write("inner.h", format!("#define UNUSED{end}{inner}{end}"));
+        let ran = sandbox.fatcc("--target=spir64 -c k.cl -Wno-backslash-newline-escape").ok();
+        ran.says(&WARNING.replace("k.cl:3", "k.cl:5"));
+    }
+}

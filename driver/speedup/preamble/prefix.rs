@@ -154,8 +154,7 @@ fn directives(text: &[u8]) -> impl Iterator<Item = (Directive<'_>, usize)> {
             }
             _ => return None,
         };
-        line.eat(b'\r');
-        let is_skippable = line.eat(b'\n') && is_ordinary(&text[before..position(&line)]);
+        let is_skippable = line.eat_line_end() && is_ordinary(&text[before..position(&line)]);
         is_skippable.then(|| (directive, position(&line)))
     };
     std::iter::from_fn(next).fuse().take(LONGEST)
@@ -163,7 +162,9 @@ fn directives(text: &[u8]) -> impl Iterator<Item = (Directive<'_>, usize)> {
 
 /// Whether clang may skip `lines` unread: they end where they seem to, and earn no warning.
 fn is_ordinary(lines: &[u8]) -> bool {
-    let is_continued = lines.lines().any(|line| line.trim_ascii_end().ends_with(b"\\"));
+    let is_continued = lines
+        .split(|byte| b"\r\n".contains(byte))
+        .any(|line| line.trim_end_with(char::is_whitespace).ends_with(b"\\"));
     let opens_twice = |start: usize| {
         let comment = &lines[start + 2..];
         comment.find("/*").is_some_and(|inner| comment.find("*/").is_some_and(|end| inner < end))
@@ -214,6 +215,7 @@ mod tests {
     fn what_might_end_elsewhere_ends_the_prefix() {
         for source in [
             "// a \\\n#include <a>\n",
+            "// a \\\r#include <a>\n",
             "#define A \\\n#include <a>\n",
             "#include <a> x\n",
             "#if 0\n#include <a>\n",
