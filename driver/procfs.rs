@@ -4,18 +4,31 @@ use std::fs;
 
 use rustix::process::Pid;
 
+/// Names the running kernel.
+pub const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+
 pub struct State {
+    /// The first 15 bytes of its program's name.
+    pub name: String,
     letter: char,
     pub parent: Option<Pid>,
+    pub group: Option<Pid>,
+    pub session: Option<Pid>,
+    /// When it started, in clock ticks since the boot.
+    pub start: u64,
 }
 
 impl State {
     pub fn of(pid: Pid) -> Option<Self> {
         let text = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
         let text = String::from_utf8_lossy(&text);
-        let mut fields = text.rsplit_once(") ")?.1.split(' ');
+        let (name, fields) = text.split_once('(')?.1.rsplit_once(") ")?;
+        let mut fields = fields.split(' ');
         let letter = fields.next()?.chars().next()?;
-        Some(Self { letter, parent: Pid::from_raw(fields.next()?.parse().ok()?) })
+        let mut pid = || Pid::from_raw(fields.next()?.parse().ok().filter(|&raw| raw > 0)?);
+        let (parent, group, session) = (pid(), pid(), pid());
+        let start = fields.nth(15)?.parse().ok()?;
+        Some(Self { name: name.to_owned(), letter, parent, group, session, start })
     }
 
     /// By a signal, or by a debugger.

@@ -27,11 +27,16 @@ pub const KEYS: &[(&str, &str)] = &[
     ("verify", "1 runs each job plainly as well, and fails if a speed-up changed its result"),
     ("explain", "1 prints each job's time, and why it ran or hit the cache"),
     ("trace", "A Chrome trace file to append the jobs to"),
-    ("remote", "A Remote Execution API server: grpc://HOST:PORT or grpcs://HOST:PORT, or off"),
+    (
+        "remote",
+        "A Remote Execution API server: grpc://HOST:PORT, grpcs://HOST:PORT or unix:PATH, or off",
+    ),
     ("remote_mode", "read, cache or exec"),
     ("remote_instance", "The server's instance name"),
     ("remote_platform", "Platform properties for remote jobs: NAME=VALUE,..."),
     ("remote_headers", "Headers for each call, such as a token: NAME=VALUE,..."),
+    ("remote_invocation_id", "The id by which the server knows this build"),
+    ("remote_correlated_id", "The id by which the server groups builds"),
     ("remote_ca", "A PEM file of roots to trust instead of the system's"),
     ("remote_cert", "A PEM file with the client's certificate"),
     ("remote_key", "A PEM file with the client's private key"),
@@ -68,6 +73,9 @@ pub struct RemoteSettings {
     pub instance: String,
     pub platform: Vec<(String, String)>,
     pub headers: Vec<(String, String)>,
+    /// `None` is one that follows from the processes above this one.
+    pub invocation_id: Option<String>,
+    pub correlated_id: Option<String>,
     pub ca: Option<PathBuf>,
     pub cert: Option<PathBuf>,
     pub key: Option<PathBuf>,
@@ -80,9 +88,9 @@ impl RemoteSettings {
         self.url.starts_with("grpcs:")
     }
 
-    /// The host, with its port if it has one.
-    pub fn authority(&self) -> &str {
-        self.url.split_once("://").map_or("", |(_, authority)| authority)
+    /// The address as an HTTP client takes it.
+    pub fn endpoint(&self) -> String {
+        self.url.strip_prefix("grpc").map_or_else(|| self.url.clone(), |rest| format!("http{rest}"))
     }
 }
 
@@ -133,7 +141,7 @@ impl Settings {
 
     fn remote(values: &Values) -> Result<Option<RemoteSettings>> {
         let text = |key| values.parse(key, "UTF-8 text", |text| Some(text.to_owned()));
-        let wanted = "grpc://HOST:PORT, grpcs://HOST:PORT or off";
+        let wanted = "grpc://HOST:PORT, grpcs://HOST:PORT, unix:/ABSOLUTE/PATH or off";
         let Some(Some(url)) = values.parse("remote", wanted, parse_url)? else { return Ok(None) };
         let seconds = |key| {
             let parse =
@@ -148,6 +156,8 @@ impl Settings {
             instance: text("remote_instance")?.unwrap_or_default(),
             platform: values.pairs("remote_platform")?,
             headers: values.pairs("remote_headers")?,
+            invocation_id: text("remote_invocation_id")?,
+            correlated_id: text("remote_correlated_id")?,
             ca: values.path("remote_ca"),
             cert: values.path("remote_cert"),
             key: values.path("remote_key"),
@@ -268,19 +278,35 @@ impl Values {
     }
 
     fn pairs(&self, key: &str) -> Result<Vec<(String, String)>> {
-        let pair = |text: &str| {
-            text.split_once('=').map(|(name, value)| (name.trim().into(), value.trim().into()))
-        };
-        let pairs =
-            self.parse(key, "a list of NAME=VALUE", |text| text.split(',').map(pair).collect());
-        Ok(pairs?.unwrap_or_default())
+        let wanted = "a list of NAME=VALUE, with any comma in a value written twice";
+        Ok(self.parse(key, wanted, parse_pairs)?.unwrap_or_default())
     }
+}
+
+/// Commas part the pairs, and two in a row stand for one in a value.
+fn parse_pairs(text: &str) -> Option<Vec<(String, String)>> {
+    let (mut items, mut letters) = (vec![String::new()], text.chars().peekable());
+    while let Some(letter) = letters.next() {
+        if letter == ',' && letters.next_if_eq(&',').is_none() {
+            items.push(String::new());
+        } else {
+            items.last_mut()?.push(letter);
+        }
+    }
+    let pair = |item: &String| {
+        item.split_once('=').map(|(name, value)| (name.trim().into(), value.trim().into()))
+    };
+    items.iter().map(pair).collect()
 }
 
 /// `Some(None)` is "off". Messages show the address, so it may hold no password or token.
 fn parse_url(text: &str) -> Option<Option<String>> {
     if text.eq_ignore_ascii_case("off") {
         return Some(None);
+    }
+    // The compiles of a build run in many directories, so the path must be absolute.
+    if let Some(path) = text.strip_prefix("unix://").or(text.strip_prefix("unix:")) {
+        return path.starts_with('/').then(|| Some(format!("unix://{path}")));
     }
     let url = text.trim_end_matches('/');
     let authority = url.strip_prefix("grpc://").or(url.strip_prefix("grpcs://"))?;

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use bazel_remote_apis::google::protobuf::Duration;
+
 use super::{Blob, Digest, api};
 
 /// One run of a tool on a worker. Paths are relative to the root of the inputs, where it runs.
@@ -26,7 +28,13 @@ pub struct Action {
 }
 
 impl Task {
-    pub(super) fn action(&self, properties: &[(String, String)], version: (i32, i32)) -> Action {
+    /// `timeout` is the most seconds that a worker may spend on it.
+    pub(super) fn action(
+        &self,
+        properties: &[(String, String)],
+        version: (i32, i32),
+        timeout: Option<u64>,
+    ) -> Action {
         let mut properties = properties.to_vec();
         properties.sort();
         let properties = properties.into_iter();
@@ -52,10 +60,10 @@ impl Task {
         let mut blobs = Vec::new();
         let inputs = self.inputs.iter().map(|(path, input)| (path.as_str(), input));
         let root = directory(inputs.collect(), &mut blobs);
-        // The action has no timeout, so that users with different ones share results.
         let action = Blob::message(&api::Action {
             command_digest: Some(command.digest.message()),
             input_root_digest: Some(root.message()),
+            timeout: timeout.map(|seconds| Duration { seconds: seconds as i64, nanos: 0 }),
             platform,
             ..Default::default()
         });
@@ -104,7 +112,7 @@ mod tests {
         let task = Task { inputs, outputs: vec!["o2".into(), "o10".into()], ..Task::default() };
         let properties = [("os", "linux"), ("arch", "b"), ("arch", "a")];
         let action =
-            task.action(&properties.map(|(key, value)| (key.into(), value.into())), (2, 3));
+            task.action(&properties.map(|(key, value)| (key.into(), value.into())), (2, 3), None);
         let [.., root, command, action] = &action.blobs[..] else { panic!("too few blobs") };
         let bytes = |blob: &Blob| (*blob.open().unwrap()).as_ref().to_vec();
 

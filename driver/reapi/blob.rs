@@ -14,6 +14,9 @@ use crate::graph::Content;
 /// The most that is taken from a server as one blob, which must fit in memory.
 const LARGEST_DOWNLOAD: u64 = 2 << 30;
 
+/// Content in a form that a stream can own.
+pub type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digest {
     hash: String,
@@ -82,8 +85,7 @@ impl Blob {
         Self::bytes(message.encode_to_vec())
     }
 
-    /// The bytes, in a form that a stream can own.
-    pub(super) fn open(&self) -> Result<Arc<dyn AsRef<[u8]> + Send + Sync>> {
+    pub(super) fn open(&self) -> Result<Bytes> {
         let path = match &self.content {
             Content::Unwritten => return Ok(Arc::new([])),
             Content::Memory(bytes) => return Ok(Arc::new(Arc::clone(bytes))),

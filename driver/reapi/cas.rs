@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use tonic::Code;
 
 use super::api::content_addressable_storage_client::ContentAddressableStorageClient as Cas;
+use super::compression::{Unpacker, ZSTD, compress};
 use super::retry::retrying;
 use super::server::Server;
 use super::{Blob, Digest, Failure, Result, api, stream};
@@ -49,15 +50,18 @@ pub async fn upload(server: &Server, blobs: Vec<&Blob>) -> Result<()> {
     let (mut batch, mut size) = (Vec::new(), 0);
     for blob in blobs.into_iter().filter(|blob| blob.digest.size > 0) {
         if !fits_a_batch(server, blob.digest.size) {
-            stream::write(&server.connection, blob).await?;
+            stream::write(server, blob).await?;
             continue;
         }
         if !fits_a_batch(server, size + blob.digest.size) {
             send_batch(server, std::mem::take(&mut batch), std::mem::take(&mut size)).await?;
         }
         size += blob.digest.size + OVERHEAD;
-        let (digest, data) = (Some(blob.digest.message()), (*blob.open()?).as_ref().to_vec());
-        batch.push(api::batch_update_blobs_request::Request { digest, data, compressor: 0 });
+        let content = blob.open()?;
+        let (digest, plain) = (Some(blob.digest.message()), (*content).as_ref());
+        let packed = server.capabilities.compresses_batches.then(|| compress(plain)).flatten();
+        let (data, compressor) = packed.map_or_else(|| (plain.to_vec(), 0), |data| (data, ZSTD));
+        batch.push(api::batch_update_blobs_request::Request { digest, data, compressor });
     }
     if batch.is_empty() { Ok(()) } else { send_batch(server, batch, size).await }
 }
@@ -69,7 +73,7 @@ pub async fn download(server: &Server, digest: &Digest) -> Result<Option<Vec<u8>
         size if fits_a_batch(server, size) => {
             retrying(async || read_small(server, digest).await).await
         }
-        _ => stream::read(&server.connection, digest).await,
+        _ => stream::read(server, digest).await,
     };
     match bytes {
         Err(failure) if failure.code == Code::NotFound => Ok(None),
@@ -105,10 +109,18 @@ async fn read_small(server: &Server, digest: &Digest) -> Result<Vec<u8>> {
     let request = api::BatchReadBlobsRequest {
         instance_name: server.connection.instance.clone(),
         digests: vec![digest.message()],
+        acceptable_compressors: Vec::from_iter(
+            server.capabilities.compresses_streams.then_some(ZSTD),
+        ),
         ..Default::default()
     };
     let send = async |channel, request| Cas::new(channel).batch_read_blobs(request).await;
     let mut answers = server.connection.call_once(request, digest.size, &send).await?.responses;
     let answer = answers.pop().ok_or_else(|| digest.mismatch())?;
-    Failure::check(answer.status).map(|()| answer.data)
+    Failure::check(answer.status)?;
+    if answer.compressor != ZSTD {
+        return Ok(answer.data);
+    }
+    let mut plain = Vec::new();
+    Unpacker::new(digest)?.unpack(&answer.data, &mut plain).map(|()| plain)
 }

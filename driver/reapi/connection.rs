@@ -7,11 +7,10 @@ use prost::Message;
 use tonic::metadata::{AsciiMetadataKey, AsciiMetadataValue, MetadataMap, MetadataValue};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
 use tonic::{Request, Response, Status};
-use uuid::Uuid;
 
 use super::failure::root_cause;
 use super::retry::{deadline_for, retrying, within};
-use super::{Failure, Result, api};
+use super::{Failure, Result, api, build_id};
 use crate::invocation::RemoteSettings;
 
 /// Servers may inline outputs, and so pass gRPC's usual 4 MiB.
@@ -30,8 +29,7 @@ pub struct Connection {
 impl Connection {
     /// The channel connects on its first call, and again after a break.
     pub fn open(settings: &RemoteSettings) -> Result<Self> {
-        let scheme = if settings.is_secure() { "https" } else { "http" };
-        let mut endpoint = Endpoint::from_shared(format!("{scheme}://{}", settings.authority()))
+        let mut endpoint = Endpoint::from_shared(settings.endpoint())
             .and_then(|endpoint| endpoint.user_agent(concat!("fatcc/", env!("CARGO_PKG_VERSION"))))
             .map_err(|_| Failure::refused("that is no address", "correct FATCC_REMOTE"))?
             .initial_stream_window_size(4 << 20)
@@ -114,7 +112,11 @@ fn headers(settings: &RemoteSettings) -> Result<MetadataMap> {
     let (tool_name, tool_version) = ("fatcc".into(), env!("CARGO_PKG_VERSION").into());
     let metadata = api::RequestMetadata {
         tool_details: Some(api::ToolDetails { tool_name, tool_version }),
-        tool_invocation_id: Uuid::new_v4().to_string(),
+        tool_invocation_id: settings.invocation_id.clone().unwrap_or_else(build_id::invocation_id),
+        correlated_invocations_id: settings
+            .correlated_id
+            .clone()
+            .unwrap_or_else(build_id::correlated_id),
         ..Default::default()
     };
     headers.insert_bin(METADATA_HEADER, MetadataValue::from_bytes(&metadata.encode_to_vec()));

@@ -59,16 +59,25 @@ pub async fn run(
     is_cancelled: &dyn Fn() -> bool,
 ) -> Result<Finished> {
     server.capabilities.require_execution()?;
+    let action = |timeout| task.action(&settings.platform, server.capabilities.version, timeout);
     let mut execution = Execution {
         server,
         settings,
         is_cancelled,
-        action: task.action(&settings.platform, server.capabilities.version),
+        // Many servers cannot cancel a job, so only its timeout frees the worker.
+        action: action(Some(settings.timeout_seconds)),
         start: Instant::now(),
         operation: None,
         queued_since: None,
     };
-    let response = execution.complete(false).await?;
+    let response = match execution.complete(false).await {
+        // A server refuses a timeout above its own limit, which then bounds the job instead.
+        Err(failure) if failure.code == Code::InvalidArgument => {
+            execution.action = action(None);
+            execution.complete(false).await?
+        }
+        response => response?,
+    };
     let was_cached = response.cached_result;
     // A stored failure may be a worker's own, and a stored success may have lost its outputs.
     match collect(server, task, response).await {
@@ -210,7 +219,7 @@ impl Execution<'_> {
         })
     }
 
-    /// Frees the worker, if the server offers that.
+    /// Asks the server to stop the job. Not every server has this call.
     async fn cancel(&mut self) {
         let Some(name) = self.operation.take() else { return };
         let connection = &self.server.connection;
@@ -232,7 +241,10 @@ fn response_of(operation: Operation) -> Result<api::ExecuteResponse> {
     };
     // The server has answered, so a bad status here never means that it is unreachable.
     let checked = Failure::check(response.status.take());
-    checked.map(|()| response).map_err(|failure| Failure { fault: Fault::Unable, ..failure })
+    checked.map(|()| response).map_err(|failure| match failure.fault {
+        Fault::Busy => failure,
+        _ => Failure { fault: Fault::Unable, ..failure },
+    })
 }
 
 fn malformed() -> Failure {

@@ -32,6 +32,8 @@ pub enum Fault {
     Unreachable,
     /// It answers, but cannot do this kind of work now.
     Unable,
+    /// It is short of room or time, which passes by itself as a rule.
+    Busy,
     /// A setting is wrong, so every call fails without delay.
     Refused,
     /// One answer is wrong. The next may well be right.
@@ -89,12 +91,17 @@ impl Failure {
                 "it denied access",
                 "check FATCC_REMOTE_HEADERS, FATCC_REMOTE_CERT and FATCC_REMOTE_MODE",
             ),
-            Code::ResourceExhausted => (Fault::Unable, "it is full or busy", "give it more room"),
+            Code::ResourceExhausted => {
+                (Fault::Busy, "it is busy or full", "if that lasts, check its load and its room")
+            }
             Code::InvalidArgument | Code::FailedPrecondition | Code::NotFound => (
                 Fault::Unable,
                 "it rejected a request",
                 "check FATCC_REMOTE_INSTANCE and FATCC_REMOTE_PLATFORM",
             ),
+            Code::OutOfRange => {
+                (Fault::Unable, "it takes no request this large", "raise its limit")
+            }
             Code::Unimplemented => {
                 (Fault::Unable, "it lacks a service", "check FATCC_REMOTE and FATCC_REMOTE_MODE")
             }
@@ -112,7 +119,12 @@ impl Failure {
         });
         let may_pass = matches!(
             code,
-            Code::Unavailable | Code::Aborted | Code::Internal | Code::Unknown | Code::Cancelled
+            Code::Unavailable
+                | Code::Aborted
+                | Code::Internal
+                | Code::Unknown
+                | Code::Cancelled
+                | Code::ResourceExhausted
         );
         Self {
             code,
@@ -150,7 +162,8 @@ fn of_web_page(status: &Status) -> Option<(Code, &str)> {
         "401" => Code::Unauthenticated,
         "403" => Code::PermissionDenied,
         "404" => Code::Unimplemented,
-        "413" | "507" => Code::ResourceExhausted,
+        "413" => Code::OutOfRange,
+        "507" => Code::ResourceExhausted,
         "429" | "502" | "503" | "504" => Code::Unavailable,
         _ => return None,
     };
@@ -195,6 +208,6 @@ mod tests {
         assert_eq!(asking(1, 500_000_000), Some(Duration::from_millis(1500)));
         assert_eq!(asking(-1, -1), Some(Duration::ZERO));
         assert!(asking(i64::MAX, i32::MAX).is_some());
-        assert_eq!(Failure::of_code(Code::ResourceExhausted, "", &[]).retry_after, None);
+        assert_eq!(Failure::of_code(Code::InvalidArgument, "", &[]).retry_after, None);
     }
 }

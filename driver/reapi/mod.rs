@@ -5,8 +5,10 @@
 
 mod action;
 mod blob;
+mod build_id;
 mod cas;
 mod client;
+mod compression;
 mod connection;
 mod execute;
 mod failure;

@@ -14,7 +14,7 @@ const OUTPUT: &str = "entry";
 /// gets the same digest.
 fn action_for(name: &str) -> Action {
     let arguments = vec!["fatcc-cache-entry".into(), name.into()];
-    Task { arguments, outputs: vec![OUTPUT.into()], ..Task::default() }.action(&[], (2, 1))
+    Task { arguments, outputs: vec![OUTPUT.into()], ..Task::default() }.action(&[], (2, 1), None)
 }
 
 pub async fn get(server: &Server, name: &str) -> Result<Option<Vec<u8>>> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::api::capabilities_client::CapabilitiesClient;
 use super::api::digest_function::Value::Sha256;
+use super::compression::ZSTD;
 use super::connection::Connection;
 use super::retry::within;
 use super::{Failure, Result, api};
@@ -23,6 +24,9 @@ pub struct Capabilities {
     pub executes: bool,
     pub(super) largest_batch: u64,
     pub(super) largest_blob: u64,
+    /// Whether streams may carry zstd, and whether a batch of uploads may.
+    pub(super) compresses_streams: bool,
+    pub(super) compresses_batches: bool,
 }
 
 pub struct Server {
@@ -73,6 +77,8 @@ impl Capabilities {
             executes,
             largest_batch: limit(cache.max_batch_total_size_bytes).min(LARGEST_BATCH),
             largest_blob: limit(cache.max_cas_blob_size_bytes),
+            compresses_streams: cache.supported_compressors.contains(&ZSTD),
+            compresses_batches: cache.supported_batch_update_compressors.contains(&ZSTD),
         })
     }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
+use uuid::Uuid;
 
 use super::outage::Service;
 use super::server::Server;
@@ -55,10 +56,15 @@ fn check_uploads(client: &Client) -> Result<String> {
     if executes && !client.capabilities().map_err(error)?.takes_results {
         return Ok("only workers store results".into());
     }
-    client.put(ENTRY, ENTRY.into()).map_err(error)?;
-    match client.get(ENTRY).map_err(error)? {
-        Some(value) if value == ENTRY.as_bytes() => Ok("an entry was stored and read back".into()),
-        _ => Err(anyhow!("it took an entry and did not keep it; see the server's log")),
+    // A server may drop a write and report success, and then an earlier check's entry must not count.
+    let name = format!("{ENTRY}-{}", Uuid::new_v4());
+    client.put(&name, name.clone().into()).map_err(error)?;
+    match client.get(&name).map_err(error)? {
+        Some(value) if value == name.as_bytes() => Ok("an entry was stored and read back".into()),
+        _ => Err(anyhow!(
+            "it took an entry and did not keep it; check that the key in FATCC_REMOTE_HEADERS may \
+             write, or set FATCC_REMOTE_MODE=read"
+        )),
     }
 }
 

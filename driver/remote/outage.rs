@@ -12,6 +12,9 @@ use crate::store::{Key, Store};
 const FIRST_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
 
+/// A busy server is left alone only this long, however often that happens.
+const BUSY_PAUSE: Duration = Duration::from_secs(15);
+
 /// A failure is news if none of its kind came for this long. It outlasts any pause.
 const NEWS_AFTER: Duration = Duration::from_secs(20 * 60);
 
@@ -60,10 +63,13 @@ impl Outages<'_> {
     pub fn record(&self, service: Service, failure: &Failure) -> bool {
         let _lock = self.store.lock(self.key("outages"), LOCK_WAIT);
         let now = SystemTime::now();
-        // The other faults cost no time, and a corrected setting should work at once.
-        let is_costly = matches!(failure.fault, Fault::Unreachable | Fault::Unable);
-        if is_costly && self.cause(service).is_none() {
-            let length = Pause::after(self.pause(service));
+        let length = match failure.fault {
+            Fault::Unreachable | Fault::Unable => Some(Pause::after(self.pause(service))),
+            Fault::Busy => Some(BUSY_PAUSE),
+            // These cost no time, and a corrected setting should work at once.
+            Fault::Refused | Fault::Damaged => None,
+        };
+        if let Some(length) = length.filter(|_| self.cause(service).is_none()) {
             self.set(service, Some(Pause { start: now, length, cause: failure.cause.clone() }));
         }
         // Causes differ in their details, but one kind of trouble has one advice.

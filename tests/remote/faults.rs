@@ -105,6 +105,26 @@ fn a_full_server_still_serves() {
 }
 
 #[test]
+fn a_passing_overload_loses_no_upload() {
+    let server = casd();
+    let overloaded = |calls| {
+        Proxy::new(&server, move |call| match &*call.method {
+            "BatchUpdateBlobs" if call.turn < calls => {
+                Reply::error(Code::ResourceExhausted, "evicting")
+            }
+            _ => call.forward(),
+        })
+    };
+    let (briefly, for_good) = (overloaded(2), overloaded(usize::MAX));
+    let mut team = Team::new(briefly.url.clone(), "cache");
+    assert_eq!(jobs(&team.builds("ann"), "uploaded"), 3);
+    team.url = for_good.url.clone();
+    assert_eq!(jobs(&team.builds("bob"), "remote hit"), 3);
+    team.edit(2);
+    team.survives(team.build("bob")).says("it is busy or full").omits("uploaded");
+}
+
+#[test]
 fn refused_uploads_leave_the_downloads_alone() {
     let server = casd();
     let mut team = Team::new(server.url(), "cache");

@@ -2,8 +2,10 @@
 
 mod buildgrid;
 mod checkup;
+mod compression;
 mod execution;
 mod faults;
+mod metadata;
 mod protocol;
 mod proxy;
 mod server;

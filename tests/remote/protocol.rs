@@ -30,7 +30,7 @@ pub fn without_entries(
     })
 }
 
-fn with_small_batches(call: &Call) -> Reply {
+pub fn with_small_batches(call: &Call) -> Reply {
     match &*call.method {
         "GetCapabilities" => call.forward().edit(|it: &mut api::ServerCapabilities| {
             it.cache_capabilities.as_mut().unwrap().max_batch_total_size_bytes = BATCH_LIMIT as i64;
@@ -278,6 +278,30 @@ fn an_operation_is_seen_through() {
     );
     team.survives(team.build("ann")).says("damaged data").omits("ran on a worker");
 
+    // The action has the user's timeout, and then none if that is above the server's limit.
+    let timeouts = Arc::new(Mutex::new(Vec::new()));
+    let (seen, store) = (Arc::clone(&timeouts), server.path("store"));
+    let _proxy = through(
+        &mut team,
+        Box::new(move |call| {
+            if call.method != "Execute" {
+                return call.forward();
+            }
+            let hash = call.request::<api::ExecuteRequest>().action_digest.unwrap().hash;
+            let action = fs::read(store.join("cas/objects").join(&hash[..2]).join(&hash[2..]));
+            let timeout = api::Action::decode(&*action.unwrap()).unwrap().timeout;
+            seen.lock().unwrap().push(timeout.map(|timeout| timeout.seconds));
+            match timeout {
+                Some(timeout) if timeout.seconds > 3600 => Reply::error(Code::InvalidArgument, ""),
+                _ => call.forward(),
+            }
+        }),
+    );
+    team.builds("di").says("ran on a worker");
+    team.edit(100);
+    team.finishes(team.build("di").env("FATCC_REMOTE_TIMEOUT", "9999")).says("ran on a worker");
+    assert_eq!(*timeouts.lock().unwrap(), [Some(900), Some(9999), None]);
+
     // The server goes silent in mid-job, which must not cost the job's whole timeout.
     let _proxy = through(
         &mut team,
@@ -306,10 +330,10 @@ fn an_operation_is_seen_through() {
             }
         }),
     );
-    let build = team.build("ann").env("FATCC_REMOTE_PLATFORM", "pool=big,OSFamily=linux");
+    let build = team.build("ann").env("FATCC_REMOTE_PLATFORM", "pool=big,,fast,OSFamily=linux");
     team.survives(build.env("FATCC_REMOTE_QUEUE_TIMEOUT", "1")).says("no worker took a job in 1 s");
     assert_eq!(proxy.calls("CancelOperation"), 1);
-    let properties = [("OSFamily", "linux"), ("pool", "big")]
+    let properties = [("OSFamily", "linux"), ("pool", "big,fast")]
         .map(|(name, value)| api::platform::Property { name: name.into(), value: value.into() });
     let platform = api::Platform { properties: properties.into() }.encode_to_vec();
     assert!(memchr::memmem::find(&sent.lock().unwrap(), &platform).is_some());
