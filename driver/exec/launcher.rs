@@ -19,8 +19,9 @@ use super::process;
 use super::publish::publish;
 use super::setup::Setup;
 use crate::graph::{Artifact, Content, Job, JobId, Launcher, Outcome, Place};
+use crate::invocation::word;
 use crate::reason::Reason;
-use crate::tools::{Class, Command, FileType, Slot, Tool};
+use crate::tools::{Class, Command, FileType, Slot, Tool, large_link};
 
 pub struct JobLauncher<'a> {
     setup: &'a Setup<'a>,
@@ -159,6 +160,25 @@ impl<'a> JobLauncher<'a> {
         Ok(output)
     }
 
+    /// Tries a `failed` link again with the fat binaries last, if that may help.
+    fn link_again(
+        &self,
+        command: &Command,
+        call: impl Fn() -> Result<std::process::Command>,
+        mut failed: Output,
+    ) -> Result<Output> {
+        let Some(script) = large_link::script_for(&failed.stderr) else { return Ok(failed) };
+        self.explain("a relocation overflowed, so it ran again with the fat binaries last");
+        let script = self.setup.scratch.write(large_link::SCRIPT_NAME, script.as_bytes())?;
+        let argv = ["-Xlinker".into(), word([&"--script=", &script])];
+        let output = self.run(command, call()?.args(argv), None)?;
+        if output.status.success() || !large_link::is_script_refused(&output.stderr) {
+            return Ok(output);
+        }
+        failed.stderr.extend(format!("fatcc: note: {}\n", large_link::ADVICE).bytes());
+        Ok(failed)
+    }
+
     fn waiting<T>(&self, wait: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let value = wait();
@@ -208,6 +228,9 @@ impl Launcher for JobLauncher<'_> {
             if output.status.signal() == Some(libc::SIGKILL) {
                 self.explain("killed, perhaps for lack of memory, and run again alone");
                 output = self.run(command, &mut call()?, Some(memory::ALL))?;
+            }
+            if matches!(command.tool(), Some(Tool::HostLink { .. })) && !output.status.success() {
+                output = self.link_again(command, call, output)?;
             }
             output
         };

@@ -30,6 +30,9 @@ pub const DEFAULT_PROGRAM: &str = "a.out";
 /// What a C or C++ source must define in order to include the HIP runtime's headers.
 const HIP_MACROS: &[&str] = &["__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_HCC__"];
 
+/// From this many bytes of inputs on, a link may hold more device code than a linker can place.
+const LARGE_INPUTS: u64 = 512 << 20;
+
 /// What is known of a link, and what the plan has made for it so far.
 pub struct Link {
     pub inputs: LinkInputs,
@@ -53,6 +56,15 @@ impl Link {
         let survey = Survey::of(&inputs, args.has(Opt::GpuRdc) || is_device_only);
         let is_partial = (args.has(Opt::EmitStaticLib) || inputs.is_relocatable) && !is_device_only;
         Ok(Self { inputs, survey, objects, stub: None, is_partial, is_device_only })
+    }
+
+    /// The tool for a link that goes to clang whole. A large one may need a second try, for which
+    /// fatcc must read what the linker says.
+    pub fn passthrough_tool(&self, invocation: &Invocation) -> Tool {
+        if self.survey.size < LARGE_INPUTS || self.is_partial || self.is_device_only {
+            return Tool::Passthrough;
+        }
+        Tool::HostLink { output: program(invocation).to_owned() }
     }
 
     /// Whether clang needs `--offload-link`, without which it silently drops the new driver's code.

@@ -43,16 +43,18 @@ pub fn plan(planner: &mut Planner, reason: String) -> Result<()> {
     if invocation.has(Language::Hip) {
         lower::note_default_gpu(planner, |planner| lower::default_gpu(planner, &argv));
     }
+    let mut tool = Tool::Passthrough;
     if rdc::asks_for_link(invocation) {
         let mut link = Link::find(planner, HashMap::new())?;
         let linker = rdc::hand_over_device_link(planner, &mut link, &reason, &argv)?;
         line = clang_line(planner, Some(&link), &linker)?;
+        tool = link.passthrough_tool(invocation);
         if link.is_device_only {
             rdc::check_clang_links(planner, &reason, line.texts())?;
         }
     }
     let clang = planner.toolchain.clang.path.clone();
-    planner.add(line.into_job(invocation, clang, Tool::Passthrough, None));
+    planner.add(line.into_job(invocation, clang, tool, None));
     planner.unit().passthrough = Some(reason);
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod cc1;
 mod cc1_table;
 mod command;
+pub mod large_link;
 mod lld;
 mod search_path;
 mod word;

@@ -3,6 +3,7 @@
 mod archives;
 mod device_only;
 mod faults;
+mod large;
 mod linker_inputs;
 mod outputs;
 mod peers;

@@ -35,6 +35,8 @@ pub struct Survey {
     pub with_device_code: Vec<usize>,
     /// Whether an object comes from clang's new offload driver.
     pub has_new_driver_code: bool,
+    /// The bytes of the objects and archives.
+    pub size: u64,
     /// The functions of the HIP runtime that objects use, and those that they define.
     used: Vec<(Vec<u8>, Need)>,
     defined: HashSet<Vec<u8>>,
@@ -60,6 +62,7 @@ impl Survey {
 
     /// Returns whether the file holds relocatable device code.
     fn add_file(&mut self, file: &LinkFile, bytes: &[u8]) -> bool {
+        self.size += if is_shared(bytes) { 0 } else { bytes.len() as u64 };
         if !formats::is_archive(bytes) {
             // A shared library names its own runtimes.
             return self.add_object(bytes, if is_shared(bytes) { Need::No } else { Need::Yes });
