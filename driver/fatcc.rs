@@ -12,7 +12,7 @@ use crate::graph::{Graph, Job, Quoting, command_line};
 use crate::invocation::{Invocation, Personality, Program};
 use crate::options::{Opt, help};
 use crate::personality::{Platform, hipcc, hipconfig, nvcc, read_invocation, rocm_shims, version};
-use crate::plan::plan_command;
+use crate::plan::{plan_command, plan_without_scratch};
 use crate::session::{PROBING, Session};
 use crate::stdout::print;
 use crate::toolchain::Toolchain;
@@ -81,7 +81,8 @@ fn build(
         let root = rocm_shims::root_for_cmake(toolchain, &session.environment);
         printer.write(&root.unwrap_or_default());
     }
-    let plan = plan_command(invocation, toolchain, printer.color)?;
+    let make_plan = if session.scratch.has_place() { plan_command } else { plan_without_scratch };
+    let plan = make_plan(invocation, toolchain, printer.color)?;
     if args.has(Opt::Verbose) || args.has(Opt::DryRun) {
         printer.write(&plan.banner);
     }

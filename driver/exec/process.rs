@@ -58,7 +58,8 @@ pub fn tool(
         let file = scratch.write("args", &response::join(&args.split_off(kept)))?;
         args.push(crate::invocation::word([&"@", &file]));
     }
-    call.args(args).env("TMPDIR", scratch.dir()?);
+    // Without a scratch directory, a tool that needs no temporary file still runs.
+    call.args(args).envs(scratch.dir().ok().map(|dir| ("TMPDIR", dir)));
     Ok(call)
 }
 

@@ -10,16 +10,19 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use rustix::fs::{Access, access};
 use tempfile::TempDir;
 
 use super::interrupt::{self, Unfinished};
 use crate::graph::Content;
 use crate::invocation::Environment;
+use crate::procfs::BOOT_ID;
 
 const PREFIX: &str = "fatcc-run-";
 
-/// Names the running kernel, which alone is sure to see a lock on a directory.
-const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+/// Where the directory goes if the user names no place, or one that will not do. Clang needs none
+/// for many commands for which fatcc does, so those must not fail. The working directory comes last.
+const FALLBACKS: [&str; 4] = ["/tmp", "/var/tmp", "/dev/shm", ""];
 
 /// After this long, a directory of another machine or an earlier boot is taken to be abandoned.
 const ABANDONED_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -32,7 +35,8 @@ const MEMORY_BUDGET: usize = 8 << 20;
 const LONGEST_NAME: usize = 200;
 
 pub struct Scratch {
-    parent: PathBuf,
+    named: Option<PathBuf>,
+    cwd: PathBuf,
     dir: OnceLock<io::Result<Dir>>,
     files: AtomicUsize,
     in_memory: AtomicUsize,
@@ -48,19 +52,41 @@ struct Dir {
 impl Scratch {
     pub fn new(environment: &Environment) -> Self {
         let named = ["TMPDIR", "TMP", "TEMP"].iter().find_map(|name| environment.path(name));
-        let parent = environment.cwd.join(named.unwrap_or("/tmp".into()));
-        Self { parent, dir: OnceLock::new(), files: 0.into(), in_memory: 0.into() }
+        let cwd = environment.cwd.clone();
+        Self { named, cwd, dir: OnceLock::new(), files: 0.into(), in_memory: 0.into() }
     }
 
     pub fn dir(&self) -> Result<&Path> {
-        match self.dir.get_or_init(|| Dir::new(&self.parent)) {
+        match self.dir.get_or_init(|| self.make_dir()) {
             Ok(made) => Ok(made.dir.path()),
             Err(error) => Err(anyhow!(
-                "cannot make a directory in '{}': {}; set TMPDIR to one that you may write to",
-                self.parent.display(),
+                "cannot make a directory in '{}' ({}) or in any other place for temporary files; \
+                 set TMPDIR to one that you may write to",
+                self.first_choice().display(),
                 io::Error::from(error.kind())
             )),
         }
+    }
+
+    /// Whether the directory can be made, as far as a look tells. It makes none.
+    pub fn has_place(&self) -> bool {
+        self.parents().any(|parent| access(parent.join("."), Access::WRITE_OK).is_ok())
+    }
+
+    fn first_choice(&self) -> PathBuf {
+        self.parents().next().unwrap_or_default()
+    }
+
+    fn parents(&self) -> impl Iterator<Item = PathBuf> {
+        let parents = self.named.as_deref().into_iter().chain(FALLBACKS.map(Path::new));
+        parents.map(|parent| self.cwd.join(parent))
+    }
+
+    /// The error is that of the first choice.
+    fn make_dir(&self) -> io::Result<Dir> {
+        Dir::new(&self.first_choice()).or_else(|error| {
+            self.parents().skip(1).find_map(|parent| Dir::new(&parent).ok()).ok_or(error)
+        })
     }
 
     /// A new path, which ends with `name`.
@@ -75,7 +101,8 @@ impl Scratch {
         let path = self.path(name)?;
         let _postponed = interrupt::postpone();
         fs::write(&path, bytes).with_context(|| {
-            format!("cannot write to '{}'; make room, or set TMPDIR", self.parent.display())
+            let parent = path.ancestors().nth(2).unwrap_or(&path);
+            format!("cannot write to '{}'; make room, or set TMPDIR", parent.display())
         })?;
         Ok(path)
     }
@@ -106,6 +133,7 @@ impl Scratch {
 
 impl Dir {
     fn new(parent: &Path) -> io::Result<Self> {
+        // Only the running kernel is sure to see a lock on a directory.
         let boot = fs::read_to_string(BOOT_ID).unwrap_or_default();
         let prefix = format!("{PREFIX}{boot:.8}-");
         sweep(parent, &prefix);

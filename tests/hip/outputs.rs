@@ -75,8 +75,27 @@ fn a_bad_place_is_named_with_the_next_step() {
         .says("cannot write 'nowhere/a.o': No such file");
     sandbox.fatcc(&line("a.hip -o a.hip")).fails().says("both a source and the output");
     sandbox.fatcc(&line("absent.hip")).fails().says("no such file or directory: 'absent.hip'");
-    sandbox.fatcc(&line("a.hip -O1")).env("TMPDIR", "/nowhere").fails().says("set TMPDIR");
     assert_eq!(sandbox.text("a.hip"), BARE_SOURCE);
+}
+
+#[test]
+fn no_command_needs_a_usable_tmpdir() {
+    let sandbox = bare();
+    sandbox.write("p.c", "int main() { return 0; }").write("file", "");
+    for (tmpdir, cache) in [("gone", "on"), ("file", "off")] {
+        let fatcc = |line: &str| {
+            sandbox.fatcc(line).on(19).env("TMPDIR", tmpdir).env("FATCC_CACHE", cache).silent()
+        };
+        fatcc("--version").prints("clang version 19");
+        fatcc("-E p.c").prints("int main()");
+        fatcc("-c p.c");
+        fatcc("p.o -o p");
+        sandbox.clang(19, "-c p.c -o theirs.o").silent();
+        sandbox.assert_same("p.o", "theirs.o", "main");
+        sandbox.tool(sandbox.path("p"), "").silent();
+        fatcc(&line("a.hip"));
+        assert_eq!(sandbox.list(""), ["a.hip", "a.o", "file", "p", "p.c", "p.o", "theirs.o"]);
+    }
 }
 
 #[test]

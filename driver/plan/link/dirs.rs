@@ -4,7 +4,6 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::line::{Dir, Origin};
@@ -21,11 +20,11 @@ const LINKER_DIRS: &[&str] =
     &["usr/local/lib64", "lib64", "usr/lib64", "usr/local/lib", "lib", "usr/lib"];
 
 /// Adds to the `dirs` that the command names those of clang, `LIBRARY_PATH`, ROCm and the linker.
-pub fn add_defaults(planner: &Planner, dirs: &mut Vec<Dir>) -> Result<()> {
+pub fn add_defaults(planner: &Planner, dirs: &mut Vec<Dir>) {
     let (invocation, toolchain) = (planner.invocation, planner.toolchain);
     let listed = invocation.environment.get("LIBRARY_PATH");
     let listed: Vec<_> = listed.into_iter().flat_map(std::env::split_paths).collect();
-    let mut early = clangs_dirs(invocation, toolchain)?;
+    let mut early = clangs_dirs(invocation, toolchain);
     early.retain(|dir| !listed.contains(dir));
 
     let root = Path::new(invocation.args.value(Opt::Sysroot).unwrap_or("/".as_ref()));
@@ -43,20 +42,21 @@ pub fn add_defaults(planner: &Planner, dirs: &mut Vec<Dir>) -> Result<()> {
     dirs.splice(at..at, early.into_iter().map(default));
     dirs.extend(listed.into_iter().map(|path| Dir { path, origin: Origin::Driver }));
     dirs.extend(late.into_iter().map(default));
-    Ok(())
 }
 
 /// The `-L` directories that clang adds. It is asked with only the options that move them, so that one
-/// answer serves most links. If it refuses these, the link itself will say so.
-fn clangs_dirs(invocation: &Invocation, toolchain: &Toolchain) -> Result<Vec<PathBuf>> {
+/// answer serves most links. If it refuses these or cannot be asked, the link itself will say what is
+/// wrong, if anything is.
+fn clangs_dirs(invocation: &Invocation, toolchain: &Toolchain) -> Vec<PathBuf> {
     let moves_dirs = |arg: &&Arg| {
         matches!(arg.id(), Opt::Target | Opt::Sysroot) || arg.starts_with_any(MOVING_OPTIONS)
     };
     let mut argv: Vec<OsString> =
         invocation.args.iter().filter(moves_dirs).flat_map(Arg::render).collect();
     argv.push(DUMMY_SOURCE.into());
-    let transcript = toolchain.ask(invocation, argv)?.accepted().unwrap_or_default();
+    let transcript = toolchain.ask(invocation, argv).ok().and_then(|probed| probed.accepted());
+    let transcript = transcript.unwrap_or_default();
     let link = transcript.commands.last().into_iter().flatten();
     let dirs = link.filter_map(|word| word.as_bytes().strip_prefix(b"-L"));
-    Ok(dirs.map(|dir| OsStr::from_bytes(dir).into()).collect())
+    dirs.map(|dir| OsStr::from_bytes(dir).into()).collect()
 }

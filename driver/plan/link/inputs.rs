@@ -74,7 +74,7 @@ impl Search<'_> {
             return self.add(file, is_static);
         }
         if !self.has_default_dirs {
-            dirs::add_defaults(self.planner, &mut self.line.dirs)?;
+            dirs::add_defaults(self.planner, &mut self.line.dirs);
             self.has_default_dirs = true;
         }
         let found = search(&file, is_static, &self.line.dirs);
