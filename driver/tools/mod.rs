@@ -4,6 +4,7 @@ mod backend;
 mod cc1;
 mod cc1_table;
 mod command;
+pub mod large_link;
 mod search_path;
 mod word;
 

@@ -3,6 +3,7 @@
 mod archives;
 mod device_only;
 mod faults;
+mod large;
 mod linker_inputs;
 mod new_driver;
 mod outputs;
