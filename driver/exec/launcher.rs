@@ -111,7 +111,8 @@ impl<'a> JobLauncher<'a> {
 
     /// Messages name a file, so it has the same name whether a tool wrote it or the cache had it.
     fn input_path(&self, inputs: &[Artifact], index: usize) -> Result<PathBuf> {
-        let (scratch, name) = (self.setup.scratch, self.job.inputs[index].name());
+        let scratch = self.setup.scratch;
+        let name = self.job.inputs.get(index).map_or("file".into(), |file| file.name());
         match &inputs[index].content {
             Content::Disk(path) if path.parent() == Some(scratch.dir()?) => {
                 let named = scratch.path(&name)?;
