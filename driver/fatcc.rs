@@ -16,7 +16,7 @@ use crate::personality::{Platform, hipcc, hipconfig, nvcc, read_invocation, rocm
 use crate::plan::{plan_command, plan_nested_link, plan_without_scratch};
 use crate::session::{PROBING, Session};
 use crate::stdout::print;
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Capability, Toolchain};
 
 /// Runs `fatcc`, under whichever name, on the process's command line.
 pub fn main() -> ExitCode {
@@ -55,13 +55,14 @@ fn drive(
         hipcc::take_clang_dir(&mut argv, &mut session.environment);
     }
     let hipcc_argv = program.is_hipcc().then(|| argv.clone());
-    let invocation = read_invocation(&session, program, argv)?;
+    let mut invocation = read_invocation(&session, program, argv)?;
     printer.color = invocation.wants_color(io::stderr().is_terminal());
     if invocation.args.has(Opt::Help) {
         print(help::overview(&printer.name).as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     }
     let toolchain = session.toolchain(&invocation.args)?;
+    invocation.respell_pass_options(toolchain.clang.has(Capability::TakesJoinedMllvm))?;
     if hipcc::answer_queries(&invocation, &toolchain)? {
         return Ok(ExitCode::SUCCESS);
     }

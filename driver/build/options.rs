@@ -41,6 +41,8 @@ struct Entry {
     parse_if: Option<String>,
     quiet: bool,
     side: Option<Side>,
+    harmless: bool,
+    one_word: Option<String>,
     role: Option<Role>,
     file: Option<FileRole>,
     lowers_to: BTreeMap<String, String>,
@@ -182,6 +184,8 @@ fn check_entry(file: &File, entry: &Entry) -> Result<(), String> {
         (is_alias || entry.alias_args.is_empty(), "`alias-args` needs `alias`"),
         (is_alias || is_listed == entry.help.is_some(), "`help` and `groups` go together"),
         (!is_listed || is_flag || entry.value.is_some(), "help needs a name for the `value`"),
+        (!entry.harmless || matches!(entry.side, Some(Side::Host)), "`harmless` is for the host's"),
+        (entry.one_word.is_none() || entry.kind == Kind::Separate, "`one-word` goes with separate"),
         (is_flag || entry.lowers_to.is_empty(), "only a flag has `lowers-to`"),
     ])?;
     if let Some(group) = entry.groups.iter().find(|name| !file.group.contains_key(name.as_str())) {
@@ -236,7 +240,7 @@ fn spec(file: &File, Row { name, entry, .. }: &Row) -> String {
         "Spec {{ id: Opt::{}, target: Opt::{}, spellings: &{:?}, negations: &{:?}, \
          kind: Kind::{:?}{count}, value: {:?}, groups: &{:?}, condition: {:?}, quiet: {}, \
          side: Side::{:?}, role: Role::{:?}, file: {}, lowers_to: &{:?}, alias_args: &{:?}, \
-         help: {:?} }}",
+         harmless: {}, one_word: {:?}, help: {:?} }}",
         camel_case(name),
         camel_case(target_name),
         entry.spelling.all(),
@@ -251,6 +255,8 @@ fn spec(file: &File, Row { name, entry, .. }: &Row) -> String {
         target.file.map_or("None".into(), |role| format!("Some(FileRole::{role:?})")),
         Vec::from_iter(&target.lowers_to),
         entry.alias_args,
+        target.harmless,
+        target.one_word,
         entry.help,
     )
 }

@@ -24,7 +24,7 @@ use crate::reason::{Cause, Reason};
 use crate::remote::worker;
 use crate::speedup::{Continuation, Offer, Site};
 use crate::store::Counter;
-use crate::tools::Command;
+use crate::tools::{Command, assertions};
 
 pub struct Runner<'a, 'l> {
     pub setup: &'a Setup<'a>,
@@ -39,6 +39,7 @@ impl Runner<'_, '_> {
     pub fn run(&self, stage: Stage, children: Vec<(End, Log)>) -> Result<Step> {
         let must_hold =
             self.is_baseline && !self.job.follows.is_empty() && !matches!(stage, Stage::Held(..));
+        let may_retry = self.is_baseline && !matches!(stage, Stage::Held(..));
         let step = match (&self.job.op, stage) {
             (_, Stage::Held(end, replaced)) => Step::End(end, replaced),
             (_, Stage::Replaced(outcome)) => outcome.into(),
@@ -48,7 +49,7 @@ impl Runner<'_, '_> {
                 let outputs = outputs.map(|(file, content)| Artifact { kind: file.kind, content });
                 Outcome::success(outputs.collect()).into()
             }
-            (Op::Run(command), Stage::Start) => self.start(command)?,
+            (Op::Run(command), Stage::Start) => self.start(command, 0)?,
             (Op::Run(command), Stage::Preparing(attempt, go_on)) => {
                 for (_, log) in children {
                     self.launcher.log().add_part(log);
@@ -59,6 +60,7 @@ impl Runner<'_, '_> {
                 self.conclude(command, attempt, pending, children)?
             }
         };
+        let step = if may_retry { self.retry(step)? } else { step };
         match step {
             Step::End(end @ End::Ran(..), replaced) if must_hold => {
                 Ok(Step::Wait(Vec::new(), Stage::Held(end, replaced).into()))
@@ -74,7 +76,21 @@ impl Runner<'_, '_> {
         }
     }
 
-    fn start(&self, command: &Arc<Command>) -> Result<Step> {
+    /// Gives a GPU's front end that failed on libstdc++'s assertions a second try, under its own key.
+    fn retry(&self, step: Step) -> Result<Step> {
+        if let (Step::End(End::Ran(outcome, _), _), Some(command)) = (&step, self.job.command())
+            && !outcome.succeeded()
+            && let Some(command) = assertions::without_assertions(command, &outcome.stderr)
+        {
+            self.launcher.explain("failed on _GLIBCXX_ASSERTIONS, so it ran again without");
+            // A speed-up would rewrite the job's own command, not this one.
+            return self.start(&command.into(), self.setup.speedups.len());
+        }
+        Ok(step)
+    }
+
+    /// `next` is the first speed-up to be offered the job.
+    fn start(&self, command: &Arc<Command>, next: usize) -> Result<Step> {
         let plainly = || Ok(self.launcher.launch(command, self.inputs)?.into());
         let bypass = |reason: &Reason| {
             self.count(Counter::BYPASS);
@@ -124,7 +140,7 @@ impl Runner<'_, '_> {
         }
         let history = Arc::new(memo.history().clone());
         let mut attempt =
-            Attempt { memo: Some(memo), history, next: 0, provenance: Provenance::default() };
+            Attempt { memo: Some(memo), history, next, provenance: Provenance::default() };
         if let Some(veto) = &attempt.history.veto {
             self.launcher.explain_why("no speed-up", veto);
             attempt.next = self.setup.speedups.len();

@@ -10,7 +10,7 @@ use super::input::{classify, names_linker_input, sides_option};
 use super::{DepfileRequest, Environment, Input, Language, Phase, Program};
 use super::{quietly, warnings};
 use crate::diagnostics::Diagnostic;
-use crate::options::{Arg, Args, Condition, FileRole, Opt, Role, Side, inner_option};
+use crate::options::{Arg, Args, Condition, FileRole, Opt, Role, Side, for_pass, inner_option};
 
 /// What clang is asked to do with the words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,25 @@ impl Invocation {
         if links_nothing && invocation.compiles_hip() {
             invocation.phase = phase.min(Phase::Object);
         }
+        let links_gpu_code = invocation.args.has(Opt::GpuRdc) || invocation.args.has(Opt::HipLink);
+        if invocation.compiles_hip() || links_gpu_code {
+            invocation.args = warnings::tolerate_ignored_sanitizers(invocation.args)?;
+        }
         Ok(invocation)
+    }
+
+    /// Gives each `-Xarch_` option the form that the chosen clang takes. OpenCL needs none, since
+    /// fatcc hands out its passes' options itself.
+    pub fn respell_pass_options(&mut self, has_joined_mllvm: bool) -> Result<()> {
+        let is_all_opencl = self.languages.iter().all(|language| language.is_opencl());
+        if self.args.has(Opt::ForPass) && !is_all_opencl {
+            let respell = |arg: &Arg| {
+                let respelled = for_pass::respell(arg, &self.args, has_joined_mllvm)?;
+                Ok(Arg { respelled, ..arg.clone() })
+            };
+            self.args = self.args.iter().map(respell).collect::<Result<_>>()?;
+        }
+        Ok(())
     }
 
     /// Refuses what clang's driver would refuse before it ran anything.
@@ -245,7 +263,7 @@ impl Invocation {
             // Not every language has a negation in clang, so a cancelled option is left out.
             return spelling(arg).filter(|_| options.has(arg.id())).into_iter().collect();
         }
-        if arg.spec.side == Side::Host && language == Language::Hip {
+        if arg.spec.is_kept_from_gpus() && language == Language::Hip {
             return quietly([vec!["-Xarch_host".into()], arg.render()].concat());
         }
         arg.render()

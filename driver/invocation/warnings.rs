@@ -1,11 +1,16 @@
 //! fatcc's own diagnostics, under the control of clang's warning options.
 
+use anyhow::Result;
+
 use super::{Input, Language, Phase};
 use crate::diagnostics::{Diagnostic, Level};
-use crate::options::{Arg, Args, Opt, Spec, inner_option};
+use crate::options::{Arg, Args, Opt, Spec, inner_option, parse};
 
 /// Clang's name for the warning about an option or an input that has no effect.
 pub const UNUSED: &str = "unused-command-line-argument";
+
+/// Clang's name for the warning that a GPU's pass goes without a sanitizer.
+const IGNORED: &str = "option-ignored";
 
 /// A diagnostic that ends with the flags that control it, as clang's do.
 pub fn named(level: Level, name: &str, message: &str) -> Diagnostic {
@@ -30,6 +35,20 @@ pub fn level(args: &Args, name: &str) -> Option<Level> {
     }
     let level = if fatal.unwrap_or(all_fatal) { Level::Error } else { Level::Warning };
     (enabled && !args.has(Opt::NoWarnings)).then_some(level)
+}
+
+/// Keeps `-Werror` from failing on a sanitizer that a GPU lacks, unless an option names that warning.
+///
+/// Which GPU has which sanitizer changes with each clang, so clang still chooses. The added option
+/// comes last, so that no input's position changes.
+pub fn tolerate_ignored_sanitizers(args: Args) -> Result<Args> {
+    let is_fatal = || level(&args, IGNORED) == Some(Level::Error);
+    let names_it = |arg: &Arg| arg.value().as_encoded_bytes().ends_with(IGNORED.as_bytes());
+    if !args.has(Opt::Sanitize) || !is_fatal() || args.all(Opt::Warning).any(names_it) {
+        return Ok(args);
+    }
+    let added = parse(&[format!("-Wno-error={IGNORED}").into()])?;
+    Ok(args.into_vec().into_iter().chain(added.into_quiet()).collect())
 }
 
 /// The warnings about unused options and inputs. `languages` are those of the inputs.

@@ -14,6 +14,8 @@ pub struct Arg {
     pub typed: Vec<OsString>,
     /// Never warn that it is unused.
     pub quiet: bool,
+    /// The words for the chosen clang, if it cannot take those typed.
+    pub respelled: Option<Vec<OsString>>,
 }
 
 impl Arg {
@@ -22,7 +24,7 @@ impl Arg {
     }
 
     pub(super) fn new(spec: &'static Spec, values: Vec<OsString>, typed: Vec<OsString>) -> Self {
-        Self { spec, negated: false, values, typed, quiet: false }
+        Self { spec, negated: false, values, typed, quiet: false, respelled: None }
     }
 
     /// The option that this stands for, whatever alias was typed.
@@ -50,7 +52,11 @@ impl Arg {
 
     /// The words for clang: those typed, unless they are an alias, which clang may not know.
     pub fn render(&self) -> Vec<OsString> {
-        if self.spec.id == self.id() { self.typed.clone() } else { self.spell(self.id().spec()) }
+        match &self.respelled {
+            Some(argv) => argv.clone(),
+            None if self.spec.id == self.id() => self.typed.clone(),
+            None => self.spell(self.id().spec()),
+        }
     }
 
     /// The same values under another entry's first spelling.

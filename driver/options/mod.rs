@@ -3,6 +3,7 @@
 mod args;
 mod condition;
 mod config;
+pub mod for_pass;
 pub mod help;
 mod parse;
 pub mod response;

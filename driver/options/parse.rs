@@ -17,7 +17,7 @@ pub fn parse(mut argv: &[OsString]) -> Result<Args> {
             argv = &argv[1..];
             continue;
         }
-        let arg = first_arg(argv)?;
+        let arg = with_inner_value(first_arg(argv)?, argv);
         argv = &argv[arg.typed.len()..];
         match arg.id() {
             Opt::StartIgnoreUnused => quiet = !arg.negated,
@@ -33,6 +33,18 @@ pub fn parse(mut argv: &[OsString]) -> Result<Args> {
 pub fn inner_option(arg: &Arg) -> Option<Arg> {
     let inner = arg.values.get(1..).filter(|_| arg.id() == Opt::ForPass)?;
     parse(inner).ok()?.into_vec().pop()
+}
+
+/// Takes `-Xarch_PASS OPTION -Xarch_PASS VALUE` as one argument. `argv` starts with `arg`'s words.
+fn with_inner_value(mut arg: Arg, argv: &[OsString]) -> Arg {
+    if let (Opt::ForPass, [pass, option, again, value, ..]) = (arg.id(), argv)
+        && pass == again
+        && first_arg(&[option.clone(), value.clone()]).is_ok_and(|inner| inner.typed.len() == 2)
+    {
+        arg.values.push(value.clone());
+        arg.typed.extend([again.clone(), value.clone()]);
+    }
+    arg
 }
 
 /// Tries the longest spelling first, and a shorter one when its kind rejects the word.

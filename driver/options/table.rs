@@ -54,6 +54,8 @@ pub struct Spec {
     pub condition: Option<&'static str>,
     pub quiet: bool,
     pub side: Side,
+    pub harmless: bool,
+    pub one_word: Option<&'static str>,
     pub role: Role,
     pub file: Option<FileRole>,
     /// Pairs of a condition and clang's spelling under it.
@@ -81,6 +83,11 @@ impl Spec {
     /// Whether an input with these facts gets the option.
     pub fn applies(&self, facts: &impl Fn(&str) -> Option<Version>) -> bool {
         self.condition.is_none_or(|condition| Condition::is_met(condition, facts))
+    }
+
+    /// Whether HIP's device passes must not see the option.
+    pub fn is_kept_from_gpus(&self) -> bool {
+        self.side == Side::Host && !self.harmless
     }
 
     /// The other options that stand for the same one.

@@ -255,10 +255,19 @@ fn entry_id(given: &str, clang: &Clang) -> String {
 
 /// Adds the likely name of each GPU that clang refused and the table lacks.
 fn with_gpu_advice(invocation: &Invocation, mut messages: Vec<u8>) -> Vec<u8> {
+    // Clang's status is the same whatever it refuses, so only its words tell.
+    const REFUSALS: &[&str] =
+        &["invalid target ID", "gpu architecture", "cannot find ROCm device library for"];
     let named = invocation.args.all(Opt::OffloadArch).flat_map(|arg| &arg.values);
     for id in named.map(|value| value.to_string_lossy()) {
         let name = id.split(':').next().unwrap_or_default();
-        if !messages.contains_str(name) {
+        // Other messages name a GPU too, such as the one about a sanitizer that it lacks.
+        let refuses = |line: &[u8]| {
+            let mut words = line.split(|byte| b" ':;".contains(byte));
+            REFUSALS.iter().any(|text| line.contains_str(text))
+                && words.any(|word| word == name.as_bytes())
+        };
+        if !messages.lines().any(refuses) {
             continue;
         }
         let advice = match (gpus::by_name(name), gpus::nearest(name)) {

@@ -1,5 +1,6 @@
 //! The command lines of the tools that fatcc runs, parsed once by the tables in `toolchains/`.
 
+pub mod assertions;
 mod backend;
 mod cc1;
 mod cc1_table;

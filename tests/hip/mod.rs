@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod failures;
+mod host_options;
 mod interruption;
 mod memory;
 mod neighbours;
