@@ -3,8 +3,8 @@
 use std::process::Command;
 use std::time::Duration;
 
-use crate::harness::{Bench, FATCC, time};
-use crate::sources::{CLANG, FOUR, INCLUDES, heavy, rocm, small};
+use crate::harness::{Bench, time};
+use crate::sources::{FOUR, INCLUDES, heavy, small};
 
 const HEAVY: &str = "-O3 -std=c++17 --offload-arch=gfx906,gfx90a -c heavy.hip";
 
@@ -25,6 +25,15 @@ pub fn run(bench: &Bench) {
     fifth_gpu(bench);
     nothing_changed(bench);
     nth_file(bench, "The very first file, empty cache", "1.4x, aim 1.9x", 0);
+}
+
+/// The main rows again, for the new offload driver.
+pub fn new_driver(bench: &Bench) {
+    nth_file(bench, "The very first file, empty cache", "1.4x", 0);
+    new_file(bench, "A new small file whose includes others have used", "4x", "-O3");
+    host_edit(bench, "A host-only edit to heavy rocPRIM kernels, two GPUs", "5x", HEAVY);
+    fifth_gpu(bench);
+    nothing_changed(bench);
 }
 
 pub fn aside(bench: &Bench) {
@@ -90,8 +99,8 @@ fn many_files(bench: &Bench, scenario: &str, target: &str, head: &str) {
         scenario,
         target,
         3,
-        &mut |_| make(FATCC),
-        &mut [("clang", &mut |_| make(&format!("{CLANG} {}", rocm())))],
+        &mut |_| make(&bench.our_compiler()),
+        &mut [("clang", &mut |_| make(&bench.their_compiler()))],
     );
 }
 
@@ -115,7 +124,7 @@ fn host_edit(bench: &Bench, scenario: &str, target: &str, line: &str) {
 
 fn ccache(bench: &Bench, line: &str) -> Command {
     // It does not know the extension.
-    let mut command = bench.command("ccache", &format!("{CLANG} {} -x hip {line}", rocm()));
+    let mut command = bench.command("ccache", &format!("{} -x hip {line}", bench.their_compiler()));
     command.env("CCACHE_DIR", bench.path("ccache"));
     command
 }

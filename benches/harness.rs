@@ -14,6 +14,8 @@ pub const FATCTL: &str = env!("CARGO_BIN_EXE_fatctl");
 /// A scratch directory, and the table of one group of scenarios.
 pub struct Bench {
     root: TempDir,
+    /// Whether both rivals use clang 22 with its new offload driver, and not ROCm's own clang.
+    pub has_new_driver: bool,
 }
 
 /// One round of one rival: it prepares as it likes, and returns the time that counts.
@@ -23,7 +25,8 @@ impl Bench {
     pub fn new(group: &str) -> Self {
         println!("\n| {group} | Peer | Peer's time | fatcc's time | Ratio | Target |");
         println!("|---|---|---|---|---|---|");
-        Self { root: TempDir::with_prefix("fatcc-bench-").unwrap() }
+        let root = TempDir::with_prefix("fatcc-bench-").unwrap();
+        Self { root, has_new_driver: group == "new-driver" }
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -50,7 +53,8 @@ impl Bench {
             .current_dir(self.root.path())
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())
-            .env("HOME", self.root.path());
+            .env("HOME", self.root.path())
+            .envs(self.has_new_driver.then_some(("FATCC_CLANG", "clang-22")));
         command
     }
 

@@ -17,6 +17,7 @@ type Group = (&'static str, fn(&Bench));
 const GROUPS: &[Group] = &[
     ("hip", hip::run),
     ("cache", cache::run),
+    ("new-driver", cache::new_driver),
     ("aside", cache::aside),
     ("growth", growth::run),
     ("fatbin", fatbin::run),

@@ -4,26 +4,46 @@ use std::process::Command;
 
 use crate::harness::{Bench, FATCC};
 
-/// The clang that belongs to Debian's ROCm, which fatcc and hipcc both choose.
-pub const CLANG: &str = "clang-15";
-
 pub const FOUR: &str = "--offload-arch=gfx906,gfx908,gfx90a,gfx1030";
 
 pub const INCLUDES: &str = "#include <hip/hip_runtime.h>\n#include <cstdio>\n#include <vector>\n";
 
-/// The flags that clang needs and fatcc finds for itself.
-pub fn rocm() -> String {
-    let libraries = format!("/usr/lib/{}-linux-gnu/amdgcn/bitcode", std::env::consts::ARCH);
-    format!("--rocm-path=/usr --hip-version=5.2.21153 --rocm-device-lib-path={libraries}")
-}
-
 impl Bench {
+    /// fatcc and the flags that it is given.
+    pub fn our_compiler(&self) -> String {
+        format!("{FATCC} {}", if self.has_new_driver { "--offload-new-driver" } else { "" })
+    }
+
+    /// Clang, with the flags that it needs and fatcc finds for itself.
+    pub fn their_compiler(&self) -> String {
+        let libraries = format!("/usr/lib/{}-linux-gnu/amdgcn/bitcode", std::env::consts::ARCH);
+        let rocm =
+            format!("--rocm-path=/usr --hip-version=5.2.21153 --rocm-device-lib-path={libraries}");
+        if !self.has_new_driver {
+            return format!("clang-15 {rocm}");
+        }
+        let mut line = format!("clang-22 --offload-new-driver {rocm} -mcode-object-version=4 -w");
+        for pass in ["host", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx1030"] {
+            let lanes = if pass == "gfx1030" { 32 } else { 64 };
+            line += &format!(" -Xarch_{pass} -D__AMDGCN_WAVEFRONT_SIZE={lanes}");
+        }
+        for library in ["hip", "oclc_daz_opt_off"] {
+            line += &format!(" -Xarch_device -Wp,-mlink-builtin-bitcode,{libraries}/{library}.bc");
+        }
+        line
+    }
+
     pub fn fatcc(&self, line: &str) -> Command {
-        self.command(FATCC, line)
+        self.compile(&self.our_compiler(), line)
     }
 
     pub fn clang(&self, line: &str) -> Command {
-        self.command(CLANG, &format!("{} {line}", rocm()))
+        self.compile(&self.their_compiler(), line)
+    }
+
+    fn compile(&self, compiler: &str, line: &str) -> Command {
+        let (program, flags) = compiler.split_once(' ').unwrap();
+        self.command(program, &format!("{flags} {line}"))
     }
 
     pub fn empty_the_cache(&self) {

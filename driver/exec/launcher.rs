@@ -257,6 +257,10 @@ impl Launcher for JobLauncher<'_> {
             ..Outcome::success(Vec::new())
         };
         for (kind, path) in outputs {
+            let trace = path.with_extension("json");
+            if let Some(place) = command.unnamed_trace.as_ref().filter(|_| trace.exists()) {
+                outcome.side_outputs.push((place.clone(), Content::Disk(trace)));
+            }
             if path.exists() {
                 outcome.outputs.push(Artifact { kind, content: Content::Disk(path) });
             } else if outcome.succeeded() {

@@ -148,6 +148,12 @@ impl Invocation {
             None if self.inputs.is_empty() && !links_something => {
                 return Some("there is no input".into());
             }
+            // Clang's own command has one target, where fatcc's may have several.
+            None if self.languages.iter().any(|language| language.is_opencl())
+                && let Some(arg) = args.last_of(&[Opt::CompileDatabase, Opt::RecordArgv]) =>
+            {
+                format!("OpenCL with {}", arg.display())
+            }
             None if self.offloads_openmp() => "OpenMP offloading".into(),
             None => {
                 format!("the language {}", self.inputs.iter().find(is_foreign)?.language.name())

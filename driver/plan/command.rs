@@ -5,7 +5,7 @@ use std::collections::hash_map::{Entry, HashMap};
 use anyhow::Result;
 
 use super::link::{self, Link};
-use super::{Halt, Plan, Planner, opencl, order, passthrough, rdc, source};
+use super::{Halt, Plan, Planner, compile_database, opencl, order, passthrough, rdc, source};
 use crate::graph::{File, JobId};
 use crate::invocation::{Invocation, Language, Phase, UNUSED};
 use crate::options::Opt;
@@ -37,6 +37,7 @@ fn plan_jobs(invocation: &Invocation, toolchain: &Toolchain, color: bool) -> Res
     let mut planner = Planner::new(invocation, toolchain, color);
     rdc::check_is_plannable(&planner)?;
     planner.plan.diagnostics = invocation.unused();
+    compile_database::plan(&mut planner)?;
     let objects = plan_sources(&mut planner)?;
     let has_all_objects = objects.len() == invocation.sources().count();
     if invocation.links_device_code_alone() || (invocation.phase == Phase::Link && has_all_objects)

@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::{Halt, Planner, unit_id};
 use crate::diagnostics::Level;
 use crate::graph::File;
-use crate::invocation::{Input, Invocation, Language, Phase, word};
+use crate::invocation::{Input, Invocation, Language, Phase};
 use crate::options::Opt;
-use crate::toolchain::{Capability, Lowered, Lowering, Request, Step, chosen_gpus};
+use crate::toolchain::{Lowered, Lowering, Request, Step, chosen_gpus};
 use crate::tools::{Cc1, FileType};
 
 /// One source, and where its result goes.
@@ -95,14 +95,6 @@ pub fn ask(
     }
     if invocation.program.is_cxx(&invocation.args) {
         argv.push("--driver-mode=g++".into());
-    }
-    if phase == Phase::Link
-        && !invocation.args.has(Opt::SaveTemps)
-        && toolchain.clang.has(Capability::NamesSideOutputsAfterProgram)
-        && invocation.derives_names()
-    {
-        let program = invocation.output().unwrap_or("a".as_ref());
-        argv.splice(0..0, ["-dumpdir".into(), word([&program, &"-"])]);
     }
     let (language, source, output) = (input.language, &input.path, compile.output.as_deref());
     let unit_id = if language == Language::Hip { unit_id::of(invocation, input)? } else { None };

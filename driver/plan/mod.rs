@@ -2,7 +2,9 @@
 
 mod bundler;
 mod command;
+mod compile_database;
 mod depfile;
+mod derived_names;
 mod link;
 mod lower;
 mod no_scratch;
@@ -14,6 +16,7 @@ mod precompiled;
 mod rdc;
 mod source;
 mod steps;
+mod time_trace;
 mod tool;
 mod unit_id;
 mod warnings;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::lower::{self, Compile};
-use super::{Halt, Planner, precompiled, steps};
+use super::{Halt, Planner, derived_names, precompiled, steps};
 use crate::graph::{File, Job, Place, Target};
 use crate::invocation::{Input, Language, Phase, quietly, word};
 use crate::options::{Arg, Opt};
@@ -45,8 +45,12 @@ pub fn plan(planner: &mut Planner, input: &Input, argv: &[OsString]) -> Result<O
         plan_header(planner, input, argv.to_vec())?;
         return Ok(None);
     }
-    let (compile, first) = (Compile::new(invocation, input), planner.next_id());
-    let steps = lower::steps(planner, &compile, argv.to_vec(), invocation.phase)?;
+    let (mut compile, first) = (Compile::new(invocation, input), planner.next_id());
+    if is_hip && invocation.phase == Phase::Link && compile.is_kept {
+        compile.output = derived_names::saved_object(planner, input)?.or(compile.output);
+    }
+    let mut steps = lower::steps(planner, &compile, argv.to_vec(), invocation.phase)?;
+    derived_names::adopt(planner, &mut steps)?;
     let mut written = steps::plan(planner, &compile, steps)?;
     if is_hip {
         planner.unit().rocm_headers =

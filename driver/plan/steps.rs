@@ -11,7 +11,7 @@ use bstr::ByteSlice;
 
 use super::depfile::WriteDepfile;
 use super::lower::Compile;
-use super::{Halt, Planner, precompiled, tool, warnings};
+use super::{Halt, Planner, precompiled, time_trace, tool, warnings};
 use crate::formats::depfile;
 use crate::graph::{File, Job, Target};
 use crate::invocation::{Input, Language, Phase};
@@ -90,8 +90,11 @@ fn plan_run(planner: &mut Planner, files: &mut SourceFiles, mut command: Command
         }
         planner.unit().precompiles_includes |= precompiled::include_as_text(cc1, language);
     }
+    if command.frontend().is_some() && !outputs.is_empty() {
+        time_trace::add(planner, files.compile, &mut command, target.as_ref());
+    }
     command.variables = tool::variables(&planner.invocation.environment, &command);
-    if command.frontend().is_some_and(|cc1| cc1.has_class(Class::RecordsArgv)) {
+    if command.frontend().is_some_and(|cc1| cc1.has_class(Class::EmbedsArgv)) {
         plan_header_scan(planner, files, &command, &inputs, target.clone());
     } else if let CommandLine::Frontend(cc1) = &mut command.line {
         outputs.extend(list_headers(planner, files, cc1, target.as_ref()));

@@ -22,6 +22,8 @@ pub struct Command {
     pub variables: Option<Variables>,
     /// The input that the tool gets as its standard input.
     pub stdin: Option<usize>,
+    /// Where the time trace belongs that an older front end writes beside its output.
+    pub unnamed_trace: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,13 +53,15 @@ pub enum Tool {
         /// Whether fatcc runs again inside it, for the GPUs' links.
         runs_fatcc: bool,
     },
+    /// Clang's driver, writing a file of its own and running nothing.
+    DriverOnly,
     /// Clang's driver, doing what fatcc does not plan, on fatcc's own standard streams.
     Passthrough,
 }
 
 impl Command {
     pub fn new(program: PathBuf, line: CommandLine) -> Self {
-        Self { program, line, variables: None, stdin: None }
+        Self { program, line, variables: None, stdin: None, unnamed_trace: None }
     }
 
     /// The same program and variables, with another command line.
@@ -74,7 +78,7 @@ impl Command {
             CommandLine::Tool(Tool::Bundler, _) => "bundle",
             CommandLine::Tool(Tool::Lld | Tool::LinkerWrapper, _) => "device link",
             CommandLine::Tool(Tool::HostLink { .. }, _) => "link",
-            CommandLine::Tool(Tool::Passthrough, _) => "clang",
+            CommandLine::Tool(Tool::DriverOnly | Tool::Passthrough, _) => "clang",
         }
     }
 
@@ -103,7 +107,7 @@ impl Command {
 
     /// Whether the program is clang's driver, which runs tools of its own.
     pub fn is_driver(&self) -> bool {
-        matches!(self.tool(), Some(Tool::HostLink { .. } | Tool::Passthrough))
+        matches!(self.tool(), Some(Tool::HostLink { .. } | Tool::DriverOnly | Tool::Passthrough))
     }
 
     pub fn argv(&self) -> Vec<&Word> {
@@ -138,7 +142,7 @@ impl Command {
 
     /// The files that it may write in place, beside its outputs.
     pub fn side_outputs(&self) -> impl Iterator<Item = &Path> {
-        self.paths(Class::Writes)
+        self.paths(Class::Writes).chain(self.unnamed_trace.as_deref())
     }
 
     /// Whether it must write its side outputs under their own names, since it may record those.
@@ -205,7 +209,7 @@ impl Command {
             CommandLine::Tool(Tool::LinkerWrapper, _) => {
                 return Err(Cause::Untrackable.because("it is clang's linker wrapper"));
             }
-            CommandLine::Tool(Tool::HostLink { .. } | Tool::Passthrough, _) => {
+            CommandLine::Tool(Tool::HostLink { .. } | Tool::DriverOnly | Tool::Passthrough, _) => {
                 return Err(Cause::Untrackable.because("it is clang's driver"));
             }
         };

@@ -12,6 +12,7 @@ mod outputs;
 mod parallel;
 mod plans;
 pub mod same_code;
+mod side_outputs;
 mod stages;
 mod toolchain;
 

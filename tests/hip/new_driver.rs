@@ -45,8 +45,9 @@ fn each_gpu_has_its_own_cached_compile_and_link_and_the_object_is_clangs() {
 
 #[test]
 fn a_host_edit_has_a_preamble_and_skips_llvm_with_the_real_headers() {
-    // The second is how clang 23 compiles by default.
-    for lto in ["", "-foffload-lto"] {
+    // The second is how clang 23 compiles by default. HIP's weak functions then reach the code
+    // object, and a preamble would reorder them.
+    for (lto, preambles) in [("", 2), ("-foffload-lto", 1)] {
         let (sandbox, flags) = (Sandbox::new(), format!("-O3 --offload-arch=gfx90a {lto}"));
         let line = format!("{NEW} {flags} -c a.hip");
         let edit = |round| sandbox.write("a.hip", format!("{VARIED}{} int v{round};", ballast()));
@@ -55,7 +56,7 @@ fn a_host_edit_has_a_preamble_and_skips_llvm_with_the_real_headers() {
         let verified = edit(2).fatcc(&line).on(22).env("FATCC_VERIFY", "1");
         verified.env("FATCC_EXPLAIN", "1").ok().says("used a preamble").says("verified");
         let ran = compare(edit(3), &flags, BARE_KERNEL);
-        assert_eq!(ran.stderr.matches("used a preamble").count(), 2, "{ran}");
+        assert_eq!(ran.stderr.matches("used a preamble").count(), preambles, "{ran}");
         ran.says("skipped LLVM").omits("its input is new");
     }
 }

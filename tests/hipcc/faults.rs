@@ -161,7 +161,8 @@ fn the_default_gpu_is_named_once() {
         assert_eq!(ran.stderr.lines().count(), 1, "{ran}");
         ran.says("hipcc: note: ").says(default);
         assert_eq!(kit.gpus("demo"), [default]);
-        let whole = kit.fatcc(&format!("{BARE} -frecord-command-line -c kernel.hip")).on(version);
+        let whole =
+            kit.fatcc(&format!("{BARE} -fproc-stat-report=stats -c kernel.hip")).on(version);
         whole.ok().says("fatcc: note: ").says(default);
     }
 }

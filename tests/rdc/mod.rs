@@ -7,7 +7,7 @@ mod large;
 mod linker_inputs;
 mod new_driver;
 mod outputs;
+mod passthrough;
 mod peers;
 mod project;
 mod runtimes;
-mod whole;

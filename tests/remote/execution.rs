@@ -41,6 +41,16 @@ fn a_bare_worker_makes_the_local_bytes_with_each_clang() {
 }
 
 #[test]
+fn the_new_driver_s_back_ends_and_links_run_on_workers() {
+    let server = casd();
+    let mut team = Team::new(server.url(), "exec");
+    team.clang = 22;
+    team.line += " --offload-new-driver";
+    let ran = team.builds("ann");
+    assert_eq!(jobs(&ran, "ran on a worker"), 2, "{ran}");
+}
+
+#[test]
 fn real_headers_and_a_preamble_change_nothing() {
     let server = casd();
     let team = Team::new(server.url(), "exec");

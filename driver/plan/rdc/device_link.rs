@@ -1,6 +1,7 @@
 //! The jobs of a device link, and those that give its result to the host's link or to a library.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -18,8 +19,8 @@ use crate::plan::link::survey::is_shared;
 use crate::plan::link::{self, Link, LinkFile};
 use crate::plan::tool::Line;
 use crate::plan::{Halt, Planner};
-use crate::toolchain::{Capability, OffloadDriver, TargetId, chosen_gpus};
-use crate::tools::{FileType, Tool, Word};
+use crate::toolchain::{Capability, OffloadDriver, SCRATCH, TargetId, chosen_gpus};
+use crate::tools::{FileType, Slot, Tool, Word};
 
 /// What the files that exist already ask of the device link.
 #[derive(Default)]
@@ -180,12 +181,14 @@ pub fn plan_fat_binary(
 /// Returns the code object. `takes_all` says that lld's words ask for whole archives already.
 fn plan_lld(planner: &mut Planner, link: GpuLink, archives: &[File], takes_all: bool) -> File {
     let mut line = Line { argv: Vec::new(), inputs: archives.to_vec() };
+    // Clang names some side outputs after its own temporary files.
+    let bind = |word: OsString| Word::Text(word).with_slot(SCRATCH.as_ref(), Slot::ScratchDir);
     for word in link.before {
         // A file that `-Xoffload-linker` names is an input like any other.
         if is_code(word.as_ref()) {
             line.add_inputs([File::new(FileType::Other, Place::Existing(word.into()))]);
         } else {
-            line.add_words([word]);
+            line.add_words([bind(word)]);
         }
     }
     line.add_words(["-o".into(), Word::output(FileType::CodeObject)]);
@@ -195,7 +198,7 @@ fn plan_lld(planner: &mut Planner, link: GpuLink, archives: &[File], takes_all: 
         line.add_words(["--whole-archive".into(), Word::input(0), "--no-whole-archive".into()]);
         line.add_words((1..archives.len()).map(Word::input));
     }
-    line.add_words(link.after);
+    line.add_words(link.after.into_iter().map(bind));
     let suffix = format!("-hip-amdgcn-amd-amdhsa-{}", link.gpu);
     let code = intermediate(planner.invocation, FileType::CodeObject, &suffix);
     let job = line.into_job(planner.invocation, link.lld, Tool::Lld, Some(code.clone()));

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use crate::formats::EntryId;
 use crate::invocation::{Language, Stage};
 use crate::options::Opt;
-use crate::plan::{Halt, Planner};
+use crate::plan::{Halt, Planner, link};
 use crate::toolchain::{BundleStep, DUMMY_SOURCE, Probed, TargetId, Toolchain, Transcript};
 use crate::tools::{Cc1, is_amd_gpu};
 
@@ -67,6 +67,9 @@ impl Recipe {
             argv.extend(invocation.argv(arg, Stage::Compile(Language::Hip), &options));
         }
         argv.extend(gpus.iter().map(|gpu| format!("--offload-arch={gpu}").into()));
+        if invocation.derives_names() {
+            argv.extend(["-o".into(), link::program(invocation).into()]);
+        }
         argv.extend(OWN_WORDS.iter().map(OsString::from));
         let transcript = match toolchain.ask(invocation, argv)? {
             Probed::Accepted(transcript) => transcript,

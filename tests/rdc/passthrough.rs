@@ -1,20 +1,20 @@
-//! Links that go to clang whole, here because of `-frecord-command-line`.
+//! Links that are passed through to clang, here because of `-fproc-stat-report`.
 
 use super::project::{Project, RDC, RUNTIME};
 use crate::support::{BARE, CLANGS, Ran};
 
-const WHOLE: &str = "-frecord-command-line -Qunused-arguments";
+const PASSTHROUGH: &str = "-fproc-stat-report=stats -Qunused-arguments";
 
 #[track_caller]
 fn links(project: &Project, line: &str, kernels: &str) {
-    let command = project.ours(&format!("{BARE} {WHOLE} {line} {RUNTIME}"));
+    let command = project.ours(&format!("{BARE} {PASSTHROUGH} {line} {RUNTIME}"));
     command.env("FATCC_EXPLAIN", "1").ok().says("passed through to clang");
     project.finds("a.out", kernels);
 }
 
 #[track_caller]
 fn fails(project: &Project, line: &str) -> Ran {
-    project.ours(&format!("{BARE} {WHOLE} {line} {RUNTIME}")).fails()
+    project.ours(&format!("{BARE} {PASSTHROUGH} {line} {RUNTIME}")).fails()
 }
 
 #[test]
@@ -37,7 +37,10 @@ fn a_source_on_standard_input_is_left_for_clang() {
     project.compile(RDC, "launched");
     project.tool("ar", "rcs libparts.a launched.o").silent();
     let source = "void* launcher(); int main() { return !launcher(); }";
-    project.ours(&format!("{WHOLE} -x c++ - -x none libparts.a {RUNTIME}")).stdin(source).silent();
+    project
+        .ours(&format!("{PASSTHROUGH} -x c++ - -x none libparts.a {RUNTIME}"))
+        .stdin(source)
+        .silent();
     project.finds("a.out", "second");
 }
 
