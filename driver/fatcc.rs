@@ -2,28 +2,32 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use crate::diagnostics::DiagnosticPrinter;
+use crate::diagnostics::{DiagnosticPrinter, Level};
 use crate::exec::{self, CpuSemaphore, Reporter, Setup, interrupt};
 use crate::graph::{Graph, Job, Quoting, command_line};
-use crate::invocation::{Invocation, Personality, Program};
+use crate::invocation::{Invocation, Language, Personality, Program};
 use crate::options::{Opt, help};
-use crate::personality::{Platform, hipcc, hipconfig, nvcc, read_invocation, rocm_shims, version};
-use crate::plan::plan_command;
+use crate::personality::{
+    Platform, chipstar, hipcc, hipconfig, llvm_dir, nvcc, read_invocation, rocm_shims, version,
+};
+use crate::plan::{mixed_installs, plan_command};
 use crate::session::{PROBING, Session};
 use crate::stdout::print;
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, missing_cxx_library};
 
 /// Runs `fatcc`, under whichever name, on the process's command line.
 pub fn main() -> ExitCode {
     exec::find_jobserver();
     let mut argv = std::env::args_os();
-    let program = Program::from_path(&argv.next().unwrap_or_default());
+    let path = argv.next().unwrap_or_default();
+    let program = Program::from_path(&path);
     let mut printer = DiagnosticPrinter { name: program.name.clone(), color: false };
-    let outcome = drive(program, argv.collect(), &mut printer);
+    let outcome = drive(program, path.as_ref(), argv.collect(), &mut printer);
     interrupt::yield_to_signal();
     outcome.unwrap_or_else(|error| {
         printer.error(&error);
@@ -34,13 +38,19 @@ pub fn main() -> ExitCode {
 /// Does what the program's name asks for, and answers the queries that need no plan.
 fn drive(
     program: Program,
+    path: &Path,
     mut argv: Vec<OsString>,
     printer: &mut DiagnosticPrinter,
 ) -> Result<ExitCode> {
     let mut session = Session::new()?;
     interrupt::watch()?;
     ensure!(session.environment.get(PROBING).is_none(), "fatcc is not the real clang");
-    if program.personality == Personality::Hipconfig {
+    llvm_dir::adopt(path, &mut session.environment);
+    let is_hipconfig = program.personality == Personality::Hipconfig;
+    if (program.is_hipcc() || is_hipconfig) && chipstar::is_chosen(&session.environment) {
+        return chipstar::run(program.personality, &argv, &session.environment);
+    }
+    if is_hipconfig {
         return hipconfig::run(&session, &argv);
     }
     if program.is_hipcc() && Platform::find(&session)? == Platform::NVIDIA {
@@ -85,7 +95,7 @@ fn build(
     if args.has(Opt::Verbose) || args.has(Opt::DryRun) {
         printer.write(&plan.banner);
     }
-    for diagnostic in &plan.diagnostics {
+    for diagnostic in mixed_installs(invocation, toolchain, &plan).iter().chain(&plan.diagnostics) {
         printer.say(diagnostic.level, &diagnostic.message);
     }
     printer.relay(&plan.clang_messages);
@@ -104,6 +114,12 @@ fn build(
     let mut reporter = Reporter::new(printer, settings, args.has(Opt::Verbose));
     exec::run(&setup, &mut reporter);
     let code = reporter.finish(cache_warning(session, &plan.graph).as_deref());
+    if code != ExitCode::SUCCESS
+        && (invocation.has(Language::Hip) || invocation.has(Language::Cxx))
+        && let Some(lack) = missing_cxx_library(toolchain, invocation)
+    {
+        printer.say(Level::Note, &lack);
+    }
     // Build tools look for clang's own words, so fatcc's come after them.
     if args.has(Opt::Version) && code == ExitCode::SUCCESS {
         print(&version::describe(invocation, toolchain))?;

@@ -71,9 +71,13 @@ pub fn gpus(table: &Table) -> Result<String, String> {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Layouts {
     roots: Vec<String>,
+    wheels: Vec<String>,
+    llvm_dirs: Vec<String>,
+    system_header_dirs: Vec<String>,
+    system_library_dirs: Vec<String>,
     layout: Vec<Layout>,
     release: Vec<Spanned<Release>>,
 }
@@ -107,8 +111,8 @@ struct Release {
 }
 
 pub fn layouts(table: &Table) -> Result<String, String> {
-    let Layouts { roots, layout, release } = table.parse()?;
-    let layouts = layout.iter().map(|layout| {
+    let all: Layouts = table.parse()?;
+    let layouts = all.layout.iter().map(|layout| {
         let Layout { name, markers, clang, runtime, device_libraries, install, packages } = layout;
         format!(
             "Layout {{ name: {name:?}, markers: &{markers:?}, clang: &{clang:?}, \
@@ -118,11 +122,17 @@ pub fn layouts(table: &Table) -> Result<String, String> {
             packages.clang, packages.lld, packages.hip, packages.device_libraries
         )
     });
-    let releases = table.rows(&release, |Release { when, llvm }| {
+    let releases = table.rows(&all.release, |Release { when, llvm }| {
         check_condition(when, &["hip"])?;
         Ok(format!("({when:?}, {llvm})"))
     })?;
-    Ok(declare("ROOTS", "&str", roots.iter().map(|root| format!("{root:?}")))
+    let paths =
+        |name, list: &[String]| declare(name, "&str", list.iter().map(|path| format!("{path:?}")));
+    Ok(paths("ROOTS", &all.roots)
+        + &paths("WHEELS", &all.wheels)
+        + &paths("LLVM_DIRS", &all.llvm_dirs)
+        + &paths("SYSTEM_HEADER_DIRS", &all.system_header_dirs)
+        + &paths("SYSTEM_LIBRARY_DIRS", &all.system_library_dirs)
         + &declare("LAYOUTS", "Layout", layouts)
         + &declare("RELEASES", "(&str, u32)", releases))
 }

@@ -10,12 +10,12 @@ use bstr::ByteSlice;
 use indicatif::HumanBytes;
 
 use crate::invocation::{Invocation, Language, Program, Settings};
-use crate::options::Opt;
+use crate::options::{Opt, Version};
 use crate::personality::read_invocation;
 use crate::remote::check_health;
 use crate::session::Session;
 use crate::store::Store;
-use crate::toolchain::{Toolchain, chosen_gpus, present_gpus};
+use crate::toolchain::{Toolchain, chosen_gpus, missing_cxx_library, mixing, present_gpus};
 
 const KERNEL: &str = "fatctl_doctor";
 const DEFAULT_GPU: &str = "gfx906";
@@ -67,11 +67,11 @@ impl Command {
         findings.state("GPUs here", if gpus.is_empty() { "none".into() } else { gpus.join(", ") });
         settings(&session, &findings);
         if session.settings.remote.is_some() {
-            let clang = toolchain.ok().map(|toolchain| toolchain.clang.path);
-            server(&session, clang.as_deref(), &mut findings);
+            let clang = toolchain.as_ref().ok().map(|toolchain| &*toolchain.clang.path);
+            server(&session, clang, &mut findings);
         }
-        if has_tools {
-            findings.add("test build", build_a_kernel(self.options, &invocation));
+        if has_tools && let Ok(toolchain) = &toolchain {
+            findings.add("test build", build_a_kernel(self.options, &invocation, toolchain));
         }
         Ok(if findings.has_problems { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
@@ -88,10 +88,25 @@ fn tools(toolchain: &Toolchain, invocation: &Invocation, findings: &mut Findings
         Err(error) => return findings.problem("ROCm", error),
     };
     let (root, layout) = (shown(&rocm.root), rocm.layout.name);
-    findings.state("ROCm", format!("{root} ({layout}'s layout; {})", rocm.reason));
+    findings.state("ROCm", format!("{root} ({layout}'s layout; {})", rocm.source));
+    for other in rocm.passed_over(&invocation.environment) {
+        let hip = other.hip().map_or("no HIP headers".into(), |hip| format!("HIP {}", hip.full));
+        findings.state("not chosen", format!("{} ({hip}; {})", shown(&other.root), other.source));
+    }
     findings.add("HIP headers", rocm.hip().map(|hip| format!("version {}", hip.full)));
     findings.add("HIP runtime", rocm.runtime().map(|path| shown(&path)));
     findings.add("device libraries", rocm.device_libraries().map(shown));
+    if let Some(lack) = missing_cxx_library(toolchain, invocation) {
+        findings.problem("C++ headers", lack);
+    }
+    for mix in mixing::in_compile(clang, rocm, &invocation.args) {
+        findings.state("mixed installs", format!("WARNING: {mix}"));
+    }
+    let first = mixing::header_flags(rocm, &invocation.args, Language::Hip).join(" ".as_ref());
+    if !first.is_empty() {
+        let why = "the system has the headers of another HIP";
+        findings.state("added flags", format!("{}, since {why}", first.display()));
+    }
     for quirk in toolchain.quirks(invocation, Language::Hip) {
         let flags = [quirk.flags, quirk.each_pass].concat().join(" ");
         findings.state("added flags", format!("{flags}, since {}", quirk.why));
@@ -127,7 +142,11 @@ fn server(session: &Session, clang: Option<&Path>, findings: &mut Findings) {
     }
 }
 
-fn build_a_kernel(mut options: Vec<OsString>, invocation: &Invocation) -> Result<String> {
+fn build_a_kernel(
+    mut options: Vec<OsString>,
+    invocation: &Invocation,
+    toolchain: &Toolchain,
+) -> Result<String> {
     let beside = std::env::current_exe()?.with_file_name("fatcc");
     let fatcc = which::which(&beside).or_else(|_| which::which("fatcc"));
     let fatcc = fatcc.ok().context("there is no fatcc beside fatctl or on PATH; install both")?;
@@ -138,8 +157,18 @@ fn build_a_kernel(mut options: Vec<OsString>, invocation: &Invocation) -> Result
     }
     let dir = tempfile::tempdir().context("cannot make a temporary directory; set TMPDIR")?;
     let program = dir.path().join("program");
+    // What was reported must be what a compile gets.
+    let same_headers = toolchain.rocm()?.hip().map(|hip| {
+        let (Version(major, minor), full) = (hip.short, &hip.full);
+        format!(
+            "#if HIP_VERSION_MAJOR != {major} || HIP_VERSION_MINOR != {minor}\n\
+             #error the headers that clang finds are not those of HIP {full}\n\
+             #endif\n"
+        )
+    })?;
     let source = format!(
         "#include <hip/hip_runtime.h>\n\
+         {same_headers}\
          extern \"C\" __global__ void {KERNEL}(float* p) {{ p[threadIdx.x] = sinf(*p); }}\n\
          int main() {{ return hipDeviceSynchronize(); }}\n"
     );

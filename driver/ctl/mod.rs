@@ -2,6 +2,7 @@
 
 mod bundle;
 mod cache;
+mod compile_commands;
 mod completions;
 mod doctor;
 mod extract;
@@ -31,6 +32,7 @@ struct Cli {
 enum Command {
     Doctor(doctor::Command),
     Setup(setup::Command),
+    CompileCommands(compile_commands::Command),
     Options(options::Command),
     Inspect(inspect::Command),
     Extract(extract::Command),
@@ -51,6 +53,7 @@ pub fn main() -> ExitCode {
         Command::Completions(command) => command.run(Cli::command()),
         Command::Manual(command) => command.run(Cli::command()),
         Command::Setup(command) => command.run(),
+        Command::CompileCommands(command) => command.run(),
         Command::Inspect(command) => command.run(),
         Command::Extract(command) => command.run(),
         Command::Bundle(command) => command.run(),

@@ -32,7 +32,7 @@ pub struct Command {
     /// Find the target's headers and libraries under this directory
     #[arg(long, value_name = "DIR")]
     sysroot: Option<PathBuf>,
-    /// Also answer to clang, clang++, amdclang and amdclang++
+    /// Also answer to clang and clang++
     #[arg(long)]
     clang_names: bool,
 }
@@ -107,6 +107,10 @@ impl Command {
         ]);
         values.extend(CROSS_NAMES.iter().map(|name| (*name, format!("{dir}/bin/{prefix}{name}"))));
         values.insert("triple-", prefix);
+        // make splits MAKEFILES at spaces, so there it must find the file by a search.
+        if dir.contains(' ') {
+            values.insert("escaped-dir", dir.replace(' ', r"\ "));
+        }
         if let Some(Target { triple, processor, family }) = &self.target {
             let facts = [("target", &**triple), ("processor", processor), ("family", family)];
             values.extend(facts.map(|(name, value)| (name, value.to_owned())));

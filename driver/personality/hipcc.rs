@@ -81,7 +81,13 @@ pub fn answer_queries(invocation: &Invocation, toolchain: &Toolchain) -> Result<
         flags.extend(["--driver-mode=g++".into(), word([&"--rocm-path=", &rocm.root])]);
         flags.extend(translate::link_flags(environment));
         flags.extend(rocm.runtime().map(|dir| word([&"-L", &dir])));
-        flags.push("-lamdhip64".into());
+        // A wheel has the runtime only under a name with a version.
+        let library = rocm.runtime_library().ok();
+        match library.as_deref().and_then(Path::file_name).filter(|name| *name != "libamdhip64.so")
+        {
+            Some(name) => flags.extend([word([&"-l:", &name]), "-no-hip-rt".into()]),
+            None => flags.push("-lamdhip64".into()),
+        }
         flags.extend(environment.argv(translate::LINK_FLAGS_APPEND)?);
     }
     print(shell_line(&flags).as_bytes())?;

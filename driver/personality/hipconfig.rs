@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::cuda::Cuda;
 use super::translate::LISTED_VARIABLES;
-use super::{Platform, nvcc, rocm_shims};
+use super::{Platform, llvm_dir, nvcc, rocm_shims};
 use crate::invocation::{shell_line, word};
 use crate::session::Session;
 use crate::stdout::print;
@@ -25,6 +25,7 @@ enum Query {
     Runtime,
     Flags,
     ClangPath,
+    LlvmPath,
     Full,
     Check,
     Newline,
@@ -35,7 +36,12 @@ enum Query {
 const OPTIONS: &[(&[&str], Query, &str)] = &[
     (&["path", "p"], Query::HipPath, "Print the root of HIP"),
     (&["rocmpath", "R"], Query::RocmPath, "Print the root of ROCm"),
-    (&["hipclangpath", "l"], Query::ClangPath, "Print the real clang's directory"),
+    (
+        &["hipclangpath", "l"],
+        Query::ClangPath,
+        "Print a directory of LLVM's tools, where clang is fatcc",
+    ),
+    (&["llvmpath"], Query::LlvmPath, "Print the real clang's directory"),
     (&["cpp_config", "cxx_config", "C"], Query::Flags, "Print a C++ compiler's flags"),
     (&["compiler", "c"], Query::Compiler, "Print clang or nvcc"),
     (&["platform", "P"], Query::Platform, "Print amd or nvidia"),
@@ -92,7 +98,8 @@ fn answer(query: Query, session: &Session, platform: Platform) -> Result<OsStrin
         Query::Compiler => platform.compiler.into(),
         Query::Platform => platform.name.into(),
         Query::Runtime => platform.runtime.into(),
-        Query::ClangPath => session.default_toolchain()?.clang.dir().into(),
+        Query::ClangPath => clang_dir(session)?.into(),
+        Query::LlvmPath => session.default_toolchain()?.clang.dir().into(),
         Query::Flags => {
             let hip = find_hip(session)?;
             let mut dirs = vec![hip.root.join("include")];
@@ -110,6 +117,16 @@ fn answer(query: Query, session: &Session, platform: Platform) -> Result<OsStrin
         Query::Help => help().into(),
         Query::Newline => OsString::new(),
     })
+}
+
+/// A recipe that takes its compiler from this directory must get fatcc, or hear that it does not.
+fn clang_dir(session: &Session) -> Result<PathBuf> {
+    let toolchain = session.default_toolchain()?;
+    Ok(llvm_dir::provide(&toolchain, &session.environment).unwrap_or_else(|error| {
+        let effect = "so the clang in the directory that is printed is not fatcc";
+        anstream::eprintln!("hipconfig: warning: {error:#}, {effect}");
+        toolchain.clang.dir().to_owned()
+    }))
 }
 
 /// The HIP that hipcc would use, which may depend on the clang chosen, if there is one.

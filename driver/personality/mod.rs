@@ -1,8 +1,10 @@
-//! What fatcc does under the names hipcc and hipconfig, on AMD's platform and on NVIDIA's.
+//! What fatcc does under the names hipcc and hipconfig, on each of HIP's platforms.
 
+pub mod chipstar;
 mod cuda;
 pub mod hipcc;
 pub mod hipconfig;
+pub mod llvm_dir;
 pub mod nvcc;
 mod nvcc_command;
 mod platform;

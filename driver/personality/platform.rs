@@ -40,7 +40,10 @@ impl Platform {
         match name.to_str() {
             Some("amd" | "hcc") => Ok(Self::AMD),
             Some("nvidia" | "nvcc") => Ok(Self::NVIDIA),
-            _ => bail!("HIP_PLATFORM is '{}'; set it to amd or nvidia", name.display()),
+            _ => bail!(
+                "HIP_PLATFORM is '{}'; set it to amd or nvidia, or to spirv for chipStar",
+                name.display()
+            ),
         }
     }
 }

@@ -34,14 +34,19 @@ const TEXTURE_REFERENCES: Shim = Shim {
 impl Shim {
     /// Writes the file into the user's data directory, and returns the root under which it lies.
     fn provide(&self, environment: &Environment) -> Result<PathBuf> {
-        let data = environment.user_dir("XDG_DATA_HOME", ".local/share");
-        self.write_under(data.context("there is no home directory; set HOME")?.join("fatcc"))
+        self.write_under(data_dir(environment)?)
     }
 
     fn write_under(&self, root: PathBuf) -> Result<PathBuf> {
         write_if_changed(&root.join(self.path), self.text)?;
         Ok(root)
     }
+}
+
+/// Where fatcc keeps the files whose paths a build records.
+pub fn data_dir(environment: &Environment) -> Result<PathBuf> {
+    let data = environment.user_dir("XDG_DATA_HOME", ".local/share");
+    Ok(data.context("there is no home directory; set HOME")?.join("fatcc"))
 }
 
 /// An unchanged file keeps its time, so that nothing is rebuilt for it.

@@ -3,12 +3,12 @@
 mod dirs;
 pub mod inputs;
 mod line;
+mod runtime;
 mod script;
 pub mod survey;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::Result;
@@ -16,19 +16,18 @@ use anyhow::Result;
 use super::Planner;
 use super::tool::Line;
 use crate::graph::File;
-use crate::invocation::{Invocation, Language, Stage, word};
+use crate::invocation::{Invocation, Language, Stage};
 use crate::options::{Opt, Side};
+use crate::toolchain::names_hip_platform;
 use crate::tools::Tool;
 use inputs::LinkInputs;
 pub use line::LinkFile;
 use line::has_word;
+pub use runtime::{hip_runtime_argv, is_native, resolve_runtime};
 use survey::{Need, Survey};
 
 /// What a link makes if there is no `-o`.
 pub const DEFAULT_PROGRAM: &str = "a.out";
-
-/// What a C or C++ source must define in order to include the HIP runtime's headers.
-const HIP_MACROS: &[&str] = &["__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_HCC__"];
 
 /// What is known of a link, and what the plan has made for it so far.
 pub struct Link {
@@ -79,6 +78,7 @@ pub fn plan_host_link(planner: &mut Planner, link: &Link) {
             _ => line.add_words(invocation.argv(arg, Stage::Link, args)),
         }
     }
+    resolve_runtime(planner, &mut line);
     line.add_words(link.needs_offload_link().then_some("--offload-link"));
     line.add_words(needed_runtime_argv(planner, link));
     // The compiles or the device link may have used what the host's link does not.
@@ -127,32 +127,9 @@ fn needed_runtime_argv(planner: &Planner, link: &Link) -> Vec<OsString> {
 
 /// Judges by the options, since a source's object does not exist yet.
 fn source_may_call_hip(Planner { invocation, toolchain, .. }: &Planner) -> bool {
-    let mut macros = invocation.args.all(Opt::Define).map(|arg| arg.value().as_bytes());
-    macros.any(|name| HIP_MACROS.iter().any(|known| name.starts_with(known.as_bytes())))
+    names_hip_platform(&invocation.args)
         && invocation.sources().next().is_some()
         && !has_word(invocation, "-static")
         && is_native(invocation)
         && toolchain.rocm.as_ref().is_ok_and(|rocm| rocm.runtime().is_ok())
-}
-
-/// Whether the program is for this machine's processor, as the runtime in ROCm's directory is.
-fn is_native(invocation: &Invocation) -> bool {
-    let own = std::env::consts::ARCH.as_bytes();
-    invocation.args.value(Opt::Target).is_none_or(|triple| triple.as_bytes().starts_with(own))
-}
-
-/// The words that link the HIP runtime, unless an option forbids it.
-pub fn hip_runtime_argv(Planner { invocation, toolchain, .. }: &Planner) -> Vec<OsString> {
-    if invocation.args.has(Opt::NoHipRuntime) || invocation.args.has(Opt::NoDefaultLibraries) {
-        return Vec::new();
-    }
-    let rocm =
-        toolchain.rocm.as_ref().ok().filter(|rocm| !rocm.is_system() && is_native(invocation));
-    let mut argv = match rocm.and_then(|rocm| rocm.runtime().ok()) {
-        Some(dir) => vec![word([&"-L", &dir]), "-rpath".into(), dir.into()],
-        // The linker may find one in its own directories or in those of -L.
-        None => Vec::new(),
-    };
-    argv.push("-lamdhip64".into());
-    argv
 }

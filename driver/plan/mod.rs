@@ -5,6 +5,7 @@ mod command;
 mod depfile;
 mod link;
 mod lower;
+mod mixing;
 mod opencl;
 mod order;
 mod passthrough;
@@ -18,6 +19,7 @@ mod unit_id;
 mod warnings;
 
 pub use command::plan_command;
+pub use mixing::mixed_installs;
 pub use opencl::opencl_passes;
 pub use passthrough::argv_for_clang;
 pub use planner::Plan;

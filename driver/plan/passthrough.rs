@@ -94,6 +94,7 @@ fn clang_line(planner: &Planner, link: Option<&Link>, linker: &DeviceLinker) -> 
         }
     }
     if invocation.phase == Phase::Link {
+        link::resolve_runtime(planner, &mut line);
         line.add_words(quietly(linking_argv(planner, link, linker)));
     }
     line.argv.retain(|word| !warnings::is_own_option(word));

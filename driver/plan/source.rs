@@ -19,7 +19,7 @@ const HEADER_FLAGS: [&str; 3] =
 
 /// The options that clang gets for every source in `language`.
 pub fn argv(planner: &Planner, language: Language) -> Result<Vec<OsString>> {
-    let mut argv = Vec::new();
+    let mut argv = planner.toolchain.host_flags(planner.invocation, language);
     if language == Language::Hip {
         let gpus = chosen_gpus(&planner.invocation.args)?;
         // From clang 23 on, the default is the new offload driver, whose steps differ.

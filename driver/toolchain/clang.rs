@@ -4,13 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Capability;
 use super::layouts::{self, Layout};
+use super::{Capability, search_dirs};
 use crate::invocation::Environment;
 use crate::options::Version;
-
-/// Searched after `PATH`, which may be unset.
-const USUAL_DIRS: &[&str] = &["/usr/local/bin", "/usr/bin"];
 
 #[derive(Clone, Debug)]
 pub struct Clang {
@@ -53,16 +50,4 @@ impl Clang {
             format!("found no lld beside {} or on PATH; run {remedy}", self.path.display())
         })
     }
-}
-
-/// The directories in which programs are looked for, each once.
-pub fn search_dirs(environment: &Environment) -> Vec<PathBuf> {
-    let path = std::env::split_paths(environment.get("PATH").unwrap_or_default());
-    let mut dirs = Vec::new();
-    for dir in path.chain(USUAL_DIRS.iter().map(PathBuf::from)) {
-        if dir.is_absolute() && !dirs.contains(&dir) {
-            dirs.push(dir);
-        }
-    }
-    dirs
 }

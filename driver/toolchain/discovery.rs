@@ -1,15 +1,17 @@
 //! Finds the real clang.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
 use super::layouts::{self, Layout};
-use super::{Clang, DriverProbe, Rocm, search_dirs};
+use super::programs::{is_fatcc, is_script, search_dirs};
+use super::{Clang, DriverProbe, Rocm, roots};
 use crate::invocation::{Environment, Settings};
 use crate::options::{Args, Opt};
+
+/// In a directory where `clang` is fatcc, a link to the real one.
+pub const PINNED_CLANG: &str = ".clang";
 
 /// The clang that the user's settings name, if they name one.
 pub fn named_clang(
@@ -28,7 +30,12 @@ pub fn named_clang(
     let real = found.iter().find(|path| !is_fatcc(path));
     let real = real.with_context(|| format!("{which} is fatcc itself; name a real clang"))?;
     let reason = "FATCC_CLANG names it";
-    let clang = installed(real, reason).or_else(|| wrapped(real, reason, probe));
+    let launched = || {
+        let owners = roots::is_amds_launcher(real).then(|| roots::owners(real))?;
+        owners.iter().find_map(|root| bundled(root, Layout::of(root), 0, reason))
+    };
+    let clang =
+        launched().or_else(|| installed(real, reason)).or_else(|| wrapped(real, reason, probe));
     clang.map(Some).with_context(|| format!("{which} is not a clang"))
 }
 
@@ -41,15 +48,14 @@ pub fn find_clang(
     probe: &dyn DriverProbe,
 ) -> Result<Clang> {
     let oldest = rocm.map_or(layouts::llvm_for(None), |rocm| rocm.llvm);
-    let own = || {
-        let rocm = rocm?;
-        let patterns = rocm.layout.clang.iter();
-        let mut paths = patterns.flat_map(|each| layouts::expand(&rocm.root, each, rocm.llvm));
-        paths.find_map(|path| installed(&path, "it belongs to this ROCm"))
-    };
+    let own = || bundled(&rocm?.root, rocm?.layout, oldest, "it belongs to this ROCm");
     // FindHIP sets the variable whether or not the directory is there, so a miss is no error.
     let by_variable = || {
         let dir = environment.cwd.join(environment.path("HIP_CLANG_PATH")?);
+        if let Ok(pinned) = dir.join(PINNED_CLANG).read_link() {
+            let reason = "`hipconfig -l` chose it";
+            return installed(&pinned, reason).or_else(|| wrapped(&pinned, reason, probe));
+        }
         let names = [format!("clang-{oldest}"), "clang".into(), "clang++".into()];
         names.iter().find_map(|name| installed(&dir.join(name), "HIP_CLANG_PATH has it"))
     };
@@ -76,6 +82,12 @@ pub fn find_clang(
     })
 }
 
+/// The clang that comes with the ROCm in `root`.
+fn bundled(root: &Path, layout: &Layout, llvm: u32, reason: &'static str) -> Option<Clang> {
+    let mut paths = layout.clang.iter().flat_map(|each| layouts::expand(root, each, llvm));
+    paths.find_map(|path| installed(&path, reason))
+}
+
 /// The clang at `path`. Its version is in the name of its resource directory, so it need not be run.
 fn installed(path: &Path, reason: &'static str) -> Option<Clang> {
     let real = path.canonicalize().ok()?;
@@ -100,19 +112,4 @@ fn wrapped(path: &Path, reason: &'static str, probe: &dyn DriverProbe) -> Option
     let (_, rest) = banner.split_once("clang version ")?;
     let version = rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.parse().ok()?;
     Some(Clang { path: path.to_owned(), version, reason, home: None })
-}
-
-fn is_script(path: &Path) -> bool {
-    let mut start = [0; 2];
-    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
-}
-
-/// Whether `path` is this program under another name: a link to any fatcc, or a copy of this one.
-fn is_fatcc(path: &Path) -> bool {
-    let size = |path: &Path| path.metadata().map(|meta| meta.len()).ok();
-    let is_copy_of = |fatcc: &Path| fatcc.is_file() && size(path) == size(fatcc);
-    let real = path.canonicalize().unwrap_or_default();
-    real.ends_with("fatcc")
-        || is_copy_of(&real.with_file_name("fatcc"))
-        || is_copy_of(Path::new("/proc/self/exe"))
 }

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::layouts::{self, Layout, ROOTS};
+use super::layouts::{self, Layout};
+use super::roots::{ORDER, Source};
 use crate::invocation::Environment;
 use crate::options::{Args, Opt, Version};
 
-const VERSION_HEADER: &str = "include/hip/hip_version.h";
-const RUNTIME: &str = "libamdhip64.so";
+/// Below a directory of headers.
+pub const VERSION_HEADER: &str = "hip/hip_version.h";
+pub const RUNTIME: &str = "libamdhip64.so";
 
 #[derive(Debug)]
 pub struct HipVersion {
@@ -25,8 +27,7 @@ pub struct HipVersion {
 #[derive(Debug)]
 pub struct Rocm {
     pub root: PathBuf,
-    /// What led to this root.
-    pub reason: String,
+    pub source: Source,
     pub layout: &'static Layout,
     /// The LLVM release that goes with it.
     pub llvm: u32,
@@ -47,52 +48,77 @@ impl Rocm {
         let flags = [(Opt::HipPath, "--hip-path"), (Opt::RocmPath, "--rocm-path")].into_iter();
         let flags = flags.filter_map(|(option, name)| Some((args.value(option)?.into(), name)));
         let flagged: Vec<(PathBuf, _)> = flags.collect();
-        let variables = ["HIP_PATH", "ROCM_PATH", "CONDA_PREFIX"].into_iter();
-        let variables = variables.filter_map(|name| Some((environment.path(name)?, name)));
-        let named = |(root, name)| (root, format!("{name} names it"));
-        let beside = clang.into_iter().flat_map(|clang| clang.ancestors().skip(2).take(3));
-        let beside = beside.map(|root| (root.to_owned(), "it holds the chosen clang".into()));
-        let usual = ROOTS.iter().flat_map(|root| layouts::expand(Path::new(""), root, 0));
-        let usual = usual.map(|root| (root, "it is a usual place".into()));
-        let others = variables.map(named).chain(beside).chain(usual);
-        let roots =
-            flagged.iter().cloned().map(named).chain(others.take_while(|_| flagged.is_empty()));
+        let others = if flagged.is_empty() { ORDER } else { &[] }.iter().flat_map(|&source| {
+            source.roots(environment, clang).into_iter().map(move |root| (root, source))
+        });
+        let named = flagged.iter().map(|(root, name)| (root.clone(), Source::Flag(name)));
 
-        let (mut tried, mut without_headers) = (Vec::new(), None);
-        for (root, reason) in roots {
-            tried.push(root.clone());
-            let mut rocm = Self::at(root, reason);
-            if rocm.hip.is_some() {
-                // HIP may be built on its own, beside a ROCm that has the rest.
-                let rest = args.value(Opt::RocmPath).or(environment.get("ROCM_PATH"));
-                let elsewhere = || Self::at(rest?.into(), String::new()).device_libraries;
-                rocm.device_libraries = rocm.device_libraries.or_else(elsewhere);
-                rocm.foreign_host = foreign_host(args);
-                return Ok(rocm);
-            }
-            if rocm.device_libraries.is_some() {
-                without_headers.get_or_insert(rocm);
-            }
+        let mut tried = Vec::new();
+        for (root, source) in named.chain(others) {
+            let Some(hip) = read_version(&root.join("include")) else {
+                tried.push((root, source));
+                continue;
+            };
+            let mut rocm = Self::with(root, source, Some(hip));
+            // HIP may be built on its own, beside a ROCm that has the rest.
+            let rest = args.value(Opt::RocmPath).or(environment.get("ROCM_PATH"));
+            let elsewhere = || Self::at(rest?.into(), source).device_libraries;
+            rocm.device_libraries = rocm.device_libraries.or_else(elsewhere);
+            rocm.foreign_host = foreign_host(args);
+            return Ok(rocm);
         }
-        without_headers.ok_or_else(|| {
-            let (layout, places) = (Layout::system(), layouts::listed(&tried));
+        let mut partial =
+            tried.iter().map(|(root, source)| Self::with(root.clone(), *source, None));
+        partial.find(|rocm| rocm.device_libraries.is_some()).ok_or_else(|| {
+            let roots: Vec<_> = tried.iter().map(|(root, _)| root.clone()).collect();
+            let (layout, places) = (Layout::system(), layouts::listed(&roots));
             let packages = format!("{} {}", layout.packages.hip, layout.packages.device_libraries);
             let remedy = match flagged.first() {
                 Some((_, flag)) => format!("correct {flag}, or leave it out"),
                 None => format!("run {}, or set ROCM_PATH", layout.remedy(&packages, 0)),
             };
-            format!("found no ROCm: there is no {VERSION_HEADER} in {places}; {remedy}")
+            format!("found no ROCm: there is no include/{VERSION_HEADER} in {places}; {remedy}")
         })
     }
 
-    fn at(root: PathBuf, reason: String) -> Self {
+    /// The other roots that the environment leads to, which `doctor` shows.
+    pub fn passed_over(&self, environment: &Environment) -> Vec<Self> {
+        let real = |root: &Path| root.join("include").canonicalize().ok();
+        let (mut seen, mut others) = (vec![real(&self.root)], Vec::new());
+        for &source in ORDER {
+            let found = source.roots(environment, None).into_iter();
+            let mut found = found.map(|root| Self::at(root, source));
+            let is_named =
+                matches!(source, Source::Variable("HIP_PATH" | "ROCM_PATH" | "ROCM_HOME"));
+            let other = found.find(|other| other.hip.is_some() || is_named);
+            if let Some(other) = other.filter(|other| !seen.contains(&real(&other.root))) {
+                seen.push(real(&other.root));
+                others.push(other);
+            }
+        }
+        others
+    }
+
+    pub(super) fn at(root: PathBuf, source: Source) -> Self {
+        let hip = read_version(&root.join("include"));
+        Self::with(root, source, hip)
+    }
+
+    fn with(root: PathBuf, source: Source, hip: Option<HipVersion>) -> Self {
         let layout = Layout::of(&root);
-        let hip = read_version(&root.join(VERSION_HEADER));
-        let llvm = layouts::llvm_for(hip.as_ref().map(|hip| hip.short));
-        let patterns = layout.device_libraries.iter();
-        let mut dirs = patterns.flat_map(|pattern| layouts::expand(&root, pattern, llvm));
-        let device_libraries = dirs.find(|dir| dir.join("ocml.bc").exists());
-        Self { root, reason, layout, llvm, hip, device_libraries, foreign_host: None }
+        let paired = layouts::llvm_for(hip.as_ref().map(|hip| hip.short));
+        let libraries_of = |llvm| {
+            let patterns = layout.device_libraries.iter();
+            let mut dirs = patterns.flat_map(|pattern| layouts::expand(&root, pattern, llvm));
+            Some((llvm, dirs.find(|dir| dir.join("ocml.bc").exists())?))
+        };
+        let of_another_llvm = || {
+            let installed = layouts::numbered(&root.join("lib"), "llvm-");
+            installed.iter().find_map(|(version, _)| libraries_of(version.0))
+        };
+        let (llvm, device_libraries) = libraries_of(paired).or_else(of_another_llvm).unzip();
+        let llvm = llvm.unwrap_or(paired);
+        Self { root, source, layout, llvm, hip, device_libraries, foreign_host: None }
     }
 
     fn lacks(&self, what: &str, places: &[&str], package: &str) -> String {
@@ -102,7 +128,8 @@ impl Rocm {
     }
 
     pub fn hip(&self) -> Result<&HipVersion> {
-        let lack = || self.lacks("HIP headers", &[VERSION_HEADER], self.layout.packages.hip);
+        let place = || format!("include/{VERSION_HEADER}");
+        let lack = || self.lacks("HIP headers", &[&place()], self.layout.packages.hip);
         self.hip.as_ref().with_context(lack)
     }
 
@@ -114,18 +141,27 @@ impl Rocm {
 
     /// The directory of the HIP runtime for the machine that the program is built for.
     pub fn runtime(&self) -> Result<PathBuf> {
+        Ok(self.runtime_library()?.parent().unwrap_or(&self.root).to_owned())
+    }
+
+    /// That runtime itself. A wheel has it only under a name with a version.
+    pub fn runtime_library(&self) -> Result<PathBuf> {
         let host = self.foreign_host.as_deref().unwrap_or(std::env::consts::ARCH);
         let multiarch = format!("{host}-linux-gnu");
         let patterns = self.layout.runtime.iter();
-        let mut dirs = patterns.map(|each| self.root.join(each.replace("{multiarch}", &multiarch)));
-        let suits = |dir: &PathBuf| match self.foreign_host {
-            None => dir.join(RUNTIME).exists(),
-            Some(_) => elf_machine(&dir.join(RUNTIME))
+        let dirs = patterns.map(|each| self.root.join(each.replace("{multiarch}", &multiarch)));
+        let plain = dirs.clone().map(|dir| dir.join(RUNTIME));
+        // The system's runtime is linked by name, so it needs the plain one.
+        let dirs = dirs.filter(|_| !self.is_system());
+        let versioned = dirs.flat_map(|dir| layouts::numbered(&dir, &format!("{RUNTIME}.")));
+        let suits = |library: &PathBuf| match self.foreign_host {
+            None => library.exists(),
+            Some(_) => elf_machine(library)
                 .is_some_and(|machine| Some(machine) != elf_machine("/proc/self/exe".as_ref())),
         };
         let what = format!("{RUNTIME} for {host}");
         let lack = || self.lacks(&what, self.layout.runtime, self.layout.packages.hip);
-        dirs.find(suits).with_context(lack)
+        plain.chain(versioned.map(|(_, library)| library)).find(suits).with_context(lack)
     }
 
     /// Whether the linker and the loader find its libraries without being told.
@@ -147,8 +183,9 @@ fn elf_machine(path: &Path) -> Option<[u8; 2]> {
     Some(machine)
 }
 
-fn read_version(header: &Path) -> Option<HipVersion> {
-    let text = fs::read_to_string(header).ok()?;
+/// The version of the HIP whose headers are in `dir`.
+pub fn read_version(dir: &Path) -> Option<HipVersion> {
+    let text = fs::read_to_string(dir.join(VERSION_HEADER)).ok()?;
     let number = |part: &str| -> Option<u32> {
         let (_, rest) = text.split_once(&format!("#define HIP_VERSION_{part} "))?;
         rest.split_whitespace().next()?.parse().ok()

@@ -7,10 +7,13 @@ use anyhow::Result;
 
 use super::quirks::{self, Quirk};
 use super::{
-    Capability, Clang, DriverProbe, ProbeRequest, Probed, Rocm, TargetId, discovery, watched,
+    Capability, Clang, DriverProbe, ProbeRequest, Probed, Rocm, TargetId, discovery, mixing,
+    watched,
 };
 use crate::invocation::{Environment, Invocation, Language, Settings, quietly, word};
 use crate::options::{Args, Opt};
+
+const HIP_MACROS: &[&str] = &["__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_HCC__"];
 
 /// The tools for one command.
 pub struct Toolchain<'a> {
@@ -64,6 +67,13 @@ impl<'a> Toolchain<'a> {
         quietly(flags)
     }
 
+    /// What a C or C++ source that calls the HIP runtime needs in order to get the headers of the
+    /// runtime that it will be linked with.
+    pub fn host_flags(&self, invocation: &Invocation, language: Language) -> Vec<OsString> {
+        let rocm = self.rocm.as_ref().ok().filter(|_| names_hip_platform(&invocation.args));
+        rocm.map_or(Vec::new(), |rocm| mixing::header_flags(rocm, &invocation.args, language))
+    }
+
     /// Overrides `HIP_PATH`, which clang would prefer to `--rocm-path` even where it names no HIP.
     fn hip_path_flag(&self, rocm: &Rocm, environment: &Environment) -> Option<OsString> {
         let misleads = environment.path("HIP_PATH").is_some_and(|path| path != rocm.root);
@@ -90,6 +100,7 @@ impl<'a> Toolchain<'a> {
         if needs_headers {
             flags.extend(self.hip_path_flag(rocm, &invocation.environment));
             flags.push(word([&"--hip-version=", &rocm.hip()?.full]));
+            flags.extend(mixing::header_flags(rocm, args, language));
         }
         let libraries = match given {
             None if needs_libraries => {
@@ -104,6 +115,12 @@ impl<'a> Toolchain<'a> {
         }
         Ok(quietly(flags))
     }
+}
+
+/// Whether a macro is defined that a C or C++ source needs in order to include HIP's headers.
+pub fn names_hip_platform(args: &Args) -> bool {
+    let mut macros = args.all(Opt::Define).map(|arg| arg.value().as_encoded_bytes());
+    macros.any(|name| HIP_MACROS.iter().any(|known| name.starts_with(known.as_bytes())))
 }
 
 /// The directory of device libraries that the user names.

@@ -1,6 +1,7 @@
 //! The main job: HIP to a fat binary.
 
 mod diagnostics;
+mod installs;
 mod interruption;
 mod memory;
 mod neighbours;

@@ -12,7 +12,7 @@ add_executable(demo main.cpp)
 target_link_libraries(demo kernel)
 ";
 
-const HIP_DEVICE: &str = "
+pub const HIP_DEVICE: &str = "
 project(demo CXX)
 find_package(hip REQUIRED)
 add_executable(demo main.cpp kernel.cpp)
@@ -20,7 +20,7 @@ target_link_libraries(demo hip::device)
 target_precompile_headers(demo PRIVATE common.h)
 ";
 
-const FIND_HIP: &str = r#"
+pub const FIND_HIP: &str = r#"
 project(demo CXX)
 list(APPEND CMAKE_MODULE_PATH "/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/cmake/hip")
 find_package(HIP MODULE REQUIRED)
@@ -48,12 +48,12 @@ impl CMake {
     }
 
     /// Configures `project` with no toolchain file.
-    fn plain(self, kit: &Kit, project: &str) -> Cmd {
+    pub fn plain(self, kit: &Kit, project: &str) -> Cmd {
         kit.write("CMakeLists.txt", format!("cmake_minimum_required(VERSION 3.21)\n{project}"));
         kit.tool(self.program(), "-S . -B build -G").arg(self.generator)
     }
 
-    fn configure(self, kit: &Kit, project: &str) -> Cmd {
+    pub fn configure(self, kit: &Kit, project: &str) -> Cmd {
         self.plain(kit, project).arg("--toolchain").arg(kit.file("toolchain.cmake"))
     }
 
@@ -206,4 +206,51 @@ fn ccache_as_a_launcher_sees_the_variables() {
         assert_eq!(kit.gpus("build/CMakeFiles/kernel.dir/kernel.cpp.o"), [gpu]);
     }
     kit.tool("ccache", "--print-stats").ok().prints("\ncache_miss\t2\n");
+}
+
+#[test]
+fn hipcxx_from_hipconfig_is_fatcc() {
+    let kit = Kit::awkward();
+    let dir = kit.named("hipconfig", "-l").on(19).silent().stdout;
+    let configure = CURRENT_NINJA.configure(&kit, "project(demo HIP)\nadd_library(k kernel.hip)");
+    let configure = configure.env("HIPCXX", format!("{dir}/clang")).env("HIPFLAGS", BARE);
+    configure.arg(format!("-DCMAKE_HIP_ARCHITECTURES={GPU}")).silent().prints("is Clang 19");
+    CURRENT_NINJA.build(&kit).silent();
+    kit.assert_fatcc_did("kernel.hip for gfx90a");
+}
+
+#[test]
+fn a_compiler_that_leads_past_fatcc_is_pointed_out() {
+    let kit = Kit::new();
+    let project = "project(demo NONE)";
+    let configure = || CURRENT_NINJA.configure(&kit, project).line("--fresh");
+    let ran = configure().env("HIPCXX", "/usr/bin/clang++-19").ok();
+    assert_eq!(ran.stderr.matches("The HIP compiler is /usr/bin/clang++-19").count(), 1, "{ran}");
+    configure().line("-DCMAKE_CXX_COMPILER=/usr/bin/hipcc").ok().says("is /usr/bin/hipcc");
+    configure().line("-DCMAKE_CXX_COMPILER=amdclang++").env("CC", "gcc").silent();
+    configure().env("CXX", "g++").env("HIP_PLATFORM", "spirv").silent();
+}
+
+#[test]
+fn llvms_tools_are_those_of_the_clang_behind_fatcc() {
+    let kit = Kit::new();
+    // Under the names that CMake would prefer.
+    for name in ["llvm-ar", "llvm-ar-19", "llvm-ranlib", "llvm-ranlib-19", "clang-scan-deps-19"] {
+        kit.write(format!("strangers/{name}"), "#!/bin/sh\nexit 1\n");
+        kit.tool("chmod", &format!("+x strangers/{name}")).silent();
+    }
+    let project = "
+cmake_policy(VERSION 3.28)
+project(demo CXX)
+set(CMAKE_CXX_STANDARD 20)
+add_library(plain STATIC main.cpp)
+add_library(optimised STATIC main.cpp)
+set_target_properties(optimised PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+";
+    let path = format!("{}:/usr/bin", kit.path("strangers").display());
+    CURRENT_NINJA.configure(&kit, project).env("PATH", &path).on(19).silent();
+    let built = CURRENT_NINJA.build(&kit).line("-v").env("PATH", &path).on(19).silent();
+    for tool in ["clang-scan-deps", "llvm-ar", "llvm-ranlib"] {
+        built.prints(&format!("/usr/lib/llvm-19/bin/{tool}"));
+    }
 }

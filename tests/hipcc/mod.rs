@@ -2,6 +2,7 @@
 
 mod autotools;
 mod ccache;
+mod clang_tools;
 mod cmake;
 mod cross;
 mod device_links;

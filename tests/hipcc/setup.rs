@@ -10,15 +10,16 @@ use crate::support::{FATCC, FATCTL, Sandbox};
 fn it_writes_the_names_that_were_asked_for() {
     let sandbox = Sandbox::new();
     sandbox.fatctl("setup kit").silent().prints("cmake --toolchain /").prints("--native-file");
-    let names = ["fatcc", "fatcc++", "hipcc", "hipcc_cmake_linker_helper", "hipconfig"];
-    assert_eq!(sandbox.list("kit/bin"), names);
-    let files = ["bin", "env.sh", "lib", "meson.ini", "toolchain.cmake", "toolchain.mk"];
-    assert_eq!(sandbox.list("kit"), files);
+    let names = "amdclang amdclang++ fatcc fatcc++ hipcc hipcc_cmake_linker_helper hipconfig";
+    assert_eq!(sandbox.list("kit/bin").join(" "), names);
+    let files = "bin compilers.mk env.sh lib meson.ini toolchain.cmake toolchain.mk";
+    assert_eq!(sandbox.list("kit").join(" "), files);
 
     sandbox.fatctl("setup kit --clang-names --target aarch64-linux-gnu").silent();
     let ask = |name, line| sandbox.tool(sandbox.path("kit/bin").join(name), line).silent();
     ask("aarch64-linux-gnu-fatcc++", "-dumpmachine").prints("aarch64");
     ask("amdclang++", "--version").prints("\nfatcc ");
+    ask("clang", "--version").prints("\nfatcc ");
 }
 
 #[test]

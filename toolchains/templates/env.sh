@@ -4,6 +4,11 @@
 export PATH={{bin:word}}:"$PATH"
 export CMAKE_TOOLCHAIN_FILE={{dir:word}}/toolchain.cmake
 
+# A Makefile may name ROCm's compilers by their paths.
+!escaped-dir export MAKEFILES={{dir:word}}/compilers.mk"${MAKEFILES:+ $MAKEFILES}"
+?escaped-dir export MAKEFILES="compilers.mk${MAKEFILES:+ $MAKEFILES}"
+?escaped-dir export GNUMAKEFLAGS=-I{{escaped-dir:word}}"${GNUMAKEFLAGS:+ $GNUMAKEFLAGS}"
+
 # PyTorch would otherwise look for ROCm two directories above the real fatcc.
 ?rocm export ROCM_HOME={{rocm:word}}
 export PYTORCH_NVCC={{triple-}}hipcc

@@ -10,6 +10,14 @@ ifneq ($(origin HIPCONFIG),command line)
 override HIPCONFIG := {{hipconfig:word}}
 endif
 
+# This make and those that it starts run fatcc for HIPCXX, and for ROCm's compilers by any path.
+!escaped-dir _fatcc_file := {{dir}}/compilers.mk
+!escaped-dir include $(_fatcc_file)
+?escaped-dir include {{escaped-dir}}/compilers.mk
+?escaped-dir _fatcc_file := compilers.mk
+?escaped-dir export GNUMAKEFLAGS := -I{{escaped-dir}}
+export MAKEFILES := $(filter-out $(_fatcc_file),$(MAKEFILES)) $(_fatcc_file)
+
 ifeq ($(origin CC),default)
 CC := {{fatcc:word}}
 endif

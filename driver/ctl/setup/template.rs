@@ -23,6 +23,7 @@ macro_rules! template {
 pub const TEMPLATES: &[Template] = &[
     template!("toolchain.cmake"),
     template!("toolchain.mk"),
+    template!("compilers.mk"),
     template!("meson.ini"),
     template!("env.sh"),
 ];
