@@ -7,9 +7,10 @@ release := $(target)/release
 share := $(DESTDIR)$(PREFIX)/share
 export PATH := $(PATH):/usr/sbin:$(abspath target/tools/buildbox)
 suite := $(CARGO) test --locked --test suite --
+debian13_tests := hipcc::debian_13 hipcc::autotools hipcc::make hipcc::meson hipcc::pytorch
 
-.PHONY: build demo lint test test-newest test-nvidia test-buildgrid test-load \
-	test-differential bench manual install
+.PHONY: build demo lint test test-newest test-nvidia test-buildgrid test-debian13 \
+	test-load test-differential bench manual install
 
 build:
 	$(CARGO) build --locked --release
@@ -44,6 +45,13 @@ test-buildgrid:
 	@scripts/install-conda buildgrid python=3.13 pip
 	target/tools/buildgrid/bin/python -m pip install --quiet buildgrid==0.9.1
 	PATH="$$PATH:$(abspath target/tools/buildgrid/bin)" $(suite) --ignored remote::buildgrid
+
+# The programs are built here, and only the tests run in the root.
+test-debian13:
+	@scripts/install roots
+	$(CARGO) test --locked --test suite \
+		--config 'target."cfg(all())".runner = ["$(abspath scripts/in-debian)", "trixie"]' \
+		-- --include-ignored $(debian13_tests)
 
 test-load:
 	@scripts/install test

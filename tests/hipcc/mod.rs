@@ -5,6 +5,7 @@ mod ccache;
 mod clang_tools;
 mod cmake;
 mod cross;
+mod debian_13;
 mod device_links;
 mod faults;
 mod hipconfig;
