@@ -2,20 +2,22 @@
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use indicatif::HumanBytes;
 
-use crate::invocation::{Invocation, Language, Program, Settings};
+use crate::invocation::{Environment, Invocation, Language, Program, Settings};
 use crate::options::{Opt, Version};
 use crate::personality::read_invocation;
 use crate::remote::check_health;
 use crate::session::Session;
 use crate::store::Store;
-use crate::toolchain::{Toolchain, chosen_gpus, missing_cxx_library, mixing, present_gpus};
+use crate::toolchain::{
+    Toolchain, chosen_gpus, is_fatcc, missing_cxx_library, mixing, present_gpus, search_dirs,
+};
 
 const KERNEL: &str = "fatctl_doctor";
 const DEFAULT_GPU: &str = "gfx906";
@@ -63,6 +65,11 @@ impl Command {
             Err(error) => findings.problem("clang", error),
         }
         let has_tools = !findings.has_problems;
+        if let Some(program) = unswitched(&session.environment) {
+            let advice = "run `fatctl setup` again, and put its bin first on PATH";
+            findings
+                .state("not fatcc", format!("{}, though hipcc is; {advice}", program.display()));
+        }
         let gpus: Vec<_> = present_gpus().iter().map(ToString::to_string).collect();
         findings.state("GPUs here", if gpus.is_empty() { "none".into() } else { gpus.join(", ") });
         settings(&session, &findings);
@@ -99,7 +106,7 @@ fn tools(toolchain: &Toolchain, invocation: &Invocation, findings: &mut Findings
     if let Some(lack) = missing_cxx_library(toolchain, invocation) {
         findings.problem("C++ headers", lack);
     }
-    for mix in mixing::in_compile(clang, rocm, &invocation.args) {
+    for mix in mixing::in_compile(clang, rocm, invocation) {
         findings.state("mixed installs", format!("WARNING: {mix}"));
     }
     let first = mixing::header_flags(rocm, &invocation.args, Language::Hip).join(" ".as_ref());
@@ -111,6 +118,14 @@ fn tools(toolchain: &Toolchain, invocation: &Invocation, findings: &mut Findings
         let flags = [quirk.flags, quirk.each_pass].concat().join(" ");
         findings.state("added flags", format!("{flags}, since {}", quirk.why));
     }
+}
+
+/// The `amdclang++` that a recipe gets, if the user has switched to fatcc and that name has not.
+fn unswitched(environment: &Environment) -> Option<PathBuf> {
+    let dirs = search_dirs(environment);
+    let first = |name| dirs.iter().map(|dir| dir.join(name)).find(|path| path.is_file());
+    first("hipcc").filter(|hipcc| is_fatcc(hipcc))?;
+    first("amdclang++").filter(|program| !is_fatcc(program))
 }
 
 fn settings(session: &Session, findings: &Findings) {

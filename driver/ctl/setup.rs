@@ -63,6 +63,12 @@ impl Command {
         ensure!(fatcc.is_file(), "there is no {}; install it beside fatctl", printable(&fatcc));
 
         let values = self.values(&dir)?;
+        // The directory works with any ROCm that is installed later.
+        if let Err(error) =
+            Session::new()?.default_toolchain().and_then(|found| found.rocm().map(drop))
+        {
+            anstream::eprintln!("fatctl: warning: {error:#}");
+        }
         let root = Path::new(&dir);
         let files = TEMPLATES.iter().map(|file| (root.join(file.name), file.render(&values)));
         let mut files: Vec<_> = files.collect();
@@ -119,22 +125,8 @@ impl Command {
             ensure!(sysroot.is_dir(), "the sysroot {} is not a directory", printable(sysroot));
             values.insert("sysroot", usable(sysroot)?);
         }
-        // The names work with any ROCm that is installed later; only the hints to it are left out.
-        if let Err(error) = add_rocm(&Session::new()?, &mut values) {
-            anstream::eprintln!("fatctl: warning: {error:#}");
-        }
         Ok(values)
     }
-}
-
-fn add_rocm(session: &Session, values: &mut Values) -> Result<()> {
-    let rocm = session.default_toolchain()?.rocm.map_err(anyhow::Error::msg)?;
-    let root = usable(&rocm.root)?;
-    if !rocm.is_system() {
-        values.insert("prefix", root.clone());
-    }
-    values.insert("rocm", root);
-    Ok(())
 }
 
 /// The absolute path, if every build system can read it.

@@ -19,7 +19,7 @@ pub fn mixed_installs(
     let Ok(rocm) = &toolchain.rocm else { return Vec::new() };
     let mut found = Vec::new();
     if invocation.has(Language::Hip) {
-        found = mixing::in_compile(&toolchain.clang, rocm, &invocation.args);
+        found = mixing::in_compile(&toolchain.clang, rocm, invocation);
     }
     let links_runtime = || {
         let link = plan.graph.jobs.last().map(argv_of).unwrap_or_default();

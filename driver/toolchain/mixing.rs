@@ -9,7 +9,7 @@ use super::layouts::{SYSTEM_HEADER_DIRS, SYSTEM_LIBRARY_DIRS};
 use super::rocm::{RUNTIME, VERSION_HEADER, read_version};
 use super::roots::{self, Source};
 use super::{Clang, Rocm};
-use crate::invocation::{Invocation, Language};
+use crate::invocation::{Environment, Invocation, Language};
 use crate::options::{Args, Opt};
 
 /// The flags that put `rocm`'s headers ahead of another HIP's in the system's directories. Clang
@@ -44,10 +44,26 @@ pub fn runtime_of_user(args: &Args) -> Option<PathBuf> {
 }
 
 /// What a HIP compile takes from installs other than `rocm`, each with the next step.
-pub fn in_compile(clang: &Clang, rocm: &Rocm, args: &Args) -> Vec<String> {
+pub fn in_compile(clang: &Clang, rocm: &Rocm, invocation: &Invocation) -> Vec<String> {
     let mut found = Vec::from_iter(foreign_clang(clang, rocm));
-    found.extend(foreign_headers(rocm, args).filter(|_| !args.has(Opt::NoHipHeaders)));
+    if !invocation.args.has(Opt::NoHipHeaders) {
+        found.extend(foreign_headers(rocm, &invocation.args));
+        found.extend(incomplete_choice(rocm, &invocation.environment));
+    }
     found
+}
+
+/// `ROCM_PATH` names a ROCm that lacks HIP's headers, so the build takes its other libraries from
+/// there and fatcc takes another's.
+fn incomplete_choice(rocm: &Rocm, environment: &Environment) -> Option<String> {
+    let named = environment.path("ROCM_PATH").filter(|root| *root != rocm.root)?;
+    // A flag or `HIP_PATH` outranks the variable on purpose.
+    if matches!(rocm.source, Source::Flag(_) | Source::Variable("HIP_PATH")) {
+        return None;
+    }
+    let named = Rocm::at(named, Source::Variable("ROCM_PATH"));
+    let lack = named.hip().err().filter(|_| named.device_libraries().is_ok())?;
+    Some(format!("this builds with {} in spite of ROCM_PATH: {lack}", described(rocm)))
 }
 
 fn foreign_clang(clang: &Clang, rocm: &Rocm) -> Option<String> {

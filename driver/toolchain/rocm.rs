@@ -90,7 +90,8 @@ impl Rocm {
             let mut found = found.map(|root| Self::at(root, source));
             let is_named =
                 matches!(source, Source::Variable("HIP_PATH" | "ROCM_PATH" | "ROCM_HOME"));
-            let other = found.find(|other| other.hip.is_some() || is_named);
+            let is_rocm = |other: &Self| other.hip.is_some() || other.device_libraries.is_some();
+            let other = found.find(|other| is_named || is_rocm(other));
             if let Some(other) = other.filter(|other| !seen.contains(&real(&other.root))) {
                 seen.push(real(&other.root));
                 others.push(other);

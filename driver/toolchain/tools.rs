@@ -64,6 +64,9 @@ impl<'a> Toolchain<'a> {
         if let (None, Ok(dir)) = (given_libraries(invocation), rocm.device_libraries()) {
             flags.push(word([&"--rocm-device-lib-path=", &dir]));
         }
+        flags.extend(
+            invocation.languages.iter().flat_map(|&each| self.host_flags(invocation, each)),
+        );
         quietly(flags)
     }
 

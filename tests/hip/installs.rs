@@ -87,6 +87,7 @@ fn a_wheel_is_found_by_its_environment_or_its_launcher() {
 
     let doctor = sandbox.fatctl("doctor").env("VIRTUAL_ENV", sandbox.path("venv")).fails();
     doctor.prints("(pip's layout; the active virtual environment has it)").prints("pip install");
+    doctor.omits("not fatcc");
     doctor.prints("not chosen       /usr (HIP 5.2.21153; it is a usual place)");
 
     install_wheel(&sandbox, "_rocm_sdk_devel", "7.14.1");
@@ -115,6 +116,29 @@ fn variables_come_before_the_compiler_on_path() {
     let hipconfig = sandbox.tool(sandbox.path("kit/hipconfig"), "-l");
     let dir = hipconfig.env("ROCM_HOME", sandbox.path("two")).silent().stdout;
     assert_chooses(&sandbox, sandbox.tool(format!("{dir}/clang"), ""), "two");
+}
+
+#[test]
+fn the_files_of_setup_follow_an_environment_that_is_activated_later() {
+    let sandbox = Sandbox::new();
+    sandbox.fatctl("setup kit").silent();
+    install_wheel(&sandbox, "_rocm_sdk_devel", "7.14.1");
+    let root = sandbox.path(format!("{SITE}/_rocm_sdk_devel"));
+    let active = |command: Cmd| command.env("VIRTUAL_ENV", sandbox.path("venv"));
+    let home = active(sandbox.tool("sh", "-c '. kit/env.sh; printenv ROCM_HOME'")).silent();
+    assert_eq!(home.stdout, format!("{}\n", root.display()));
+
+    sandbox.write(root.join("lib/cmake/hip/hip-config.cmake"), "message(STATUS \"the wheel's\")");
+    let project = "cmake_minimum_required(VERSION 3.21)\nproject(p NONE)\nfind_package(hip CONFIG)";
+    sandbox.write("CMakeLists.txt", project);
+    let cmake =
+        sandbox.tool("cmake", "-B build --toolchain").arg(sandbox.path("kit/toolchain.cmake"));
+    active(cmake).silent().prints("the wheel's");
+
+    // The first release made no such name.
+    std::fs::remove_file(sandbox.path("kit/bin/amdclang++")).unwrap();
+    let doctor = sandbox.fatctl("doctor").env("PATH", on_path(&sandbox, &["kit/bin", "venv/bin"]));
+    doctor.fails().prints("venv/bin/amdclang++, though hipcc is; run `fatctl setup` again");
 }
 
 #[test]
@@ -159,6 +183,7 @@ fn the_chosen_headers_win_over_debians_but_not_over_the_users() {
         ("a.hip", "--offload-arch=gfx90a --cuda-host-only"),
         ("a.hip", "--offload-arch=gfx90a --cuda-device-only -I/usr/include"),
         ("a.cpp", "-D__HIP_PLATFORM_AMD__"),
+        ("a.cpp", "-D__HIP_PLATFORM_AMD__ -w -fopenmp -fopenmp-targets="),
         ("a.c", "-D__HIP_PLATFORM_AMD__"),
     ] {
         let line = format!("--rocm-path=rocm -isystem mine -E -P {flags} {name} -o -");
@@ -225,6 +250,10 @@ fn a_part_from_another_install_draws_a_warning_that_never_fails_the_build() {
 
     let headers = sandbox.fatcc("-M --cuda-host-only empty.hip -Irocm/include").ok();
     headers.says("HIP 7.0.0 in rocm/include come before those of HIP 5.2.21153 in /usr");
+
+    link(&sandbox, "partial/amdgcn/bitcode", debians_libraries());
+    let named = sandbox.fatcc("-M --cuda-host-only empty.hip").env("ROCM_PATH", "partial").ok();
+    named.says("builds with /usr").says("the ROCm in partial has no HIP headers");
 
     let link_with = |flags| sandbox.fatcc(&format!("--rocm-path=rocm a.o {flags}"));
     link_with("").ok().says("another HIP runtime").says("has no libamdhip64.so");

@@ -220,6 +220,16 @@ fn hipcxx_from_hipconfig_is_fatcc() {
 }
 
 #[test]
+fn amdclang_is_fatcc_and_serves_hip_device() {
+    let kit = Kit::new();
+    kit.write("common.h", "");
+    let configure = DEBIAN_NINJA.configure(&kit, HIP_DEVICE).env("CXXFLAGS", BARE);
+    configure.line(&format!("-DCMAKE_CXX_COMPILER=amdclang++ -DGPU_TARGETS={GPU}")).ok();
+    DEBIAN_NINJA.build(&kit).silent();
+    kit.assert_fatcc_did("kernel.cpp for gfx90a");
+}
+
+#[test]
 fn a_compiler_that_leads_past_fatcc_is_pointed_out() {
     let kit = Kit::new();
     let project = "project(demo NONE)";

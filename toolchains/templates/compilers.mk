@@ -16,7 +16,7 @@ _fatcc_cxx := {{fatcc++:word}}
 # The variables that may hold a compiler. The first few are expanded to find it, and it may follow a
 # launcher. The others might run commands, so only their first word counts, as it is written.
 _fatcc_expanded := CC CXX HIPCC HIPCXX
-_fatcc_variables := %CC %CXX %COMPILER %LINKER COMPILE% LD LINK LINK.%
+_fatcc_variables := %CC %CXX %CLANG %CLANGXX %COMPILER %LINKER COMPILE% LD LINK LINK.%
 
 # Below, $1 is a variable's name and $2 a word of its value. For HIP, any clang counts.
 _fatcc_paths = %/amd$2 %/llvm/bin/$2 $(if $(filter HIPCC HIPCXX,$1),$2 %/$2 $2-% /usr/bin/$2-%)

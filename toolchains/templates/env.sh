@@ -10,7 +10,10 @@ export CMAKE_TOOLCHAIN_FILE={{dir:word}}/toolchain.cmake
 ?escaped-dir export GNUMAKEFLAGS=-I{{escaped-dir:word}}"${GNUMAKEFLAGS:+ $GNUMAKEFLAGS}"
 
 # PyTorch would otherwise look for ROCm two directories above the real fatcc.
-?rocm export ROCM_HOME={{rocm:word}}
+if _fatcc_rocm=$({{hipconfig:word}} --rocmpath 2>/dev/null); then
+    export ROCM_HOME="$_fatcc_rocm"
+fi
+unset _fatcc_rocm
 export PYTORCH_NVCC={{triple-}}hipcc
 
 # ccache must ask fatcc what it is, since variables such as HCC_AMDGPU_TARGET change its output.

@@ -13,7 +13,11 @@ get_property(_fatcc_is_try_compile GLOBAL PROPERTY IN_TRY_COMPILE)
 if(NOT _fatcc_included)
   set(_fatcc_included TRUE)
   list(INSERT CMAKE_PROGRAM_PATH 0 "${_fatcc_bin}")
-?prefix   list(APPEND CMAKE_PREFIX_PATH "{{prefix}}")
+  # Packages must come from the ROCm that fatcc compiles with.
+  execute_process(COMMAND "${_fatcc_bin}/hipconfig" -R OUTPUT_VARIABLE _fatcc_rocm ERROR_QUIET)
+  if(_fatcc_rocm AND NOT _fatcc_rocm STREQUAL "/usr")
+    list(APPEND CMAKE_PREFIX_PATH "${_fatcc_rocm}")
+  endif()
 endif()
 
 # A compiler that the user chose stays.
@@ -36,7 +40,7 @@ if(CMAKE_SYSROOT)
   set(CMAKE_HIP_COMPILER_ID_TEST_FLAGS_FIRST "-v \"--sysroot=${CMAKE_SYSROOT}\"")
 endif()
 
-# Sets RESULT to whether LANGUAGE's compiler is fatcc, and warns once if it is another for AMD's GPUs.
+# Sets RESULT to whether LANGUAGE's compiler is fatcc. Another compiler of HIP draws one warning.
 function(_fatcc_check_compiler language variable result)
   if(CMAKE_${language}_COMPILER)
     list(GET CMAKE_${language}_COMPILER 0 name)
@@ -84,11 +88,19 @@ foreach(_fatcc_pair "C;CC" "CXX;CXX" "HIP;HIPCXX")
   if(_fatcc_is_used AND _fatcc_language STREQUAL CXX)
     _fatcc_use_tool(CMAKE_AR llvm-ar)
     _fatcc_use_tool(CMAKE_RANLIB llvm-ranlib)
+    # ROCm 5's hip package looks for clang's files beside the real file of a compiler of this name.
+    if("${CMAKE_CXX_COMPILER} $ENV{CXX}" MATCHES "clang[+][+]" AND NOT HIP_CLANG_INCLUDE_PATH)
+      execute_process(COMMAND "${_fatcc_bin}/fatcc" -print-resource-dir
+        OUTPUT_VARIABLE _fatcc_dir OUTPUT_STRIP_TRAILING_WHITESPACE)
+      set(HIP_CLANG_INCLUDE_PATH "${_fatcc_dir}/include" CACHE PATH "The headers of fatcc's clang")
+    endif()
   endif()
 endforeach()
 
 # FindHIP, which puts the linker's path into a command as it stands.
-?rocm set(HIP_ROOT_DIR "{{rocm}}" CACHE PATH "Where HIP is installed")
+if(_fatcc_rocm)
+  set(HIP_ROOT_DIR "${_fatcc_rocm}" CACHE PATH "Where HIP is installed")
+endif()
 set(HIP_HIPCC_EXECUTABLE "${_fatcc_bin}/{{triple-}}hipcc")
 set(HIP_HIPCONFIG_EXECUTABLE "${_fatcc_bin}/hipconfig")
 set(HIP_HIPCC_CMAKE_LINKER_HELPER "\"${_fatcc_bin}/{{triple-}}hipcc_cmake_linker_helper\"")
