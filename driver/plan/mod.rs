@@ -7,6 +7,7 @@ mod depfile;
 mod derived_names;
 mod link;
 mod lower;
+mod mixing;
 mod no_scratch;
 mod opencl;
 mod order;
@@ -22,6 +23,7 @@ mod unit_id;
 mod warnings;
 
 pub use command::plan_command;
+pub use mixing::mixed_installs;
 pub use no_scratch::plan_without_scratch;
 pub use opencl::opencl_passes;
 pub use passthrough::argv_for_clang;

@@ -22,7 +22,7 @@ const COMPRESSION: [Opt; 2] = [Opt::OffloadCompress, Opt::OffloadCompressionLeve
 
 /// The options that clang gets for every source in `language`.
 pub fn argv(planner: &Planner, language: Language) -> Result<Vec<OsString>> {
-    let mut argv = Vec::new();
+    let mut argv = planner.toolchain.host_flags(planner.invocation, language);
     if language == Language::Hip {
         let gpus = chosen_gpus(&planner.invocation.args)?;
         argv = planner.toolchain.rocm_flags(planner.invocation, language, &gpus)?;

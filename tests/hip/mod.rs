@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod failures;
+mod installs;
 mod interruption;
 mod memory;
 mod neighbours;
