@@ -3,28 +3,32 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use crate::diagnostics::DiagnosticPrinter;
+use crate::diagnostics::{DiagnosticPrinter, Level};
 use crate::exec::{self, CpuSemaphore, Reporter, Setup, interrupt};
 use crate::graph::{Graph, Job, Quoting, command_line};
-use crate::invocation::{Invocation, Personality, Program};
+use crate::invocation::{Invocation, Language, Personality, Program};
 use crate::options::{Opt, help};
-use crate::personality::{Platform, hipcc, hipconfig, nvcc, read_invocation, rocm_shims, version};
-use crate::plan::{plan_command, plan_nested_link, plan_without_scratch};
+use crate::personality::{
+    Platform, chipstar, hipcc, hipconfig, llvm_dir, nvcc, read_invocation, rocm_shims, version,
+};
+use crate::plan::{mixed_installs, plan_command, plan_nested_link, plan_without_scratch};
 use crate::session::{PROBING, Session};
 use crate::stdout::print;
-use crate::toolchain::{Capability, Toolchain};
+use crate::toolchain::{Capability, Toolchain, missing_cxx_library};
 
 /// Runs `fatcc`, under whichever name, on the process's command line.
 pub fn main() -> ExitCode {
     exec::find_jobserver();
     let mut argv = std::env::args_os();
-    let program = Program::from_path(&argv.next().unwrap_or_default());
+    let path = argv.next().unwrap_or_default();
+    let program = Program::from_path(&path);
     let mut printer = DiagnosticPrinter { name: program.name.clone(), color: false };
-    let outcome = drive(program, argv.collect(), &mut printer);
+    let outcome = drive(program, path.as_ref(), argv.collect(), &mut printer);
     interrupt::yield_to_signal();
     outcome.unwrap_or_else(|error| {
         printer.error(&error);
@@ -35,6 +39,7 @@ pub fn main() -> ExitCode {
 /// Does what the program's name asks for, and answers the queries that need no plan.
 fn drive(
     program: Program,
+    path: &Path,
     mut argv: Vec<OsString>,
     printer: &mut DiagnosticPrinter,
 ) -> Result<ExitCode> {
@@ -45,7 +50,12 @@ fn drive(
         printer.name = "fatcc".into();
         return Ok(execute(&session, &graph, printer, session.settings.jobs, false));
     }
-    if program.personality == Personality::Hipconfig {
+    llvm_dir::adopt(path, &mut session.environment);
+    let is_hipconfig = program.personality == Personality::Hipconfig;
+    if (program.is_hipcc() || is_hipconfig) && chipstar::is_chosen(&session.environment) {
+        return chipstar::run(program.personality, &argv, &session.environment);
+    }
+    if is_hipconfig {
         return hipconfig::run(&session, &argv);
     }
     if program.is_hipcc() && Platform::find(&session)? == Platform::NVIDIA {
@@ -92,7 +102,7 @@ fn build(
     if args.has(Opt::Verbose) || args.has(Opt::DryRun) {
         printer.write(&plan.banner);
     }
-    for diagnostic in &plan.diagnostics {
+    for diagnostic in mixed_installs(invocation, toolchain, &plan).iter().chain(&plan.diagnostics) {
         printer.say(diagnostic.level, &diagnostic.message);
     }
     printer.relay(&plan.clang_messages);
@@ -107,6 +117,12 @@ fn build(
         return Ok(ExitCode::SUCCESS);
     }
     let code = execute(session, &plan.graph, printer, jobs, args.has(Opt::Verbose));
+    if code != ExitCode::SUCCESS
+        && (invocation.has(Language::Hip) || invocation.has(Language::Cxx))
+        && let Some(lack) = missing_cxx_library(toolchain, invocation)
+    {
+        printer.say(Level::Note, &lack);
+    }
     // Build tools look for clang's own words, so fatcc's come after them.
     if args.has(Opt::Version) && code == ExitCode::SUCCESS {
         print(&version::describe(invocation, toolchain))?;

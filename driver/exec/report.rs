@@ -10,7 +10,7 @@ use crate::diagnostics::{self, DiagnosticPrinter, Level};
 use crate::graph::{Job, Outcome, Quoting, Target, Unit, argv_of, command_line};
 use crate::invocation::Settings;
 use crate::stdout::print;
-use crate::tools::Tool;
+use crate::tools::{Tool, assertions};
 
 pub struct Reporter<'a> {
     printer: &'a DiagnosticPrinter,
@@ -42,6 +42,12 @@ impl<'a> Reporter<'a> {
                 &outcomes.collect::<Vec<_>>(),
                 stage().all(|(_, end, _)| end.is_some()),
             );
+        }
+        let passes = || jobs.iter().filter_map(|(job, ..)| job.command()?.frontend());
+        let outcomes = jobs.iter().filter_map(|(_, end, _)| end.as_ref()?.outcome());
+        let mut failures = outcomes.filter(|outcome| !outcome.succeeded());
+        if failures.any(|outcome| assertions::may_be_cause(&outcome.stderr, passes())) {
+            self.printer.say(Level::Note, assertions::ADVICE);
         }
         let mut errors = Vec::new();
         for (job, end, log) in jobs {

@@ -2,9 +2,12 @@
 
 mod bundler;
 mod command;
+mod compile_database;
 mod depfile;
+mod derived_names;
 mod link;
 mod lower;
+mod mixing;
 mod no_scratch;
 mod opencl;
 mod order;
@@ -14,11 +17,13 @@ mod precompiled;
 mod rdc;
 mod source;
 mod steps;
+mod time_trace;
 mod tool;
 mod unit_id;
 mod warnings;
 
 pub use command::plan_command;
+pub use mixing::mixed_installs;
 pub use no_scratch::plan_without_scratch;
 pub use opencl::opencl_passes;
 pub use passthrough::argv_for_clang;

@@ -39,7 +39,8 @@ fn host_options_that_clang_builds_with_keep_its_bytes() {
     let sandbox = bare();
     for version in CLANGS {
         // Relocatable code records options that leave no trace in machine code.
-        let flags = "-fgpu-rdc -pg -mfentry -mspeculative-load-hardening -mshstk -mharden-sls=all \
+        let flags = "-fgpu-rdc --cuda-device-only -o a.o -pg -mfentry -mshstk \
+                     -mspeculative-load-hardening -mharden-sls=all \
                      -mstack-protector-guard-symbol=guard -fstack-clash-protection \
                      -fcf-protection=none -mretpoline-external-thunk";
         let newer = "-mindirect-branch-cs-prefix -fstack-protector-strong";
@@ -85,6 +86,12 @@ fn a_gpu_does_without_the_library_assertions_only_if_it_fails_on_them() {
     let again = sandbox.fatcc(&line(flags)).on(19).env("FATCC_EXPLAIN", "1").ok();
     again.says("ran again without; hit").omits("error");
     sandbox.assert_same("a.o", "theirs.o", BARE_KERNEL);
+
+    // Clang 22 compiles the assertions, and only the link shows that they lack `abort`.
+    sandbox.write("a.hip", format!("{source}__attribute__((used)) {pick}"));
+    let advice = "-Xarch_device -Wp,-U_GLIBCXX_ASSERTIONS";
+    sandbox.fatcc(&line(flags)).on(22).fails().says(advice);
+    sandbox.fatcc(&line(&remedy)).on(22).silent();
 
     let checked = "#ifdef _GLIBCXX_ASSERTIONS\n__device__ int checked = 1;\n#endif\n";
     sandbox.write("a.hip", [BARE_SOURCE, checked].concat());

@@ -3,6 +3,7 @@
 mod diagnostics;
 mod failures;
 mod host_options;
+mod installs;
 mod interruption;
 mod memory;
 mod neighbours;
@@ -13,6 +14,7 @@ mod outputs;
 mod parallel;
 mod plans;
 pub mod same_code;
+mod side_outputs;
 mod stages;
 mod toolchain;
 
