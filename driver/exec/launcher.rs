@@ -125,9 +125,9 @@ impl<'a> JobLauncher<'a> {
 
     fn output_path(&self, command: &Command, kind: FileType) -> Result<PathBuf> {
         let file = self.job.output(kind);
-        // lld names what it saves after its output.
+        // lld and the linker wrapper name what they save after their output.
         if let Some(Place::Output(path) | Place::Held(path)) = file.map(|file| &file.place)
-            && command.argv().iter().any(|word| word.is("-save-temps"))
+            && command.argv().iter().any(|word| word.is("-save-temps") || word.is("--save-temps"))
         {
             return Ok(path.clone());
         }

@@ -88,6 +88,9 @@ impl<'a> Reporter<'a> {
         let said: Vec<_> = said.iter().map(|(pass, text)| (pass.as_str(), *text)).collect();
         let only = if is_complete { "only " } else { "" };
         let note = |passes: &str| {
+            if passes.is_empty() {
+                return Default::default();
+            }
             self.printer.line(Level::Note, &format!("{only}when compiling for {passes}"))
         };
         self.printer.write(&diagnostics::merge(&said, note));

@@ -45,7 +45,12 @@ pub fn adopt(planner: &Planner, steps: &mut [Step]) -> Result<(), Halt> {
             let without_question = recorded.replacen(" -###", "", 1);
             option.set_value(without_question.to_os_str().map_err(|_| unknown())?);
         }
-        cc1.remove(&[Class::Derived]);
+        // Each keeps its place, since an output may hold the command line.
+        let mut derived = derived.into_iter();
+        let options = std::mem::take(&mut cc1.options).into_iter();
+        cc1.options = options
+            .filter_map(|own| if own.is(Class::Derived) { derived.next() } else { Some(own) })
+            .collect();
         cc1.options.extend(derived);
     }
     Ok(())

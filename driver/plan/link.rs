@@ -16,7 +16,7 @@ use anyhow::Result;
 use super::Planner;
 use super::tool::Line;
 use crate::graph::{File, Job};
-use crate::invocation::{Invocation, Language, Stage};
+use crate::invocation::{Invocation, Language, Stage, quietly};
 use crate::options::{Opt, Side};
 use crate::toolchain::names_hip_platform;
 use crate::tools::Tool;
@@ -92,7 +92,9 @@ pub fn host_line(planner: &Planner, link: &Link) -> Line {
         }
     }
     resolve_runtime(planner, &mut line);
-    line.add_words(link.needs_offload_link().then_some("--offload-link"));
+    line.add_words(quietly(Vec::from_iter(
+        link.needs_offload_link().then(|| "--offload-link".into()),
+    )));
     line.add_words(needed_runtime_argv(planner, link));
     // The compiles or the device link may have used what the host's link does not.
     if !line.inputs.is_empty() || args.has(Opt::HipLink) {

@@ -142,11 +142,19 @@ fn leading_argv(planner: &Planner) -> Result<Vec<OsString>> {
             Language::Hip,
             &chosen_gpus(args)?,
         )?);
-    } else {
+    } else if !records_plain_command(invocation) {
         // With `-v` clang then names the ROCm in use, which is how CMake finds it.
         argv.extend(planner.toolchain.rocm_location(invocation));
     }
     Ok(argv)
+}
+
+/// Whether the command is only to be recorded, and has no use for ROCm.
+fn records_plain_command(invocation: &Invocation) -> bool {
+    let has = |options| invocation.args.last_of(options).is_some();
+    has(&[Opt::RecordArgv, Opt::CompileDatabase])
+        && !has(&[Opt::HipLink, Opt::GpuRdc, Opt::Verbose])
+        && invocation.passthrough_reason().is_none()
 }
 
 /// What clang needs after the user's words in order to link device code and the runtimes.

@@ -46,7 +46,7 @@ pub fn plan(planner: &mut Planner, input: &Input, argv: &[OsString]) -> Result<O
         return Ok(None);
     }
     let (mut compile, first) = (Compile::new(invocation, input), planner.next_id());
-    if is_hip && invocation.phase == Phase::Link && compile.is_kept {
+    if invocation.phase == Phase::Link && compile.is_kept {
         compile.output = derived_names::saved_object(planner, input)?.or(compile.output);
     }
     let mut steps = lower::steps(planner, &compile, argv.to_vec(), invocation.phase)?;

@@ -8,19 +8,10 @@ use crate::invocation::{Environment, Invocation};
 use crate::tools::{Command, CommandLine, Tool, Variables, Word};
 
 /// The variables that reach a compiler or lld, by how their names start. The rest cannot matter.
-const VARIABLES: &[&str] = &[
-    "AMD_",
-    "CC_",
-    "CLANG_",
-    "COMPRESSED_BUNDLE_",
-    "LD_",
-    "LLD_",
-    "LLVM_",
-    "OFFLOAD_BUNDLER_",
-    "PWD",
-    "SOURCE_DATE_EPOCH",
-    "TZ",
-];
+const VARIABLES: &[&str] =
+    &["AMD_", "CC_", "CLANG_", "LD_", "LLD_", "LLVM_", "PWD", "SOURCE_DATE_EPOCH", "TZ"];
+
+const BUNDLER_VARIABLES: &[&str] = &["COMPRESSED_BUNDLE_", "LD_", "OFFLOAD_BUNDLER_"];
 
 /// A tool's arguments, with the files of the plan that they name.
 #[derive(Default)]
@@ -62,5 +53,6 @@ impl Line {
 
 /// The variables that `command` sees, or `None` for all, since a plug-in may read any.
 pub fn variables(environment: &Environment, command: &Command) -> Option<Variables> {
-    command.require_known_effects().ok().map(|()| environment.starting_with(VARIABLES))
+    let names = if command.tool() == Some(&Tool::Bundler) { BUNDLER_VARIABLES } else { VARIABLES };
+    command.require_known_effects().ok().map(|()| environment.starting_with(names))
 }

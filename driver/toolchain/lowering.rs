@@ -147,7 +147,7 @@ fn steps(
     let Transcript { banner, messages: warnings, commands } = transcript;
     let mut steps = Vec::new();
     for mut args in commands {
-        let tool = tool_of(&args);
+        let tool = tool_of(&args, invocation);
         let mut program = PathBuf::from(args.remove(0));
         let name = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let is_lld = tool == Some(Tool::Lld);
@@ -191,11 +191,11 @@ fn steps(
 }
 
 /// The tool of a command, unless that is an ordinary run of cc1, or a bundler whose work fatcc does.
-fn tool_of(command: &[OsString]) -> Option<Tool> {
+fn tool_of(command: &[OsString], invocation: &Invocation) -> Option<Tool> {
     let has =
         |start: &str| command.iter().take(3).any(|word| word.as_bytes().starts_with_str(start));
     let compresses_fat_binary = runs(command, &[BUNDLER])
-        && has("-bundle-align=")
+        && (has("-bundle-align=") || !invocation.args.has(Opt::GpuRdc))
         && command.iter().any(|word| word == "-compress" || word == "--compress");
     if has("-flavor") || runs(command, &["ld.lld"]) {
         Some(Tool::Lld)

@@ -195,8 +195,9 @@ impl Cc1 {
 
     /// Has it do `action` in place of what it does.
     pub fn set_action(&mut self, action: &[&str]) {
+        let at = self.options.iter().position(Cc1Option::is_action).unwrap_or(self.options.len());
         self.options.retain(|option| !option.is_action());
-        self.add(action.iter().copied());
+        self.options.splice(at..at, Cc1Option::parse_all(action.iter().copied()));
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -148,7 +148,8 @@ impl Command {
     /// Whether it must write its side outputs under their own names, since it may record those.
     pub fn writes_in_place(&self) -> bool {
         let mut options = self.cc1().into_iter().flat_map(|cc1| &cc1.options);
-        options.any(|option| option.is(Class::Writes) && option.is(Class::Records))
+        let embeds_argv = self.cc1().is_some_and(|cc1| cc1.has_class(Class::EmbedsArgv));
+        options.any(|option| option.is(Class::Writes) && (embeds_argv || option.is(Class::Records)))
     }
 
     /// Whether it may wait for another fatcc, and so must hold no core and no memory meanwhile.

@@ -208,6 +208,8 @@ const SETS: &[(RangeInclusive<u32>, &str, &str)] = &[
         -fdiagnostics-absolute-paths -fdiagnostics-format=vi -fms-extensions -fno-inline \
         -fgpu-defer-diag",
     ),
+    (22..=22, ALL, "--offload-new-driver"),
+    (22..=22, "placeholder", "--offload-new-driver -fgpu-rdc"),
     (19..=19, "placeholder split", "-g -ggnu-pubnames"),
     (
         15..=22,
@@ -225,8 +227,16 @@ const SETS: &[(RangeInclusive<u32>, &str, &str)] = &[
     ),
 ];
 
-/// Only clang 23 has the first, and the second cannot give the same bytes twice.
-const NOT_COMPARED: &[&str] = &["-fms-anonymous-structs", "-cuid=random-*"];
+/// Only clang 23 has the first, and the second cannot give the same bytes twice. The rest are clang
+/// 24's names for a GPU's `-target-feature`.
+const NOT_COMPARED: &[&str] = &[
+    "-fms-anonymous-structs",
+    "-cuid=random-*",
+    "-mxnack",
+    "-mno-xnack",
+    "-msramecc",
+    "-mno-sramecc",
+];
 
 /// A project for each set that this clang takes, with the speed-ups that it allows.
 fn projects(version: u32) -> impl Iterator<Item = (Project, &'static str)> {

@@ -39,10 +39,12 @@ fn the_programs_name_counts_through_the_plan() {
 #[test]
 fn the_bundles_variables_count_on_a_hit() {
     let mut project = Project::new("--offload-compress --cuda-device-only -o bundle");
+    project.version = 22;
     project.command().ok();
-    project.variables.push(("COMPRESSED_BUNDLE_FORMAT_VERSION", "3".into()));
-    project.command().env("FATCC_EXPLAIN", "1").ok().omits("missed");
-    assert_eq!(project.read("bundle")[..5], *b"CCOB\x03");
+    project.variables.push(("COMPRESSED_BUNDLE_FORMAT_VERSION", "2".into()));
+    let ran = project.command().env("FATCC_EXPLAIN", "1").ok();
+    assert_eq!(ran.stderr.matches(": hit").count(), 2, "{ran}");
+    assert_eq!(project.read("bundle")[..5], *b"CCOB\x02");
 }
 
 #[test]

@@ -41,13 +41,18 @@ fn each_gpu_has_its_own_cached_compile_and_link_and_the_object_is_clangs() {
     compare(&sandbox, &format!("{BARE} --offload-arch=gfx906 --offload-compress"), "CCOB");
     compare(&sandbox, &format!("{BARE} --offload-arch=gfx906 -save-temps"), BARE_KERNEL)
         .says("it is clang's linker wrapper");
+    // The host must wait for the package, also where that is no temporary file.
+    let saving =
+        sandbox.fatcc(&format!("{BARE} {NEW} -w -fgpu-rdc -save-temps -c a.hip -o saved.o"));
+    saving.on(22).env("FATCC_JOBS", "8").silent();
+    sandbox.fatctl("inspect saved.o").silent().prints("gfx906");
 }
 
 #[test]
 fn a_host_edit_has_a_preamble_and_skips_llvm_with_the_real_headers() {
     // The second is how clang 23 compiles by default. HIP's weak functions then reach the code
-    // object, and a preamble would reorder them.
-    for (lto, preambles) in [("", 2), ("-foffload-lto", 1)] {
+    // object, and a preamble would reorder them, whether or not the link keeps their symbols.
+    for (lto, preambles) in [("", 2), ("-foffload-lto -Xoffload-linker -s", 1)] {
         let (sandbox, flags) = (Sandbox::new(), format!("-O3 --offload-arch=gfx90a {lto}"));
         let line = format!("{NEW} {flags} -c a.hip");
         let edit = |round| sandbox.write("a.hip", format!("{VARIED}{} int v{round};", ballast()));
@@ -90,6 +95,13 @@ fn spir_v_beside_a_gpu_leaves_the_gpu_its_speed_ups() {
         assert_eq!(for_gpu.filter(|line| line.ends_with(": hit")).count(), 2, "{ran}");
         assert!(sandbox.text("a.d").contains("portable.h"));
     }
+    // The pass for SPIR-V puts its command line into its output.
+    let flags = "--offload-arch=amdgcnspirv -use-spirv-backend -fstack-usage";
+    let line = format!("{BARE} {NEW} {flags} -c a.hip");
+    sandbox.hip_clang(22, &line).silent();
+    std::fs::rename(sandbox.path("a.o"), sandbox.path("theirs.o")).unwrap();
+    sandbox.fatcc(&line).on(22).silent();
+    sandbox.assert_same("a.o", "theirs.o", BARE_KERNEL);
 }
 
 #[test]

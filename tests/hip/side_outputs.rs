@@ -61,6 +61,10 @@ fn a_recorded_command_line_is_clangs_and_keeps_the_cache() {
         sandbox.assert_same("a.o", "theirs.o", BARE_KERNEL);
         assert!(holds(&sandbox.read("a.o"), "-c b.hip a.hip"));
     }
+    sandbox.write("c.c", "int plain;").clang(19, "-frecord-gcc-switches -c c.c").silent();
+    std::fs::rename(sandbox.path("c.o"), sandbox.path("theirs.o")).unwrap();
+    sandbox.fatcc("-frecord-gcc-switches -c c.c").on(19).silent();
+    sandbox.assert_same("c.o", "theirs.o", "plain");
 }
 
 #[test]

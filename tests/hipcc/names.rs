@@ -123,7 +123,9 @@ fn a_command_that_goes_to_clang_whole_keeps_hipccs_meaning() {
     let kit = Kit::new();
     kit.bare("-c kernel.cpp").silent();
     for inputs in ["main.cpp kernel.o", "-c main.cpp -o main.o", "main.o kernel.o"] {
-        let line = format!("-o demo {inputs} -fproc-stat-report=stats -Qunused-arguments");
+        let line = format!(
+            "-o demo {inputs} -fproc-stat-report=stats -frecord-command-line -Qunused-arguments"
+        );
         kit.bare(&line).env("FATCC_EXPLAIN", "1").ok().says("passed through to clang");
     }
     assert!(holds(&kit.read("main.o"), "-x hip") && holds(&kit.read("main.o"), "-O3"));

@@ -76,6 +76,13 @@ pub fn plan_nested_link(environment: &Environment, argv: &[OsString]) -> Result<
         }
     }
     let mut command = Command::new(lld.into(), CommandLine::Tool(Tool::Lld, line.argv));
+    // An option that fatcc does not know may name files after the output, or write none.
+    if command.require_known_effects().is_err() {
+        let verbatim =
+            ["-flavor".into(), "gnu".into()].into_iter().chain(argv.iter().map(Word::from));
+        command.line = CommandLine::Tool(Tool::Lld, verbatim.collect());
+        (line.inputs, outputs) = Default::default();
+    }
     command.variables = tool::variables(environment, &command);
     let gpu = argv.iter().find_map(|word| word.to_str()?.strip_prefix("-plugin-opt=mcpu="));
     let target = gpu.and_then(|gpu| gpu.parse().ok()).map(Target::Gpu);

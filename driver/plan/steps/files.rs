@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use crate::graph::{File, Place, Target};
 use crate::plan::lower::Compile;
 use crate::toolchain::SCRATCH;
-use crate::tools::{Command, FileType, SearchPath, Slot};
+use crate::tools::{Cc1Option, Class, Command, FileType, SearchPath, Slot};
 
 /// Each path that a step writes, with its file and the pass that made it.
 pub type Written = HashMap<OsString, (File, Option<Target>)>;
@@ -51,11 +51,7 @@ impl<'a> SourceFiles<'a> {
                 };
                 self.written.iter().filter(|(path, _)| is_inside(path.as_bytes())).collect()
             } else {
-                let bytes = text.as_bytes();
-                let image = bytes.strip_prefix(b"--image=file=");
-                let image = image.and_then(|rest| Some(rest.rsplit_once_str(",triple=")?.0));
-                let path = image.or(bytes.strip_prefix(b"-input=")).unwrap_or(bytes);
-                self.written.get_key_value(OsStr::from_bytes(path)).into_iter().collect()
+                self.written.get_key_value(path_in(text)).into_iter().collect()
             };
             read.sort_by_key(|(path, _)| text.as_bytes().find(path.as_bytes()));
             for (path, (file, target)) in read {
@@ -90,4 +86,17 @@ impl<'a> SourceFiles<'a> {
         self.written.insert(path, (file.clone(), target));
         file
     }
+}
+
+/// The part of a word that may be the path of a file to read.
+fn path_in(word: &OsStr) -> &OsStr {
+    let bytes = word.as_bytes();
+    let image = bytes.strip_prefix(b"--image=file=");
+    let image = image.and_then(|rest| Some(rest.rsplit_once_str(",triple=")?.0));
+    let reads = |(name, _): &(&[u8], &[u8])| {
+        *name == b"-input"
+            || Cc1Option::parse_all([word]).iter().any(|option| option.is(Class::Reads))
+    };
+    let value = || bytes.split_once_str("=").filter(reads).map(|(_, value)| value);
+    OsStr::from_bytes(image.or_else(value).unwrap_or(bytes))
 }

@@ -53,11 +53,11 @@ impl Preamble {
         let scope =
             if self.built.has_project_headers { PreambleScope::All } else { PreambleScope::System };
         let (key, store) = (self.key, Arc::clone(&site.cache.store));
-        let guard: Guard = Box::new(move |outcome, link, launcher| {
+        let guard: Guard = Box::new(move |outcome, _, launcher| {
             if let Some(reason) = longer {
                 launcher.explain_why("no preamble of more includes", &reason);
             }
-            self.check(outcome, link.first(), launcher)?;
+            self.check(outcome, launcher)?;
             store.count(USED);
             launcher.explain(&format!("used a preamble of {}", self.describe()));
             Ok(())
@@ -75,12 +75,7 @@ impl Preamble {
     }
 
     /// Also gives it the list of headers that the plain compile has.
-    fn check(
-        &self,
-        outcome: &mut Outcome,
-        link: Option<&Outcome>,
-        launcher: &dyn Launcher,
-    ) -> Result<(), Reason> {
+    fn check(&self, outcome: &mut Outcome, launcher: &dyn Launcher) -> Result<(), Reason> {
         let failed = |_| Cause::Failure.because("it failed");
         let refuse = |why: &str| Err(Cause::UnsafeHeader.because(why));
         // Clang's guesses at a misspelt name, and the errors that follow from them, go only by what
@@ -103,11 +98,7 @@ impl Preamble {
         if !self.has_its_origins_in(&read) {
             return refuse("clang found another header than the preamble was chosen by");
         }
-        let object = match (outcome.read(FileType::Object), link) {
-            (Err(_), Some(link)) => link.read(FileType::CodeObject),
-            (object, _) => object,
-        };
-        if self.reorders(&object.map_err(failed)?) {
+        if self.reorders(outcome).map_err(failed)? {
             return refuse("the preamble would reorder functions");
         }
         let list = launcher.keep(depfile::header_list(read.iter().map(PathBuf::as_path)));
@@ -132,17 +123,23 @@ impl Preamble {
         })
     }
 
-    /// Whether the headers' functions that survive in `object` would lie in another order.
-    fn reorders(&self, object: &[u8]) -> bool {
-        let (Ok(object), Some(orders)) = (object::File::parse(object), &self.built.orders) else {
-            return true;
+    /// Whether the headers' functions that survive in the output would lie in another order.
+    fn reorders(&self, outcome: &Outcome) -> Result<bool> {
+        let Some(orders) = &self.built.orders else { return Ok(true) };
+        let differ_among = |survives: &dyn Fn(&str) -> bool| {
+            let [plain, ours] =
+                orders.each_ref().map(|order| order.iter().filter(|name| survives(name)));
+            !plain.eq(ours)
         };
+        // The result serves any link, so all that lld could keep counts.
+        if let Ok(bitcode) = outcome.read(FileType::LtoInput) {
+            return Ok(differ_among(&|name| bitcode.contains_str(name)));
+        }
+        let bytes = outcome.read(FileType::Object)?;
+        let object = object::File::parse(&*bytes)?;
         let symbols: HashSet<_> =
             object.symbols().filter_map(|symbol| symbol.name().ok()).collect();
-        let [plain, ours] = orders
-            .each_ref()
-            .map(|order| order.iter().filter(|name| symbols.contains(name.as_str())));
-        !plain.eq(ours)
+        Ok(differ_among(&|name| symbols.contains(name)))
     }
 }
 
