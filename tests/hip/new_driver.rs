@@ -63,6 +63,8 @@ fn a_host_edit_has_a_preamble_and_skips_llvm_with_the_real_headers() {
         let ran = compare(edit(3), &flags, BARE_KERNEL);
         assert_eq!(ran.stderr.matches("used a preamble").count(), preambles, "{ran}");
         ran.says("skipped LLVM").omits("its input is new");
+        let other = sandbox.write("b.hip", VARIED).fatcc(&format!("{NEW} {flags} -c b.hip"));
+        other.on(22).env("FATCC_EXPLAIN", "1").ok().omits("ran again");
     }
 }
 

@@ -52,7 +52,7 @@ impl Speedup for Preambles {
         if let Some(candidate) = candidates.iter().find(is_preferred)
             && let Some(Ok(built)) = stored_verdict(&source, candidate)
         {
-            return Ok(Preamble::new(&source, candidate, built).offer(site, None));
+            return Preamble::new(&source, candidate, built).offer(site, None);
         }
         let texts = candidates.iter().map(|candidate| candidate.text);
         let uses = usage_counts::add(&site.cache.store, source.usage, texts, site.is_preview);
@@ -102,9 +102,7 @@ impl Search {
         verdict: Result<Built, Reason>,
     ) -> Result<Offer, Reason> {
         match verdict {
-            Ok(built) => {
-                Ok(Preamble::new(&self.source, candidate, built).offer(site, self.refusal))
-            }
+            Ok(built) => Preamble::new(&self.source, candidate, built).offer(site, self.refusal),
             Err(refusal) => Self { refusal: Some(refusal), ..self }.go_on(site),
         }
     }

@@ -24,6 +24,8 @@ use crate::tools::{Command, FileType};
 
 pub const USED: Counter = Counter::new("preamble_uses", "Passes that used a preamble");
 
+const REORDERS: &str = "the preamble would reorder functions";
+
 /// A preamble that is ready for one source.
 pub struct Preamble {
     key: Key,
@@ -45,8 +47,12 @@ impl Preamble {
     }
 
     /// `longer` says why no preamble of more includes serves, if one was tried.
-    pub fn offer(self, site: &Site, longer: Option<Reason>) -> Offer {
+    pub fn offer(self, site: &Site, longer: Option<Reason>) -> Result<Offer, Reason> {
         let job = site.job;
+        let is_for_lto = job.output(FileType::LtoInput).is_some();
+        if is_for_lto && site.cache.store.get::<()>(self.reordering_key()).is_some() {
+            return Err(Cause::UnsafeHeader.because(REORDERS));
+        }
         let compile =
             Job::run(self.command.clone(), job.inputs.clone(), job.draft_outputs()).beside(job);
         let link = Vec::from_iter(device_link(site, &compile));
@@ -58,12 +64,24 @@ impl Preamble {
                 launcher.explain_why("no preamble of more includes", &reason);
             }
             self.check(outcome, launcher)?;
+            if self.reorders(outcome).unwrap_or(true) {
+                // Before LTO the headers' weak functions survive in every source, so no other need try.
+                if is_for_lto {
+                    store.put(self.reordering_key(), &());
+                }
+                return Err(Cause::UnsafeHeader.because(REORDERS));
+            }
             store.count(USED);
             launcher.explain(&format!("used a preamble of {}", self.describe()));
             Ok(())
         });
         let rewrite = Rewrite::new(compile, link, guard);
-        Offer::Rewrite(Rewrite { level: scope as u8, state: Some(key), ..rewrite }.into())
+        Ok(Offer::Rewrite(Rewrite { level: scope as u8, state: Some(key), ..rewrite }.into()))
+    }
+
+    /// Has an entry once this preamble has reordered the functions of bitcode for lld.
+    fn reordering_key(&self) -> Key {
+        Key::of("reorders").key(self.key).finish()
     }
 
     fn describe(&self) -> String {
@@ -97,9 +115,6 @@ impl Preamble {
         read.extend(self.built.headers.iter().map(|path| path.to_path_buf()));
         if !self.has_its_origins_in(&read) {
             return refuse("clang found another header than the preamble was chosen by");
-        }
-        if self.reorders(outcome).map_err(failed)? {
-            return refuse("the preamble would reorder functions");
         }
         let list = launcher.keep(depfile::header_list(read.iter().map(PathBuf::as_path)));
         outcome.set(Artifact { kind: FileType::HeaderList, content: list.map_err(failed)? });
