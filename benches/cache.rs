@@ -31,7 +31,9 @@ pub fn run(bench: &Bench) {
 pub fn new_driver(bench: &Bench) {
     nth_file(bench, "The very first file, empty cache", "1.4x", 0);
     new_file(bench, "A new small file whose includes others have used", "4x", "-O3");
-    host_edit(bench, "A host-only edit to heavy rocPRIM kernels, two GPUs", "5x", HEAVY);
+    // HIP 5.2's hip_fp16.h names two functions that clang 22 lacks. The sorts call neither.
+    let line = format!("{HEAVY} -D__llvm_amdgcn_rcp_f16= -D__llvm_amdgcn_rcp_2f16=");
+    host_edit(bench, "A host-only edit to heavy rocPRIM kernels, two GPUs", "5x", &line);
     fifth_gpu(bench);
     nothing_changed(bench);
 }
