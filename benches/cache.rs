@@ -27,15 +27,14 @@ pub fn run(bench: &Bench) {
     nth_file(bench, "The very first file, empty cache", "1.4x, aim 1.9x", 0);
 }
 
-/// The main rows again, for the new offload driver.
+/// The main rows again, for the new offload driver. ccache is no peer here, since it does not cache
+/// under the flags that clang 22 needs for HIP 5.2.
 pub fn new_driver(bench: &Bench) {
     nth_file(bench, "The very first file, empty cache", "1.4x", 0);
     new_file(bench, "A new small file whose includes others have used", "4x", "-O3");
     // HIP 5.2's hip_fp16.h names two functions that clang 22 lacks. The sorts call neither.
     let line = format!("{HEAVY} -D__llvm_amdgcn_rcp_f16= -D__llvm_amdgcn_rcp_2f16=");
     host_edit(bench, "A host-only edit to heavy rocPRIM kernels, two GPUs", "5x", &line);
-    fifth_gpu(bench);
-    nothing_changed(bench);
 }
 
 pub fn aside(bench: &Bench) {
