@@ -48,7 +48,7 @@ fn drive(
     ensure!(session.environment.get(PROBING).is_none(), "fatcc is not the real clang");
     if let Some(graph) = plan_nested_link(&session.environment, &argv)? {
         printer.name = "fatcc".into();
-        return Ok(execute(&session, &graph, printer, session.settings.jobs, false));
+        return Ok(execute(&session, &graph, printer, session.settings.jobs, false).0);
     }
     llvm_dir::adopt(path, &mut session.environment);
     let is_hipconfig = program.personality == Personality::Hipconfig;
@@ -116,8 +116,8 @@ fn build(
         }
         return Ok(ExitCode::SUCCESS);
     }
-    let code = execute(session, &plan.graph, printer, jobs, args.has(Opt::Verbose));
-    if code != ExitCode::SUCCESS
+    let (code, lacks_header) = execute(session, &plan.graph, printer, jobs, args.has(Opt::Verbose));
+    if lacks_header
         && (invocation.has(Language::Hip) || invocation.has(Language::Cxx))
         && let Some(lack) = missing_cxx_library(toolchain, invocation)
     {
@@ -135,16 +135,18 @@ fn setup<'a>(session: &'a Session, graph: &'a Graph, jobs: Option<NonZeroUsize>)
     Setup::new(graph, settings, cache.as_ref(), scratch, CpuSemaphore::new(jobs, environment))
 }
 
+/// Also returns whether a header was not found.
 fn execute(
     session: &Session,
     graph: &Graph,
     printer: &DiagnosticPrinter,
     jobs: Option<NonZeroUsize>,
     verbose: bool,
-) -> ExitCode {
+) -> (ExitCode, bool) {
     let mut reporter = Reporter::new(printer, &session.settings, verbose);
     exec::run(&setup(session, graph, jobs), &mut reporter);
-    reporter.finish(cache_warning(session, graph).as_deref())
+    let lacks_header = reporter.lacks_header;
+    (reporter.finish(cache_warning(session, graph).as_deref()), lacks_header)
 }
 
 /// What went wrong with the cache. Its absence is not worth a warning if the user has no home

@@ -3,6 +3,8 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 
+use bstr::ByteSlice;
+
 use super::log::{Log, Row};
 use super::task::End;
 use super::trace::Trace;
@@ -18,12 +20,14 @@ pub struct Reporter<'a> {
     explains: bool,
     trace: Option<Trace>,
     status: u8,
+    /// Whether a job has failed for a header that it did not find.
+    pub lacks_header: bool,
 }
 
 impl<'a> Reporter<'a> {
     pub fn new(printer: &'a DiagnosticPrinter, settings: &Settings, verbose: bool) -> Self {
         let trace = settings.trace.clone().map(Trace::new);
-        Self { printer, verbose, explains: settings.explain, trace, status: 0 }
+        Self { printer, verbose, explains: settings.explain, trace, status: 0, lacks_header: false }
     }
 
     /// Reports the jobs of one unit, stage by stage. A cancelled job has no end.
@@ -99,6 +103,8 @@ impl<'a> Reporter<'a> {
     /// Sets the exit status, and speaks for a tool that failed without saying why.
     fn check(&mut self, unit: &Unit, job: &Job, outcome: &Outcome) {
         let Some(command) = job.command() else { return };
+        self.lacks_header |=
+            !outcome.succeeded() && outcome.stderr.contains_str("' file not found");
         let is_passthrough = command.tool() == Some(&Tool::Passthrough);
         let how = match (outcome.status.code(), outcome.status.signal()) {
             (Some(0), _) => return,

@@ -36,6 +36,15 @@ fn a_source_is_built_even_if_one_that_writes_the_same_file_has_failed() {
 }
 
 #[test]
+fn an_error_that_is_no_missing_header_gets_no_advice_on_the_cxx_library() {
+    let sandbox = bare();
+    sandbox.write("a.hip", "int bad = absent;").write("root/empty", "");
+    let line = format!("{BARE} --offload-arch=gfx906 --sysroot=root -c a.hip");
+    sandbox.fatcc(&line).on(19).fails().says("absent").omits("C++ headers");
+    sandbox.write("a.hip", "#include <cmath>").fatcc(&line).on(19).fails().says("C++ headers");
+}
+
+#[test]
 fn a_value_that_is_spelt_like_the_output_s_option_is_a_value() {
     let sandbox = bare();
     let line = format!("{BARE} --offload-arch=gfx906 -cuid=1 -I -o -c a.hip");
