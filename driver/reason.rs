@@ -33,7 +33,28 @@ pub enum Cause {
     Unavailable,
 }
 
+/// Each cause that a miss or a bypass can have, and what it says of such jobs.
+pub const CAUSES: &[(Cause, &str)] = &[
+    (Cause::New, "were new"),
+    (Cause::FileChanged, "had a changed file"),
+    (Cause::OptionChanged, "had changed options"),
+    (Cause::CompilerChanged, "had a changed compiler"),
+    (Cause::Evicted, "had been evicted; a larger FATCC_CACHE_SIZE would keep them"),
+    (Cause::OtherCommand, "had a result for another directory, output or style of diagnostics"),
+    (Cause::Setting, "had a result that a setting rules out"),
+    (Cause::Mismatch, "had a result that FATCC_VERIFY found wrong"),
+    (Cause::UnknownOption, "had an option that fatcc does not know"),
+    (Cause::UnlistedOption, "had an option that cannot be cached"),
+    (Cause::Untrackable, "read the clock, or a file that cannot be tracked"),
+    (Cause::Unavailable, "could not use the cache's directory"),
+];
+
 impl Cause {
+    /// As JSON has it.
+    pub fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
+
     pub fn because(self, text: impl Into<String>) -> Reason {
         Reason { cause: self, text: text.into() }
     }

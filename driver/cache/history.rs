@@ -1,5 +1,7 @@
 //! What a front end's earlier runs have shown, for the speed-ups to go by.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::entry::Mark;
@@ -11,7 +13,10 @@ use crate::tools::FileType;
 pub struct History {
     /// Of the last success.
     pub object_size: Option<usize>,
+    pub cost: Duration,
     pub made_with: Vec<Mark>,
+    /// Of the last front end that ran apart from LLVM.
+    pub front_end_cost: Option<Duration>,
     /// Whether the last run failed.
     pub has_failed: bool,
     /// The fallbacks that would happen again, each with whether the plain run printed anything.
@@ -46,8 +51,10 @@ impl History {
         if self.has_failed {
             return;
         }
-        let code = outcome.read(FileType::Object).or_else(|_| outcome.read(FileType::LtoInput));
-        self.object_size = code.ok().map(|code| code.len());
+        let kinds = [FileType::Object, FileType::LtoInput, FileType::Bitcode];
+        self.object_size = kinds.into_iter().find_map(|kind| Some(outcome.read(kind).ok()?.len()));
+        self.cost = outcome.cost;
+        self.front_end_cost = outcome.front_end_cost.or(self.front_end_cost);
         self.made_with.clone_from(&provenance.made_with);
         let prints = !outcome.stderr.is_empty();
         // A fallback that came with a diagnostic has ended with it.

@@ -1,18 +1,21 @@
 //! One job's row in the memo table: finds its result, stores it, and evicts it.
 //!
 //! A hermetic job reads only what its command names, and has one result. A front end has a record
-//! of manifests, and a result for each.
+//! of manifests, and a result for each. Failing those, one of them or another directory's may be
+//! adapted.
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::action::Action;
-use super::entry::{Entry, Mark};
+use super::adapt::adapt;
+use super::entry::{Entry, Mark, evicted};
 use super::history::{History, Provenance};
 use super::novelty;
+use super::portable::{self, Made, Neighbour, Portable};
 use super::remote::RemoteLookup;
 use super::tiers::Cache;
 use crate::deps::{self, MainFile, Manifest, ToolFiles};
@@ -21,8 +24,8 @@ use crate::reason::{Cause, Reason};
 use crate::store::Key;
 use crate::tools::{Command, FileType};
 
-/// How many states of its files one command has results for.
-const MOST_MANIFESTS: usize = 8;
+/// How many states of its files, or unit ids, one command has results for.
+const MOST_VARIANTS: usize = 16;
 
 /// Tells whether a result that a speed-up made may be served now.
 pub type Accepts<'a> = &'a dyn Fn(&Mark) -> Result<(), Reason>;
@@ -31,8 +34,25 @@ pub type Accepts<'a> = &'a dyn Fn(&Mark) -> Result<(), Reason>;
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
     /// The latest comes first.
-    manifests: Vec<Manifest>,
+    variants: Vec<Variant>,
     history: History,
+}
+
+/// What tells one result of a command from its others.
+#[derive(Default, Serialize, Deserialize)]
+struct Variant {
+    manifest: Manifest,
+    unit_id: BString,
+}
+
+impl Variant {
+    fn new(action: &Action, manifest: Manifest) -> Self {
+        Self { manifest, unit_id: action.unit_id().into() }
+    }
+
+    fn result_key(&self, action: &Action) -> Key {
+        Key::of("result").key(action.key).key(self.manifest.digest()).bytes(&self.unit_id).finish()
+    }
 }
 
 pub struct Memo {
@@ -53,7 +73,10 @@ impl Memo {
         let action = Action::new(cache, Arc::clone(command), inputs)?;
         let record = match command.frontend() {
             Some(_) => cache.store.get(action.key).unwrap_or_default(),
-            None => Record { manifests: vec![Manifest::default()], ..Record::default() },
+            None => Record {
+                variants: vec![Variant::new(&action, Manifest::default())],
+                ..Record::default()
+            },
         };
         Ok(Self { cache: Arc::clone(cache), action, record, remote: None })
     }
@@ -69,30 +92,77 @@ impl Memo {
     /// The local result for the files as they are now.
     pub fn find(&mut self, accepts: Accepts) -> Result<Entry, Reason> {
         let mut first_change = None;
-        for index in 0..self.record.manifests.len() {
-            let is_renewed = match self.record.manifests[index].check(&self.cache.tracker) {
-                Ok(is_renewed) => is_renewed,
-                Err(change) => {
-                    first_change.get_or_insert(change);
+        for (index, variant) in self.record.variants.iter_mut().enumerate() {
+            // Under a prefix map the unit id changes with the text, which says more.
+            let is_own = variant.unit_id == self.action.unit_id();
+            if !is_own && first_change.is_some() {
+                continue;
+            }
+            let is_renewed = match variant.manifest.check(&self.cache.tracker) {
+                Ok(is_renewed) if is_own => is_renewed,
+                other => {
+                    first_change = first_change.or(other.err());
                     continue;
                 }
             };
-            let key = self.result_key(&self.record.manifests[index]);
-            let entry =
-                self.cache.store.get(key).ok_or_else(|| match self.action.command.frontend() {
-                    Some(_) => Cause::Evicted.because("its result is evicted or damaged"),
-                    None => Cause::New.because("its input is new"),
-                })?;
+            let entry = self.cache.store.get(variant.result_key(&self.action));
+            let entry = entry.ok_or_else(|| match self.action.command.frontend() {
+                Some(_) => evicted(),
+                None => Cause::New.because("its input is new"),
+            })?;
             self.require_usable(&entry, accepts)?;
             if is_renewed || index > 0 {
-                self.record.manifests[..=index].rotate_right(1);
+                self.record.variants[..=index].rotate_right(1);
                 self.save_record();
             }
             return Ok(entry);
         }
-        let cc1 = self.action.command.frontend();
-        let novelty = || Some(novelty::what_is_new(&self.cache, &self.action, cc1?));
-        Err(first_change.or_else(novelty).unwrap_or(Cause::New.because("it is new")))
+        Err(first_change.unwrap_or(Cause::New.because("it is new")))
+    }
+
+    /// After a `miss`: a result that can be made into the right one, with words for how it was near.
+    /// Otherwise the best reason for the miss. `typed` has the user's options.
+    pub fn adapt(
+        &self,
+        accepts: Accepts,
+        miss: Reason,
+        typed: &[String],
+    ) -> Result<(Entry, &'static str), Reason> {
+        let (cache, action) = (&*self.cache, &self.action);
+        let Some(cc1) = action.command.frontend() else { return Err(miss) };
+        let miss = match &self.record.variants[..] {
+            [] => novelty::what_is_new(cache, action, cc1, typed),
+            _ => miss,
+        };
+        if self.record.history.was_wrong() {
+            return Err(miss);
+        }
+        let is_usable = |entry: &Entry| self.require_usable(entry, accepts);
+        let mut obstacle = None;
+        for variant in &self.record.variants {
+            let Some(rewordings) = deps::rewordings(&variant.manifest, &cache.tracker) else {
+                continue;
+            };
+            let how = if rewordings.is_empty() {
+                "with another unit id"
+            } else {
+                "since only comments changed"
+            };
+            let entry = cache.store.get(variant.result_key(action)).ok_or_else(evicted);
+            let entry = entry.and_then(|entry| is_usable(&entry).map(|()| entry));
+            match entry.and_then(|entry| adapt(entry, cc1, &variant.unit_id, &rewordings)) {
+                Ok(entry) => return Ok((entry, how)),
+                Err(reason) => obstacle.get_or_insert(reason),
+            };
+        }
+        let portable = Portable::new(cache, action).ok_or_else(|| miss.clone())?;
+        match portable::find_neighbour(cache, action, &portable, &is_usable) {
+            Ok(entry) => Ok((entry, "from another directory")),
+            Err(elsewhere) => {
+                let elsewhere = elsewhere.filter(|_| miss.cause == Cause::New);
+                Err(obstacle.or(elsewhere).unwrap_or(miss))
+            }
+        }
     }
 
     /// Prepares to store a result that is yet to be made. Fails if none can be stored.
@@ -143,30 +213,51 @@ impl Memo {
         launcher: &dyn Launcher,
     ) {
         self.record.history.learn(outcome, provenance, manifest.as_ref().err());
-        if let Ok(manifest) = manifest
-            && let Some(entry) = self.put(&manifest, outcome, &provenance.made_with)
+        if let Ok(variant) = manifest.map(|manifest| Variant::new(&self.action, manifest))
+            && let Some(entry) = self.put(&variant, outcome, &provenance.made_with)
         {
-            if let Some(remote) = self.remote.take() {
-                remote.upload(entry, &manifest, launcher);
-            }
-            let digest = manifest.digest();
-            self.record.manifests.retain(|other| other.digest() != digest);
-            self.record.manifests.insert(0, manifest);
-            self.record.manifests.truncate(MOST_MANIFESTS);
+            self.share(&variant, entry, launcher);
+            let key = variant.result_key(&self.action);
+            self.record.variants.retain(|other| other.result_key(&self.action) != key);
+            self.record.variants.insert(0, variant);
+            self.record.variants.truncate(MOST_VARIANTS);
         }
         self.save_record();
     }
 
+    /// Offers a stored result to other directories, and to the server.
+    fn share(&mut self, variant: &Variant, entry: Entry, launcher: &dyn Launcher) -> Option<()> {
+        let (cache, action, Variant { manifest, unit_id }) = (&*self.cache, &self.action, variant);
+        let (command, remote) = (&*action.command, self.remote.take());
+        if remote.is_none() && command.frontend().is_none() {
+            return None;
+        }
+        let portable = Portable::new(cache, action)?;
+        let snapshots = manifest.snapshots(&cache.store)?;
+        let read: Vec<_> = snapshots.into_iter().flat_map(|snapshot| snapshot.files).collect();
+        let made = Made { cache, command, entry: &entry, read: &read, launcher };
+        let origin = portable::origin(&made, portable.roots.clone());
+        if let Some(remote) = remote {
+            remote.upload(entry, (manifest, &origin), launcher);
+        }
+        command.frontend()?;
+        let (manifest, unit_id, result) =
+            (manifest.clone(), unit_id.clone(), variant.result_key(action));
+        let neighbour = Neighbour { action: action.key, result, unit_id, manifest, origin };
+        portable::add_neighbour(cache, action, &portable, neighbour);
+        Some(())
+    }
+
     /// Sees that neither a wrong result nor its like is served again. `plain` is the right one.
     pub fn evict(&mut self, made_with: &[Mark], plain: &Outcome, launcher: &dyn Launcher) {
-        for manifest in std::mem::take(&mut self.record.manifests) {
-            self.cache.store.remove(self.result_key(&manifest));
+        for variant in std::mem::take(&mut self.record.variants) {
+            self.cache.store.remove(variant.result_key(&self.action));
         }
         self.record.history.mark_wrong();
         self.save_record();
         // A hermetic job has no history. With the right result here, the server is not asked again.
         if self.action.command.frontend().is_none() && plain.is_clean() {
-            self.put(&Manifest::default(), plain, &[]);
+            self.put(&Variant::new(&self.action, Manifest::default()), plain, &[]);
         }
         for state in made_with.iter().filter_map(|mark| mark.state) {
             self.cache.condemn(state);
@@ -191,15 +282,11 @@ impl Memo {
         Ok(())
     }
 
-    fn put(&self, manifest: &Manifest, outcome: &Outcome, made_with: &[Mark]) -> Option<Entry> {
+    fn put(&self, variant: &Variant, outcome: &Outcome, made_with: &[Mark]) -> Option<Entry> {
         let presentation = self.action.presentation(&self.cache);
         let entry = Entry::new(outcome, made_with, presentation)?;
-        self.cache.store.put(self.result_key(manifest), &entry);
+        self.cache.store.put(variant.result_key(&self.action), &entry);
         Some(entry)
-    }
-
-    fn result_key(&self, manifest: &Manifest) -> Key {
-        Key::of("result").key(self.action.key).key(manifest.digest()).finish()
     }
 
     fn save_record(&self) {

@@ -2,15 +2,17 @@
 //! job, and knows no speed-up.
 
 mod action;
+mod adapt;
 mod entry;
 mod history;
 mod memo;
 mod novelty;
+mod portable;
 pub mod probe_cache;
 mod remote;
 mod tiers;
 
-pub use entry::Mark;
+pub use entry::{Entry, Mark};
 pub use history::{Fallback, History, Provenance};
 pub use memo::Memo;
 pub use tiers::Cache;

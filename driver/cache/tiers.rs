@@ -15,6 +15,8 @@ pub struct Cache {
     pub tracker: Tracker,
     pub server: Option<Arc<Server>>,
     pub cwd: PathBuf,
+    /// Below it, directories may have other names in other checkouts.
+    pub base_dir: Option<PathBuf>,
 }
 
 impl Cache {
@@ -27,6 +29,7 @@ impl Cache {
                 .map(|remote| Server::new(remote, Arc::clone(&store), environment).into()),
             store,
             cwd: environment.cwd.clone(),
+            base_dir: settings.base_dir.clone(),
         })
     }
 

@@ -5,12 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use serde_json::json;
 
-use super::progress;
+use super::{cache_stats, progress};
 use crate::invocation::{Environment, Settings, parse_size};
-use crate::speedup;
-use crate::store::{Counter, Store};
+use crate::store::Store;
 
 /// Show, check, trim or clear the cache
 #[derive(clap::Args)]
@@ -21,7 +19,7 @@ pub struct Command {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show the cache's size, and how often each speed-up has served
+    /// Show the hit rate, the time saved, the reasons for misses, and the cache's size
     Stats {
         /// Print JSON
         #[arg(long)]
@@ -52,7 +50,7 @@ impl Command {
         let store = Store::open(&Settings::load(&environment)?, &environment)?;
         match self.action {
             Action::Stats { json, zero } => {
-                stats(&store, json)?;
+                cache_stats::print(&store, json)?;
                 if zero {
                     store.set_totals(&Default::default())?;
                 }
@@ -66,30 +64,6 @@ impl Command {
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-fn stats(store: &Store, as_json: bool) -> io::Result<()> {
-    let (entries, counters) = (store.entries(), store.totals());
-    let size: u64 = entries.iter().map(|entry| entry.size).sum();
-    let count = |name: &str| counters.get(name).copied().unwrap_or(0);
-    let dir = store.root.parent().unwrap_or(&store.root).to_string_lossy();
-    let speedups = speedup::all();
-    let all = Counter::GENERAL.iter().chain(speedups.iter().flat_map(|speedup| speedup.counters()));
-    let mut out = io::stdout().lock();
-    if as_json {
-        let mut report =
-            json!({"folder": dir, "entries": entries.len(), "size": size, "limit": store.limit});
-        for Counter { name, .. } in all {
-            report[name] = count(name).into();
-        }
-        return writeln!(out, "{report:#}");
-    }
-    let (size, limit) = (HumanBytes(size), HumanBytes(store.limit));
-    writeln!(out, "{dir}: {} entries, {size} of {limit}", entries.len())?;
-    for Counter { name, label } in all {
-        writeln!(out, "{:>9}  {label}", count(name))?;
-    }
-    Ok(())
 }
 
 fn verify(store: &Store) -> Result<ExitCode> {

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod cache;
+mod cache_stats;
 mod compile_commands;
 mod completions;
 mod doctor;

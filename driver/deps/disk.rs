@@ -15,6 +15,7 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::code::Code;
 use super::scan::Scan;
 use crate::once_map::OnceMap;
 use crate::reason::{Cause, Reason};
@@ -89,6 +90,7 @@ pub struct Disk {
     fence: i64,
     digests: Readings<Key>,
     scans: Readings<(Key, Arc<Scan>)>,
+    codes: Readings<Code>,
 }
 
 impl Disk {
@@ -97,6 +99,7 @@ impl Disk {
             fence: now(ClockId::Realtime),
             digests: OnceMap::default(),
             scans: OnceMap::default(),
+            codes: OnceMap::default(),
         }
     }
 
@@ -136,6 +139,11 @@ impl Disk {
             let text = self.guarded(path, stamp, || fs::read(path).ok())?;
             Some((Key::of_content(&text), Arc::new(Scan::of(&text, &[]))))
         })
+    }
+
+    pub fn code(&self, path: &Path, stamp: Stamp) -> Option<Code> {
+        let read = || self.guarded(path, stamp, || fs::read(path).ok());
+        self.codes.get((path.to_owned(), stamp), || Code::of(&read()?))
     }
 
     fn guarded<T>(&self, path: &Path, stamp: Stamp, read: impl FnOnce() -> Option<T>) -> Option<T> {

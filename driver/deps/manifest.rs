@@ -15,8 +15,10 @@ use super::scan::{self, Scan};
 use super::snapshot::{FileState, Snapshot, settled_stamp, unreadable};
 use super::tracker::Tracker;
 use crate::reason::{Cause, Reason};
-use crate::store::Key;
+use crate::store::{Key, Store};
 use crate::tools::{Cc1, Class, SearchPath};
+
+pub const FIX_CLOCK: &str = "SOURCE_DATE_EPOCH would fix those, from clang 16 on";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
@@ -25,6 +27,8 @@ pub struct Manifest {
     /// The project's headers and the system's: entries of their own, which many manifests share.
     pub headers: Vec<Key>,
     pub aliases: FileAliases,
+    /// Whether some file may make clang read the comments of any.
+    pub reads_comments: bool,
 }
 
 /// What a front end starts from.
@@ -45,6 +49,7 @@ struct Latest {
     /// Files that were there and were not read, and so are not recorded as absent.
     unread: Vec<Name>,
     needs_cross_file_scan: bool,
+    reads_comments: bool,
 }
 
 /// Fails if the source or the options already show that no manifest can be recorded.
@@ -58,7 +63,7 @@ pub fn require_trackable(cc1: &Cc1, disk: &Disk) -> Result<(), Reason> {
         return refuse("a macro option may name a file");
     }
     if !cc1.has_fixed_clock() && (scan.names_clock || macros().any(scan::names_clock)) {
-        return refuse("it names the date or the time");
+        return refuse(&format!("it names the date or the time; {FIX_CLOCK}"));
     }
     scan.untrackable.map_or(Ok(()), |what| refuse(&format!("it {what}")))
 }
@@ -75,6 +80,12 @@ impl Manifest {
         self.headers.iter().try_for_each(|&key| tracker.check(key))?;
         self.aliases.check()?;
         Ok(is_renewed)
+    }
+
+    /// Its own snapshot, and then those of its headers. `None` if one has been evicted.
+    pub fn snapshots(&self, store: &Store) -> Option<Vec<Snapshot>> {
+        let headers = self.headers.iter().map(|&key| store.get(key));
+        [Some(self.own.clone())].into_iter().chain(headers).collect()
     }
 
     /// The manifest of a front end that has just read the files in `read`.
@@ -105,7 +116,8 @@ impl Manifest {
         let (system, project): (Vec<_>, Vec<_>) = headers.partition(|path| search.is_system(path));
 
         let own = recorder.scan(source.as_slice())?;
-        let mut manifest = Self::default();
+        let reads_comments = own.iter().any(|(_, scan)| scan.reads_comments);
+        let mut manifest = Self { reads_comments, ..Self::default() };
         let mut files: Vec<_> = own.iter().map(|(file, _)| file.clone()).collect();
         let mut needs_cross_file_scan = own.iter().any(|(_, scan)| scan.needs_cross_file_scan());
         for part in [&project, &system].into_iter().filter(|part| !part.is_empty()) {
@@ -113,6 +125,7 @@ impl Manifest {
             files.extend(snapshot.files);
             manifest.headers.push(shared.snapshot);
             needs_cross_file_scan |= shared.needs_cross_file_scan;
+            manifest.reads_comments |= shared.reads_comments;
         }
         manifest.aliases = FileAliases::among(files);
         if needs_cross_file_scan {
@@ -142,15 +155,20 @@ impl Recorder<'_> {
             let stamp = settled_stamp(path, disk)?;
             let (digest, scan) = disk.scan(path, stamp).ok_or_else(|| unreadable(path))?;
             self.require_trackable(path, &scan)?;
-            Ok((FileState { path: path.into(), digest, stamp: disk.trusted(stamp) }, scan))
+            let code = if self.search.is_system(path) { None } else { disk.code(path, stamp) };
+            Ok((FileState { path: path.into(), digest, stamp: disk.trusted(stamp), code }, scan))
         };
         files.iter().map(scan).collect()
     }
 
     fn require_trackable(&self, path: &Path, scan: &Scan) -> Result<(), Reason> {
-        let clock =
-            (scan.names_clock && !self.has_fixed_clock).then_some("names the date or the time");
-        let Some(what) = scan.untrackable.or(clock) else { return Ok(()) };
+        let what = match scan.untrackable {
+            Some(what) => what.into(),
+            None if scan.names_clock && !self.has_fixed_clock => {
+                format!("names the date or the time; {FIX_CLOCK}")
+            }
+            None => return Ok(()),
+        };
         Err(Cause::Untrackable.because(format!("'{}' {what}", path.display())))
     }
 
@@ -184,8 +202,10 @@ impl Recorder<'_> {
         }
         let files = self.scan(files)?;
         let needs_cross_file_scan = files.iter().any(|(_, scan)| scan.needs_cross_file_scan());
+        let reads_comments = files.iter().any(|(_, scan)| scan.reads_comments);
         let (snapshot, unread) = self.snapshot(files, Lookups::default())?;
-        let latest = Latest { snapshot: snapshot.digest(), unread, needs_cross_file_scan };
+        let latest =
+            Latest { snapshot: snapshot.digest(), unread, needs_cross_file_scan, reads_comments };
         store.put(latest.snapshot, &snapshot);
         store.put(list, &latest);
         Ok((latest, snapshot))

@@ -29,6 +29,8 @@ pub struct Scan {
     /// Whether it has `#include MACRO`.
     pub computes_includes: bool,
     pub names_clock: bool,
+    /// Whether it may embed a file, comments and all, or turn on warnings about comments.
+    pub reads_comments: bool,
     /// Something by which the result depends on files that no scan can name.
     pub untrackable: Option<&'static str>,
 }
@@ -38,6 +40,7 @@ impl Scan {
         let text = spliced(text);
         let mut scan = Self {
             names_clock: names_clock(&text),
+            reads_comments: reads_comments(&text),
             untrackable: untrackable(&text),
             ..Self::default()
         };
@@ -57,7 +60,9 @@ impl Scan {
     }
 
     fn directive(&mut self, mut line: Line, wrappers: &[BString]) {
-        match line.identifier() {
+        let directive = line.identifier();
+        self.reads_comments |= directive == b"embed";
+        match directive {
             b"include" | b"include_next" | b"import" | b"embed" => match line.header_name() {
                 Some(lookup) => self.lookups.push(lookup),
                 None => self.computes_includes |= !line.identifier().is_empty(),
@@ -116,6 +121,14 @@ impl Scan {
 
 pub fn names_clock(text: &[u8]) -> bool {
     CLOCK_MACROS.iter().any(|name| memmem::find(text, name.as_bytes()).is_some())
+}
+
+/// Whether `text`, an option or a file, may turn on warnings about comments or look into a file.
+pub fn reads_comments(text: &[u8]) -> bool {
+    let is_ignored =
+        |at: usize| ["ignored \"", "ignored \\\""].iter().any(|it| text[..at].ends_with_str(it));
+    let is_on = |name: &str| text.find_iter(name).any(|at| !is_ignored(at));
+    ["-Wdocumentation", "=documentation", "-Weverything", "__has_embed"].into_iter().any(is_on)
 }
 
 pub fn untrackable(text: &[u8]) -> Option<&'static str> {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use super::code::Code;
 use super::disk::{Disk, Name, Stamp, Stamper};
 use crate::reason::{Cause, Reason};
 use crate::store::Key;
@@ -25,6 +26,8 @@ pub struct FileState {
     pub digest: Key,
     /// `None` while the file is too young for its stamp to be trusted.
     pub stamp: Option<Stamp>,
+    /// Only of the project's own sources and headers.
+    pub code: Option<Code>,
 }
 
 /// A thousand failed lookups lie in some twenty directories, whose stamps vouch for them all.
@@ -41,7 +44,7 @@ impl FileState {
     pub fn of(path: &Path, disk: &Disk) -> Result<Self, Reason> {
         let stamp = settled_stamp(path, disk)?;
         let digest = disk.digest(path, stamp).ok_or_else(|| unreadable(path))?;
-        Ok(Self { path: path.into(), digest, stamp: disk.trusted(stamp) })
+        Ok(Self { path: path.into(), digest, stamp: disk.trusted(stamp), code: None })
     }
 }
 

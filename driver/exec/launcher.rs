@@ -162,14 +162,15 @@ impl<'a> JobLauncher<'a> {
         if let Some(reservation) = &mut reservation {
             reservation.set_process(child.id());
         }
-        let (output, taken) = process::wait(child, is_cancelled)?;
+        let (output, usage) = process::wait(child, is_cancelled)?;
         drop(reservation);
         self.require_needed()?;
         let mut log = self.log();
-        log.row.peak = log.row.peak.max(taken);
+        log.row.peak = log.row.peak.max(usage.peak);
+        log.row.cpu += usage.cpu;
         // A run that fails has stopped short of its peak.
         if let Some(peak) = peak.filter(|_| output.status.success()) {
-            peak.remember(taken);
+            peak.remember(usage.peak);
         }
         Ok(output)
     }
@@ -234,6 +235,7 @@ impl Launcher for JobLauncher<'_> {
             }
             Ok::<_, anyhow::Error>(call)
         };
+        let cpu_before = self.log().row.cpu;
         let Output { status, stdout, stderr } = if command.tool() == Some(&Tool::Passthrough) {
             // Clang on its own is one process, which its caller has already counted.
             process::run(&mut call()?)?
@@ -254,6 +256,7 @@ impl Launcher for JobLauncher<'_> {
             stdout,
             stderr: scratch.without_paths(stderr),
             side_outputs: side_outputs.collect(scratch)?,
+            cost: self.log().row.cpu - cpu_before,
             ..Outcome::success(Vec::new())
         };
         for (kind, path) in outputs {

@@ -13,6 +13,8 @@ pub struct Row {
     pub start: Option<SystemTime>,
     /// Without its waits for a core, for memory and for other jobs.
     pub took: Duration,
+    /// The CPU time of its tools.
+    pub cpu: Duration,
     pub notes: Vec<String>,
     pub causes: Vec<Cause>,
     /// The most bytes of memory that one of its tools took.
@@ -43,10 +45,15 @@ impl Log {
     /// Takes in the log of a job that has done this one's work.
     pub fn merge(&mut self, other: Self) {
         self.add_time(other.row.start, other.row.took);
+        self.row.cpu += other.row.cpu;
         self.row.notes.extend(other.row.notes);
         self.row.causes.extend(other.row.causes);
         self.row.peak = self.row.peak.max(other.row.peak);
         self.parts.extend(other.parts);
+    }
+
+    pub fn cpu(&self) -> Duration {
+        self.row.cpu + self.parts.iter().map(|row| row.cpu).sum::<Duration>()
     }
 
     pub fn add_part(&mut self, other: Self) {

@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Output};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -26,6 +27,14 @@ const MALLOC: &str =
 
 /// How often a wait looks whether its job is cancelled.
 const CANCEL_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 25_000_000 };
+
+/// What a child has taken.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    /// The most bytes of memory.
+    pub peak: u64,
+    pub cpu: Duration,
+}
 
 /// The call of a tool, with its temporary files in the scratch directory.
 pub fn tool(
@@ -71,8 +80,8 @@ pub fn start(call: &mut Command) -> Result<Child> {
     call.spawn().with_context(|| format!("cannot run '{}'", call.get_program().display()))
 }
 
-/// Kills the child once `is_cancelled`. Also returns the most bytes of memory that it took.
-pub fn wait(mut child: Child, is_cancelled: &dyn Fn() -> bool) -> Result<(Output, u64)> {
+/// Kills the child once `is_cancelled`.
+pub fn wait(mut child: Child, is_cancelled: &dyn Fn() -> bool) -> Result<(Output, Usage)> {
     let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
     let texts = read_both(pipes.map(|pipe| pipe.map(File::from)), is_cancelled);
     if texts.is_err() || is_cancelled() {
@@ -80,8 +89,8 @@ pub fn wait(mut child: Child, is_cancelled: &dyn Fn() -> bool) -> Result<(Output
     }
     let ended = reap(&child);
     interrupt::yield_to_signal();
-    let ([stdout, stderr], (status, peak)) = (texts?, ended?);
-    Ok((Output { status, stdout, stderr }, peak))
+    let ([stdout, stderr], (status, usage)) = (texts?, ended?);
+    Ok((Output { status, stdout, stderr }, usage))
 }
 
 fn read_both(
@@ -105,13 +114,17 @@ fn read_both(
     Ok(texts)
 }
 
-fn reap(child: &Child) -> io::Result<(ExitStatus, u64)> {
+fn reap(child: &Child) -> io::Result<(ExitStatus, Usage)> {
     loop {
         // SAFETY: zeroes are a valid value of this plain struct.
         let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
         // SAFETY: both pointers outlive the call, and nothing else waits for this child.
         if unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) } >= 0 {
-            return Ok((ExitStatus::from_raw(status), (usage.ru_maxrss as u64) << 10));
+            let times = [usage.ru_utime, usage.ru_stime].into_iter();
+            let cpu =
+                times.map(|time| Duration::new(time.tv_sec as u64, 1000 * time.tv_usec as u32));
+            let usage = Usage { peak: (usage.ru_maxrss as u64) << 10, cpu: cpu.sum() };
+            return Ok((ExitStatus::from_raw(status), usage));
         }
         let error = io::Error::last_os_error();
         if error.kind() != io::ErrorKind::Interrupted {

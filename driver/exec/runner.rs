@@ -9,6 +9,7 @@
 //! ```
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -18,7 +19,7 @@ use super::setup::Setup;
 use super::task::{Attempt, End, Pending, Replaced, Role, Stage, Step};
 use super::verdict::{self, Objection};
 use super::{clock, verify};
-use crate::cache::{Cache, Fallback, Mark, Memo, Provenance};
+use crate::cache::{Cache, Entry, Fallback, Mark, Memo, Provenance};
 use crate::graph::{Artifact, Job, Launcher, Op, Outcome};
 use crate::reason::{Cause, Reason};
 use crate::remote::worker;
@@ -52,6 +53,7 @@ impl Runner<'_, '_> {
             (Op::Run(command), Stage::Start) => self.start(command, 0)?,
             (Op::Run(command), Stage::Preparing(attempt, go_on)) => {
                 for (_, log) in children {
+                    self.add_time(Counter::LOST, log.cpu());
                     self.launcher.log().add_part(log);
                 }
                 self.offer(command, attempt, Some(go_on))?
@@ -93,8 +95,7 @@ impl Runner<'_, '_> {
     fn start(&self, command: &Arc<Command>, next: usize) -> Result<Step> {
         let plainly = || Ok(self.launcher.launch(command, self.inputs)?.into());
         let bypass = |reason: &Reason| {
-            self.count(Counter::BYPASS);
-            self.launcher.explain_why("not cached", reason);
+            self.note_bypass(reason);
             plainly()
         };
         let cache = match (self.setup.cache, &self.role) {
@@ -102,7 +103,7 @@ impl Runner<'_, '_> {
                 let (history, provenance) = (Arc::clone(history), Provenance::default());
                 return self.offer(
                     command,
-                    Attempt { memo: None, history, next: *next, provenance },
+                    Attempt { memo: None, miss: None, history, next: *next, provenance },
                     None,
                 );
             }
@@ -120,19 +121,27 @@ impl Runner<'_, '_> {
             Ok(entry) => {
                 self.count(Counter::HIT);
                 self.launcher.explain("hit");
-                let (outcome, made_with) = entry.restore(self.launcher)?;
-                self.verify(command, (&outcome, &made_with), &mut memo)?;
-                return Ok(outcome.into());
+                return Ok(self.serve(command, entry, &mut memo)?.0.into());
             }
             Err(miss) => miss,
         };
         if let Err(reason) = memo.begin() {
             return bypass(&reason);
         }
-        self.launcher.explain_why("missed", &miss);
-        if let Some(entry) = memo.fetch(accepts, self.launcher) {
-            let (outcome, made_with) = entry.restore(self.launcher)?;
-            self.verify(command, (&outcome, &made_with), &mut memo)?;
+        let (entry, miss) = match memo.adapt(accepts, miss, &self.setup.graph.typed) {
+            Ok((entry, how)) => {
+                self.count(Counter::HIT);
+                self.launcher.explain(&format!("hit, {how}"));
+                (Some(entry), None)
+            }
+            Err(miss) => {
+                self.launcher.explain_why("missed", &miss);
+                let fetched = memo.fetch(accepts, self.launcher);
+                (fetched.inspect(|_| self.count(Counter::SERVED)), Some(miss.cause))
+            }
+        };
+        if let Some(entry) = entry {
+            let (outcome, made_with) = self.serve(command, entry, &mut memo)?;
             let (manifest, provenance) =
                 (memo.track(&outcome), Provenance { made_with, ..Default::default() });
             memo.store(&outcome, &provenance, manifest, self.launcher);
@@ -140,12 +149,25 @@ impl Runner<'_, '_> {
         }
         let history = Arc::new(memo.history().clone());
         let mut attempt =
-            Attempt { memo: Some(memo), history, next, provenance: Provenance::default() };
+            Attempt { memo: Some(memo), miss, history, next, provenance: Provenance::default() };
         if let Some(veto) = &attempt.history.veto {
             self.launcher.explain_why("no speed-up", veto);
             attempt.next = self.setup.speedups.len();
         }
         self.offer(command, attempt, None)
+    }
+
+    /// The outcome that `entry` holds, and the speed-ups that made it.
+    fn serve(
+        &self,
+        command: &Command,
+        entry: Entry,
+        memo: &mut Memo,
+    ) -> Result<(Outcome, Vec<Mark>)> {
+        let (outcome, made_with) = entry.restore(self.launcher)?;
+        self.add_time(Counter::SAVED, outcome.cost);
+        self.verify(command, (&outcome, &made_with), memo)?;
+        Ok((outcome, made_with))
     }
 
     /// Offers the job to the speed-ups that are left, and runs it if none takes it.
@@ -213,6 +235,7 @@ impl Runner<'_, '_> {
         children: Vec<(End, Log)>,
     ) -> Result<Step> {
         let mark = pending.mark.clone();
+        let spent = children.iter().map(|(_, log)| log.cpu()).sum();
         match (verdict::judge(self.job, pending, children, self.launcher), attempt) {
             (Ok((outcome, inner, replaced)), Some(mut attempt)) => {
                 attempt.provenance.made_with.extend([mark].into_iter().chain(inner.made_with));
@@ -224,7 +247,7 @@ impl Runner<'_, '_> {
             }
             (Err(Objection::End(end)), _) => Ok((*end).into()),
             (Err(Objection::FallBack(reason)), attempt) => {
-                self.fall_back(&reason);
+                self.fall_back(&reason, spent);
                 let Some(mut attempt) = attempt else {
                     return Ok(Step::Wait(Vec::new(), Stage::Start.into()));
                 };
@@ -238,7 +261,7 @@ impl Runner<'_, '_> {
     fn store(
         &self,
         command: &Command,
-        Attempt { memo, mut provenance, .. }: Attempt,
+        Attempt { memo, miss, mut provenance, .. }: Attempt,
         mut outcome: Outcome,
         mut replaced: Vec<Replaced>,
     ) -> Result<Step> {
@@ -247,7 +270,8 @@ impl Runner<'_, '_> {
         };
         let reads_clock = clock::may_be_read(command, &outcome);
         let manifest = if reads_clock {
-            Err(Cause::Untrackable.because("it reads the date or the time"))
+            Err(Cause::Untrackable
+                .because(format!("it reads the date or the time; {}", crate::deps::FIX_CLOCK)))
         } else if outcome.succeeded() {
             memo.track(&outcome)
         } else {
@@ -257,17 +281,16 @@ impl Runner<'_, '_> {
             Some(reason) => {
                 // What a speed-up took from the cache holds only for files that can be tracked.
                 if reads_clock || provenance.made_with.iter().any(|mark| mark.state.is_some()) {
-                    self.fall_back(reason);
+                    self.fall_back(reason, outcome.cost);
                     for later in replaced.drain(..) {
                         self.launcher.log().add_part(later.log);
                     }
                     (outcome, provenance.made_with) =
                         (self.launcher.launch(command, self.inputs)?, Vec::new());
                 }
-                self.count(Counter::BYPASS);
-                self.launcher.explain_why("not cached", reason);
+                self.note_bypass(reason);
             }
-            None => self.count(Counter::MISS),
+            None => self.count_for(Counter::MISS, miss),
         }
         if !provenance.made_with.is_empty() {
             self.verify(command, (&outcome, &provenance.made_with), &mut memo)?;
@@ -276,9 +299,11 @@ impl Runner<'_, '_> {
         Ok(Step::End(End::Ran(outcome, provenance), replaced))
     }
 
-    fn fall_back(&self, reason: &Reason) {
+    /// `spent` is the CPU time of the work that is thrown away.
+    fn fall_back(&self, reason: &Reason, spent: Duration) {
         if let Some(cache) = self.setup.open_cache() {
             cache.store.count(Counter::FALLBACK);
+            cache.store.add_time(Counter::LOST, spent);
         }
         self.launcher.explain_why("ran again plainly", reason);
     }
@@ -299,9 +324,25 @@ impl Runner<'_, '_> {
         verify::verify(command, (self.inputs, link), made, memo, self.launcher)
     }
 
+    fn note_bypass(&self, reason: &Reason) {
+        self.count_for(Counter::BYPASS, Some(reason.cause));
+        self.launcher.explain_why("not cached", reason);
+    }
+
     fn count(&self, counter: Counter) {
+        self.count_for(counter, None);
+    }
+
+    fn count_for(&self, counter: Counter, cause: Option<Cause>) {
         if let (Role::Own, Some(cache)) = (&self.role, self.setup.open_cache()) {
             cache.store.count(counter);
+            cause.inspect(|&cause| cache.store.count_cause(counter, cause));
+        }
+    }
+
+    fn add_time(&self, counter: Counter, time: Duration) {
+        if let Some(cache) = self.setup.open_cache() {
+            cache.store.add_time(counter, time);
         }
     }
 }

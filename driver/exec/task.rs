@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::log::Log;
 use crate::cache::{History, Mark, Memo, Provenance};
 use crate::graph::{Artifact, Job, JobId, Outcome};
+use crate::reason::Cause;
 use crate::speedup::{Continuation, Guard, Rewrite};
 
 /// A job that is ready for its next stage.
@@ -45,6 +46,8 @@ pub enum Stage {
 pub struct Attempt {
     /// Where its result goes. A substitute's goes to the job that it works for.
     pub memo: Option<Memo>,
+    /// Why the cache had none.
+    pub miss: Option<Cause>,
     pub history: Arc<History>,
     /// The index of the speed-up whose turn comes next.
     pub next: usize,

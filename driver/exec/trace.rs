@@ -38,7 +38,7 @@ impl Trace {
         let event = json!({
             "name": name, "cat": job.verb, "ph": "X", "ts": start as u64,
             "dur": job.took.as_micros() as u64, "pid": std::process::id(), "tid": lane,
-            "args": {"why": why, "causes": job.causes, "peak_memory": job.peak},
+            "args": {"why": why, "causes": job.causes, "peak_memory": job.peak, "cpu_us": job.cpu.as_micros() as u64},
         });
         self.events.push(event.to_string());
     }

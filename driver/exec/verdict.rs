@@ -78,8 +78,9 @@ fn assemble(
                 ));
             }
         };
-        for output in follower.outputs.iter().filter(|_| is_own) {
-            outcome.set(output.clone());
+        if is_own {
+            follower.outputs.iter().for_each(|output| outcome.set(output.clone()));
+            outcome.cost += follower.cost;
         }
         followers.push(follower);
     }

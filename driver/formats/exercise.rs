@@ -7,9 +7,10 @@ use std::path::Path;
 
 use super::{
     Bundle, Entry, Error, Kernel, KpackReference, Payload, Result, add_rdc_entries,
-    archive_members, arg_info, bitcode_release, code_object, embed, for_each_bundle,
-    global_symbols, is_archive, is_bitcode, is_elf, is_kpack, read_kpack, split_bitcode,
-    stub_object, thin, with_source_name, without_rdc_entries,
+    archive_members, arg_info, bitcode_release, checksums_in, code_object, embed, for_each_bundle,
+    global_symbols, has_source_offsets, hash_without_source_offsets, is_archive, is_bitcode,
+    is_elf, is_kpack, read_kpack, replace_checksums, split_bitcode, stub_object, thin,
+    with_source_name, with_unit_hash, without_rdc_entries, without_value_names,
 };
 
 /// Reads and thins a whole file.
@@ -59,6 +60,8 @@ fn host_object(bytes: &[u8]) {
     let _ = embed(bytes, b"placeholder", b"the bundle");
     let _ = add_rdc_entries(bytes, &[Entry { id: "device", payload: b"code" }]);
     let _ = (global_symbols(bytes), without_rdc_entries(bytes), KpackReference::of(bytes));
+    let _ = with_unit_hash(bytes, "", "1");
+    let _ = replace_checksums(&mut bytes.to_vec(), &[([0; 16], [1; 16])]);
     let _ = stub_object(bytes, b"the bundle", &["bundle"], &["handle"]);
 }
 
@@ -66,6 +69,10 @@ fn host_object(bytes: &[u8]) {
 pub fn payload(bytes: &[u8]) {
     if is_bitcode(bytes) {
         let _ = (global_symbols(bytes), bitcode_release(bytes), with_source_name(bytes, b"name"));
+        let _ =
+            (has_source_offsets(bytes), hash_without_source_offsets(bytes), checksums_in(bytes));
+        let _ = replace_checksums(&mut bytes.to_vec(), &[([0; 16], [1; 16])]);
+        let _ = (without_value_names(bytes), with_unit_hash(bytes, "1", "2"));
         assert_eq!(split_bitcode(bytes).concat(), bytes);
     }
     if let Ok(Payload::CodeObject(code)) = Payload::identify(bytes) {

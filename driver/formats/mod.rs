@@ -7,6 +7,7 @@ mod archive;
 mod arg_info;
 mod bitcode;
 mod bundle;
+mod checksums;
 mod code_object;
 mod contents;
 mod cursor;
@@ -25,11 +26,14 @@ mod spirv;
 mod symbols;
 #[cfg(test)]
 mod tests;
+mod unit_symbols;
 
 pub use archive::{Member, archive_members, is_archive, write_archive};
 pub use arg_info::{ArgInfo, arg_info};
 pub use bitcode::file::{bitcode_release, is_bitcode, split_bitcode};
-pub use bitcode::source_name::with_source_name;
+pub use bitcode::source_name::{source_name, with_source_name};
+pub use bitcode::source_offsets::{has_source_offsets, hash_without_source_offsets};
+pub use bitcode::value_names::without_value_names;
 pub use bundle::compressed::{
     Compression, HeaderVersion, Method, UNPACKED_SIZE, compress, decompress, is_compressed,
 };
@@ -44,6 +48,7 @@ pub use bundle::scan::{Bundle, Format, check_not_lto, for_each_bundle};
 pub use bundle::stub::{empty_object, stub_object};
 pub use bundle::text::{read_text, write_text};
 pub use bundle::thin::{Thinned, thin};
+pub use checksums::{Checksum, checksums_in, replace_checksums, to_hex};
 pub use code_object::CodeObject;
 pub use contents::Contents;
 pub use cursor::offset_in;
@@ -54,3 +59,4 @@ pub use module::Module;
 pub use payload::Payload;
 pub use spirv::describe_in_spirv;
 pub use symbols::{Symbol, global_symbols, may_name};
+pub use unit_symbols::{unit_hash, with_unit_hash};

@@ -77,10 +77,15 @@ impl<'a> Relayout<'a> {
         part.header.sh_size.set(self.elf.endian, size);
     }
 
+    /// Gives a section the name that lies at `offset` in the table of names.
+    pub fn set_name(&mut self, index: SectionIndex, offset: u32) {
+        self.parts[index.0].header.sh_name.set(self.elf.endian, offset);
+    }
+
     /// Leaves a section empty and nameless. Taking it out would renumber those after it.
     pub fn blank(&mut self, index: SectionIndex) {
         self.replace(index, Vec::new());
-        self.parts[index.0].header.sh_name.set(self.elf.endian, 0);
+        self.set_name(index, 0);
     }
 
     /// Adds an unaligned section of data after all others.

@@ -4,6 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
@@ -61,13 +62,17 @@ pub struct Outcome {
     pub side_outputs: Vec<(PathBuf, Content)>,
     /// Whether a cache had it, so that nothing ran.
     pub is_cached: bool,
+    /// The CPU time that its tools took, now or when it was stored.
+    pub cost: Duration,
+    /// The front end's part of that, if it ran apart from LLVM.
+    pub front_end_cost: Option<Duration>,
 }
 
 impl Outcome {
     pub fn success(outputs: Vec<Artifact>) -> Self {
         let status = ExitStatus::from_raw(0);
-        let (stdout, stderr, side_outputs) = Default::default();
-        Self { status, stdout, stderr, outputs, side_outputs, is_cached: false }
+        let (stdout, stderr, side_outputs, is_cached, cost, front_end_cost) = Default::default();
+        Self { status, stdout, stderr, outputs, side_outputs, is_cached, cost, front_end_cost }
     }
 
     pub fn succeeded(&self) -> bool {

@@ -10,6 +10,8 @@ pub struct Graph {
     pub units: Vec<Unit>,
     /// Unit by unit, and each job after those that it waits for.
     pub jobs: Vec<Job>,
+    /// The options as the user gave them, less those that name outputs. Only explanations use them.
+    pub typed: Vec<String>,
 }
 
 /// A translation unit, or the link. Its jobs report together.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -30,6 +30,8 @@ pub struct Invocation {
     /// The languages of the inputs, each once.
     pub languages: Vec<Language>,
     pub phase: Phase,
+    /// The setting, which unit ids go by.
+    pub base_dir: Option<PathBuf>,
 }
 
 impl Invocation {
@@ -40,7 +42,8 @@ impl Invocation {
         let mut languages: Vec<_> = inputs.iter().map(|input| input.language).collect();
         languages.sort();
         languages.dedup();
-        let mut invocation = Self { program, args, environment, inputs, languages, phase };
+        let mut invocation =
+            Self { program, args, environment, inputs, languages, phase, base_dir: None };
         // Device code that is not relocatable is complete once it is compiled.
         let is_complete =
             invocation.sides() == Opt::DeviceOnly && !invocation.args.has(Opt::GpuRdc);

@@ -20,6 +20,7 @@ pub const KEYS: &[(&str, &str)] = &[
     ("cache", "on or off"),
     ("cache_dir", "The cache's directory"),
     ("cache_size", "The cache's limit, such as 500M or 5G"),
+    ("base_dir", "Checkouts below this directory share each result that does not hold their name"),
     (
         "preamble",
         "Which leading includes may be precompiled: off, system (the toolchain's own) or all",
@@ -105,6 +106,7 @@ pub struct Settings {
     /// `None` for a user without a home.
     pub cache_dir: Option<PathBuf>,
     pub cache_size: u64,
+    pub base_dir: Option<PathBuf>,
     pub preamble: PreambleScope,
     pub verify: bool,
     pub explain: bool,
@@ -131,6 +133,7 @@ impl Settings {
             cache_size: values
                 .parse("cache_size", "a size such as 500M or 5G", parse_size)?
                 .unwrap_or(DEFAULT_CACHE_SIZE),
+            base_dir: values.absolute_path("base_dir")?,
             preamble: values.choice("preamble", &scopes)?.unwrap_or(PreambleScope::System),
             verify: values.switch("verify")?.unwrap_or(false),
             explain: values.switch("explain")?.unwrap_or(false),
@@ -244,6 +247,16 @@ impl Values {
         let path = PathBuf::from(&self.0.get(key)?.0);
         let in_home = || Some(std::env::home_dir()?.join(path.strip_prefix("~").ok()?));
         in_home().or(Some(path))
+    }
+
+    /// The compiles of a build run in many directories.
+    fn absolute_path(&self, key: &str) -> Result<Option<PathBuf>> {
+        match (self.path(key), self.0.get(key)) {
+            (Some(path), Some((_, origin))) if path.is_relative() => {
+                bail!("{origin} must be an absolute path")
+            }
+            (path, _) => Ok(path),
+        }
     }
 
     /// The message leaves out the value, which may be secret.

@@ -30,7 +30,8 @@ pub fn read_invocation(
     if program.is_hipcc() {
         args = translate(args, &session.environment, present_gpus)?;
     }
-    Invocation::new(program, args, session.environment.clone())
+    let invocation = Invocation::new(program, args, session.environment.clone())?;
+    Ok(Invocation { base_dir: session.settings.base_dir.clone(), ..invocation })
 }
 
 /// Lists this machine's GPUs. It is called only if a HIP source needs a GPU and nothing names one.

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::diagnostics::{Diagnostic, Level};
 use crate::graph::{Graph, Job, JobId, Unit, UnitId};
 use crate::invocation::{Invocation, Phase, quietly};
-use crate::options::Opt;
+use crate::options::{Arg, Opt};
 use crate::toolchain::{OffloadDriver, TargetId, Toolchain};
 
 #[derive(Default)]
@@ -61,7 +61,11 @@ pub struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(invocation: &'a Invocation, toolchain: &'a Toolchain, color: bool) -> Self {
-        let (plan, rdc_gpus, has_packages, said) = Default::default();
+        let (rdc_gpus, has_packages, said) = Default::default();
+        let names_output = |id| matches!(id, Opt::Output | Opt::Depfile | Opt::DepfileTarget);
+        let typed = invocation.args.options().filter(|arg| !names_output(arg.id()));
+        let graph = Graph { typed: typed.map(Arg::display).collect(), ..Graph::default() };
+        let plan = Plan { graph, ..Plan::default() };
         Self { invocation, toolchain, color, plan, rdc_gpus, has_packages, said }
     }
 

@@ -20,7 +20,7 @@ use super::shard::{self, LONGEST_WAIT, Shards, entry_path, on_disk};
 use super::{root, seal};
 use crate::invocation::{Environment, Settings};
 use crate::locks::LockFile;
-use crate::reason::Reason;
+use crate::reason::{Cause, Reason};
 
 /// How stale an entry's time of last use may be, so that most hits write nothing.
 const USE_PRECISION: Duration = Duration::from_secs(60);
@@ -38,7 +38,7 @@ pub struct Store {
     pub limit: u64,
     shards: Shards,
     /// What this process has counted, and has yet to save.
-    counts: Mutex<BTreeMap<&'static str, u64>>,
+    counts: Mutex<BTreeMap<String, u64>>,
 }
 
 impl Store {
@@ -141,7 +141,21 @@ impl Store {
     }
 
     pub fn count(&self, counter: Counter) {
-        *self.counts.lock().entry(counter.name).or_default() += 1;
+        self.add(counter.name.into(), 1);
+    }
+
+    pub fn count_cause(&self, counter: Counter, cause: Cause) {
+        self.add(counter.name_for(cause), 1);
+    }
+
+    pub fn add_time(&self, counter: Counter, time: Duration) {
+        self.add(counter.name.into(), time.as_millis() as u64);
+    }
+
+    fn add(&self, name: String, amount: u64) {
+        let mut counts = self.counts.lock();
+        let count = counts.entry(name).or_default();
+        *count = count.saturating_add(amount);
     }
 
     /// The totals of all processes, by name.
@@ -166,7 +180,7 @@ impl Drop for Store {
         {
             let mut totals = self.totals();
             for (name, count) in counts {
-                let total = totals.entry(name.to_owned()).or_default();
+                let total = totals.entry(name).or_default();
                 *total = total.saturating_add(count);
             }
             let _ = self.set_totals(&totals);

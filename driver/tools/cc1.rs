@@ -7,7 +7,9 @@ use std::path::Path;
 
 use super::backend;
 use super::cc1_table::{Class, Classes};
+use super::spelling::typed_as;
 use super::word::{FileType, Word};
+use crate::reason::{Cause, Reason};
 
 /// What every speed-up allows, beside the options in its own list.
 const ALWAYS_ALLOWED: &[Class] = &[
@@ -90,6 +92,11 @@ impl Cc1Option {
         word.unwrap_or_default().to_string_lossy()
     }
 
+    /// The refusal of a list that lacks it, which names the option as users type it.
+    pub fn unlisted(&self) -> Reason {
+        Cause::UnlistedOption.because(format!("it has {}", typed_as(&self.name())))
+    }
+
     pub fn is(&self, class: Class) -> bool {
         self.classes.contains(class)
     }
@@ -132,11 +139,6 @@ impl Cc1 {
         self.options.iter().chain(&self.language).flat_map(Cc1Option::argv).chain([&self.input])
     }
 
-    pub fn argv_without(&self, class: Class) -> impl Iterator<Item = &Word> {
-        let options = self.options.iter().filter(move |option| !option.is(class));
-        options.chain(&self.language).flat_map(Cc1Option::argv).chain([&self.input])
-    }
-
     pub fn argv_mut(&mut self) -> impl Iterator<Item = &mut Word> {
         let options = self.options.iter_mut().chain(&mut self.language);
         let argv =
@@ -171,6 +173,15 @@ impl Cc1 {
         self.has("-source-date-epoch")
     }
 
+    /// Line tables count too.
+    pub fn has_debug_info(&self) -> bool {
+        self.has_prefix("-debug-info-kind=")
+    }
+
+    pub fn unit_id(&self) -> Option<&[u8]> {
+        self.values(Class::UnitId).next_back().map(OsStr::as_bytes).filter(|id| !id.is_empty())
+    }
+
     /// The type of the file after `-o`.
     pub fn output_type(&self) -> FileType {
         let made_by = |option: &Cc1Option| ACTIONS.iter().find(|(name, _)| option.word.is(name));
@@ -180,11 +191,29 @@ impl Cc1 {
     /// The type of its output, if it compiles HIP to code that is one of the job's outputs, and that
     /// is final or needs only lld.
     pub fn hip_code_type(&self) -> Option<FileType> {
+        self.code_type().filter(|&kind| kind != FileType::Bitcode && self.is_language("hip"))
+    }
+
+    /// The type of its output, if that is one of the job's, and is an object or a GPU's bitcode.
+    pub fn code_type(&self) -> Option<FileType> {
         let is_output = |kind: &FileType| self.value("-o") == Some(&Word::output(*kind));
-        [FileType::Object, FileType::LtoInput]
-            .into_iter()
-            .find(is_output)
-            .filter(|_| self.is_language("hip"))
+        let kind =
+            [FileType::Object, FileType::LtoInput, FileType::Bitcode].into_iter().find(is_output);
+        kind.filter(|&kind| kind != FileType::Bitcode || self.is_for_device())
+    }
+
+    /// Fails unless it is an *ordinary* compile: one that makes code, under options that a split
+    /// allows. None of those reads a comment, or hashes a path or the unit id.
+    pub fn require_ordinary(&self) -> Result<(), Reason> {
+        let is_listed = |it: &&Cc1Option| self.allows(it, Class::Split) || it.is(Class::SplitAsKey);
+        if let Some(option) = self.options.iter().find(|option| !is_listed(option)) {
+            return Err(option.unlisted());
+        }
+        let is_listed = ["hip", "c", "c++"].iter().any(|language| self.is_language(language));
+        if !is_listed || self.code_type().is_none() {
+            return Err(Cause::UnlistedOption.because("it does not compile HIP, C or C++ to code"));
+        }
+        Ok(())
     }
 
     /// Whether the speed-up whose list is `speedup` is exact under one of its options.
@@ -202,6 +231,11 @@ impl Cc1 {
 
     pub fn has(&self, name: &str) -> bool {
         self.options.iter().any(|option| option.word.is(name))
+    }
+
+    pub fn has_prefix(&self, start: &str) -> bool {
+        let texts = self.options.iter().filter_map(|option| option.word.text());
+        texts.map(OsStr::as_bytes).any(|text| text.starts_with(start.as_bytes()))
     }
 
     /// The word after the last `name`.

@@ -199,7 +199,7 @@ impl Command {
             CommandLine::Frontend(cc1) | CommandLine::Backend(cc1) => {
                 // It tells more than an unknown option, since it often brings those with it.
                 if let Some(option) = cc1.options.iter().find(|option| option.is(Class::Opaque)) {
-                    return Err(Cause::UnlistedOption.because(format!("it has {}", option.name())));
+                    return Err(option.unlisted());
                 }
                 cc1.options.iter().find(|option| !option.is_known()).map(|option| option.name())
             }

@@ -7,6 +7,7 @@ mod cc1_table;
 mod command;
 pub mod large_link;
 mod search_path;
+mod spelling;
 mod word;
 
 pub use backend::is_amd_gpu;

@@ -24,6 +24,9 @@ pub enum FileType {
     Other,
     /// Bitcode that only a GPU's link reads. What counts is the code object that it gives.
     LtoInput,
+    /// Bitcode that only a code generator reads, whose diagnostics nobody sees. Its offsets into the
+    /// source do not count.
+    CodeInput,
 }
 
 /// A path that is known only at launch.

@@ -1,6 +1,7 @@
 //! The cache and the other speed-ups, each held to the plain compile.
 
 mod common_builds;
+mod directories;
 mod inputs;
 mod load;
 mod lookups;
@@ -10,6 +11,7 @@ mod preamble_tables;
 mod preambles;
 mod real_headers;
 mod reports;
+mod rewording;
 mod rewrites;
 mod screen;
 mod split;

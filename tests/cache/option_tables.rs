@@ -148,6 +148,9 @@ const char* where = __FILE__;";
 const TAIL: &str = "__global__ void run(float* p, int n) { Shape s; *p = fused(sum(p, n), p[1], s.area()) + sizeof s; }
 int host(int* p, float x) { char text[64]; text[*p] = -1; return text[p[1]] + counted()++ + own + fused(x, x, x); }";
 
+/// Makes both objects worth a second front end.
+const BALLAST: &str = "__device__ int table[32768] = {1}; int host_table[32768] = {1};";
+
 /// Which speed-ups some flags leave on.
 const ALL: &str = "placeholder preamble split";
 
@@ -199,8 +202,12 @@ const SETS: &[(RangeInclusive<u32>, &str, &str)] = &[
     (19..=19, ALL, "--target=aarch64-linux-gnu -Xarch_host -mbranch-protection=standard"),
     (19..=19, ALL, "--target=powerpc64le-linux-gnu"),
     (19..=19, ALL, "-O0"),
-    (15..=22, "placeholder preamble", "-Ofast -fno-builtin -include bits/empty.h"),
-    (19..=19, "placeholder preamble", "-frounding-math -Xarch_host -ffp-exception-behavior=strict"),
+    (15..=22, "placeholder preamble split-as-key", "-Ofast -fno-builtin -include bits/empty.h"),
+    (
+        19..=19,
+        "placeholder preamble split-as-key",
+        "-frounding-math -Xarch_host -ffp-exception-behavior=strict",
+    ),
     (
         15..=22,
         "placeholder split",
@@ -209,7 +216,8 @@ const SETS: &[(RangeInclusive<u32>, &str, &str)] = &[
         -fgpu-defer-diag",
     ),
     (22..=22, ALL, "--offload-new-driver"),
-    (22..=22, "placeholder", "--offload-new-driver -fgpu-rdc"),
+    (22..=22, "placeholder split", "--offload-new-driver -fgpu-rdc"),
+    (15..=22, "split", "-fgpu-rdc"),
     (19..=19, "placeholder split", "-g -ggnu-pubnames"),
     (
         15..=22,
@@ -254,13 +262,16 @@ fn projects(version: u32) -> impl Iterator<Item = (Project, &'static str)> {
 
 /// Requires of each set clang's bytes, and just its speed-ups.
 fn assert_exact(version: u32) {
-    const SIGNS: [(&str, &str); 3] = [
+    const SIGNS: [(&str, &str); 4] = [
         ("placeholder", "fatcc: embed"),
         ("preamble", "used a preamble"),
         ("split", "split at bitcode"),
+        ("split-as-key", "only a key"),
     ];
     for (project, speed_ups) in projects(version) {
+        let ballast = if speed_ups.contains("as-key") { BALLAST } else { "" };
         project.second("#include <bits/h.h>", TAIL);
+        project.source("#include <bits/h.h>", &format!("{TAIL}{ballast}"));
         let ran = project.command().arg("-cuid=x").env("FATCC_EXPLAIN", "1").ok();
         for (speed_up, sign) in SIGNS {
             assert_eq!(
@@ -302,7 +313,7 @@ fn those_tests_have_each_option_that_a_speed_up_allows() {
         }
     }
     let mut untested = Vec::new();
-    for name in ["neutral", "placeholder", "preamble", "split"] {
+    for name in ["neutral", "placeholder", "preamble", "split", "split-as-key"] {
         let is_seen =
             |entry: &str| seen.iter().any(|(list, word)| *list == name && fits(entry, word));
         untested.extend(list(FRONTEND, name).into_iter().filter(|entry| !is_seen(entry)));

@@ -56,3 +56,44 @@ fn one_trace_holds_the_jobs_of_many_processes() {
     project.command().env("FATCC_TRACE", "a.d").ok().says("warning: cannot add to the trace");
     assert!(project.text("a.d").ends_with("a.hip\n"));
 }
+
+#[test]
+fn stats_lead_with_the_hit_rate_and_the_time_and_count_the_reasons() {
+    let project = Project::new("");
+    project.fatctl("cache stats").silent().prints("Hit rate: no jobs so far");
+    for flag in ["-O2", "-O2", "-O1", "-v"] {
+        project.command().arg(flag).ok();
+    }
+    let text = project.fatctl("cache stats").silent().stdout;
+    assert!(
+        text.starts_with("Hit rate: ") && text.contains(" of 12 jobs)\nCPU time saved: "),
+        "{text}"
+    );
+    assert!(text.contains("2  had changed options\n"), "{text}");
+    let json = project.fatctl("cache stats --json").silent().stdout;
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    assert!(
+        json["saved_ms"].as_u64() > Some(0) && json["hit_rate"].as_f64() >= Some(0.25),
+        "{json}"
+    );
+    assert!(
+        json["miss_reasons"]["option_changed"] == 2
+            && json["bypass_reasons"]["unlisted_option"] == 2
+    );
+}
+
+#[test]
+fn a_miss_is_explained_in_the_users_own_options() {
+    let mut project = Project::new("");
+    project.command().silent();
+    for (flags, why) in [
+        (" -fPIC", "the option -fPIC is new"),
+        (" -fdiagnostics-color=never -DX=1", "the option -DX=1 is new"),
+        (" -g", "the option -g is new"),
+    ] {
+        project.flags += flags;
+        project.command().env("FATCC_EXPLAIN", "1").ok().says(&format!("missed: {why}"));
+    }
+    let ran = project.command().line("-gsplit-dwarf").env("FATCC_EXPLAIN", "1").ok();
+    ran.says("no split: it has -gsplit-dwarf");
+}

@@ -7,12 +7,11 @@ use bstr::BString;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::prefix_map::PrefixMap;
 use crate::cache::entry::{Entry, Mark};
-use crate::formats::depfile;
+use crate::cache::portable::Pins;
 use crate::reapi::Failure;
 use crate::store::Key;
-use crate::tools::{Cc1, Command, FileType};
+use crate::tools::{Command, FileType};
 
 const PACKING_LEVEL: i32 = 3;
 
@@ -21,38 +20,29 @@ const LARGEST_ENTRY: u64 = 2 << 30;
 
 #[derive(Serialize, Deserialize)]
 pub struct RemoteEntry {
-    /// Set if it serves only these directories.
-    pub pinned_to: Option<PrefixMap>,
+    pub pins: Pins,
     /// Without side outputs, and without its list of headers, which is made from the manifest.
     entry: Entry,
     /// Each with the place of its option among those of the command that name a side output.
     side_outputs: Vec<(usize, BString)>,
 }
 
-/// Takes the list of headers out of a result.
-pub fn take_files_read(entry: &mut Entry) -> Vec<PathBuf> {
-    let lists = entry.outputs.extract_if(.., |(kind, _)| *kind == FileType::HeaderList);
-    lists.flat_map(|(_, list)| depfile::parse(&list)).collect()
-}
-
 impl RemoteEntry {
-    pub fn new(command: &Command, mut entry: Entry, pinned_to: Option<PrefixMap>) -> Option<Self> {
+    pub fn new(command: &Command, mut entry: Entry, pins: Pins) -> Option<Self> {
+        entry.forget_files_read();
         let numbered = entry.side_outputs.drain(..).map(|(path, bytes)| {
             Some((command.side_outputs().position(|named| *named == *path)?, bytes))
         });
         let side_outputs = numbered.collect::<Option<_>>()?;
-        Some(Self { pinned_to, entry, side_outputs })
+        Some(Self { pins, entry, side_outputs })
     }
 
     /// The result as this command would have stored it, had it read `headers`. `None` if it does
     /// not fit the command. No path in it is the server's.
     pub fn into_local(self, command: &Command, headers: &[PathBuf]) -> Option<Entry> {
         let Self { mut entry, side_outputs, .. } = self;
-        if let Some(source) = command.frontend().and_then(Cc1::source) {
-            let read = [depfile::as_listed(source)]
-                .into_iter()
-                .chain(headers.iter().map(PathBuf::as_path));
-            entry.outputs.push((FileType::HeaderList, depfile::header_list(read).into()));
+        if let Some(cc1) = command.frontend() {
+            entry.set_files_read(cc1, headers);
         }
         let wanted = command.output_types();
         let has = |wanted: &FileType| entry.outputs.iter().any(|(kind, _)| kind == wanted);
@@ -107,10 +97,11 @@ mod tests {
                 presentation: Key::default(),
                 outputs: vec![(FileType::Object, "object".into()); outputs],
                 made_with: Vec::new(),
+                cost: Default::default(),
                 side_outputs: vec![("/etc/planted".into(), "text".into())],
             };
             let side_outputs = vec![(side_output, "text".into())];
-            RemoteEntry { pinned_to: None, entry, side_outputs }.into_local(&command, &[])
+            RemoteEntry { pins: Pins::default(), entry, side_outputs }.into_local(&command, &[])
         };
         assert_eq!(local(1, 0).unwrap().side_outputs, [("a.su".into(), "text".into())]);
         assert!(local(1, 1).is_none() && local(0, 0).is_none() && local(2, 0).is_none());

@@ -11,19 +11,18 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::entry::{self, RemoteEntry};
-use super::manifest::RemoteManifest;
-use super::prefix_map::PrefixMap;
 use crate::cache::action::Action;
 use crate::cache::entry::Entry;
+use crate::cache::portable::{Origin, Portable, PortableManifest, Roots};
 use crate::cache::tiers::Cache;
-use crate::deps::{FileState, Manifest};
+use crate::deps::Manifest;
 use crate::graph::Launcher;
 use crate::invocation::RemoteMode;
 use crate::reapi::Client;
 use crate::reason::{Cause, Reason};
-use crate::remote::{Server, Service, portable_variables};
+use crate::remote::{Server, Service};
 use crate::store::{Counter, Key};
-use crate::tools::{Cc1, Command};
+use crate::tools::Command;
 
 /// How many states of its headers one source has results for.
 const MOST_MANIFESTS: usize = 16;
@@ -33,11 +32,10 @@ pub struct RemoteLookup {
     cache: Arc<Cache>,
     server: Arc<Server>,
     command: Arc<Command>,
-    map: PrefixMap,
-    /// The same in each checkout and on each machine. It covers a front end's source.
+    roots: Roots,
     key: Key,
     /// As the server listed them, the latest first.
-    manifests: Vec<RemoteManifest>,
+    manifests: Vec<PortableManifest>,
 }
 
 /// Why the server gave no result.
@@ -51,16 +49,9 @@ impl RemoteLookup {
     /// `None` without a server.
     pub fn new(cache: &Arc<Cache>, action: &Action) -> Option<Self> {
         let (server, command) = (cache.server.clone()?, Arc::clone(&action.command));
-        let map = PrefixMap::of(&command);
-        let files = command.files_read().chain(command.frontend().and_then(Cc1::source));
-        let digests = files.map(|path| Some(FileState::of(path, &cache.tracker.disk).ok()?.digest));
-        let hasher = Key::of("shared job")
-            .key(action.tool.identity)
-            .variables(&portable_variables(&command))
-            .keys(&action.input_digests)
-            .keys(&digests.collect::<Option<Vec<_>>>()?);
-        let key = map.add_words(hasher, &command).finish();
-        Some(Self { cache: Arc::clone(cache), server, command, map, key, manifests: Vec::new() })
+        let Portable { roots, key } = Portable::new(cache, action)?;
+        let key = Key::of("remote job").key(key).bytes(action.unit_id()).finish();
+        Some(Self { cache: Arc::clone(cache), server, command, roots, key, manifests: Vec::new() })
     }
 
     pub fn find(
@@ -86,22 +77,19 @@ impl RemoteLookup {
     }
 
     /// Of two machines that add to one list at once, one loses its place, and so a later hit.
-    pub fn upload(mut self, mut entry: Entry, manifest: &Manifest, launcher: &dyn Launcher) {
+    pub fn upload(
+        mut self,
+        entry: Entry,
+        (manifest, origin): (&Manifest, &Origin),
+        launcher: &dyn Launcher,
+    ) {
         if !self.may_upload(launcher) {
             return;
         }
-        let read = entry::take_files_read(&mut entry);
-        let pin = self.map.pin(&self.command, &entry, &read);
-        if let Some(why) = &pin {
-            launcher.explain(&format!("not for other directories: {why}"));
-        }
-        let pinned_to = pin.map(|_| self.map.clone());
-        let Some(entry) = RemoteEntry::new(&self.command, entry, pinned_to.clone()) else { return };
+        let Some(entry) = RemoteEntry::new(&self.command, entry, origin.pins()) else { return };
         let is_uploaded = if self.command.frontend().is_none() {
             self.put(self.key, &Some(entry), launcher)
-        } else if let Some(manifest) =
-            RemoteManifest::of(manifest, &self.map, pinned_to, &self.cache.store)
-        {
+        } else if let Some(manifest) = PortableManifest::of(manifest, origin, &self.cache.store) {
             let key = self.result_key(&manifest);
             self.manifests.retain(|other| *other != manifest);
             self.manifests.insert(0, manifest);
@@ -134,7 +122,7 @@ impl RemoteLookup {
         self.manifests.truncate(MOST_MANIFESTS);
         let mut first_difference = None;
         for manifest in &self.manifests {
-            match manifest.check(&self.map, &self.cache.tracker.disk) {
+            match manifest.check(&self.roots, &self.cache.tracker.disk) {
                 Ok(headers) => return Ok((self.result_key(manifest), headers)),
                 Err(difference) => first_difference.get_or_insert(difference),
             };
@@ -146,14 +134,14 @@ impl RemoteLookup {
         let (key, headers) = self.locate(launcher)?;
         let entry: Option<RemoteEntry> = self.get(key, launcher)?;
         let entry = entry.ok_or(Absence::Miss(Cause::New.because("no result is stored")))?;
-        self.map.require_unpinned(entry.pinned_to.as_ref()).map_err(Absence::Miss)?;
+        entry.pins.require_unmoved(&self.roots).map_err(Absence::Miss)?;
         entry.into_local(&self.command, &headers).ok_or_else(|| {
             self.server.report(launcher, Service::Download, &entry::unfit());
             Absence::Outage
         })
     }
 
-    fn result_key(&self, manifest: &RemoteManifest) -> Key {
+    fn result_key(&self, manifest: &PortableManifest) -> Key {
         Key::of("shared result").key(self.key).key(manifest.digest()).finish()
     }
 

@@ -2,7 +2,5 @@
 
 mod entry;
 mod lookup;
-mod manifest;
-mod prefix_map;
 
 pub use lookup::RemoteLookup;

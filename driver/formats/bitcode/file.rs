@@ -1,6 +1,6 @@
 //! The outer layer of LLVM bitcode: its top-level blocks, and the table that LLVM adds for linkers.
 
-use super::stream::{Block, Record, Stream, text};
+use super::stream::{Block, CUT_SHORT, Record, Stream, text};
 use crate::formats::Result;
 
 pub const MAGIC: &[u8] = b"BC\xc0\xde";
@@ -10,6 +10,22 @@ pub const MODULE_BLOCK: u64 = 8;
 const IDENTIFICATION_BLOCK: u64 = 13;
 pub const STRINGS_BLOCK: u64 = 23;
 pub const SYMBOLS_BLOCK: u64 = 25;
+
+/// The ids of blocks inside the module.
+pub const CONSTANTS_BLOCK: u64 = 11;
+pub const FUNCTION_BLOCK: u64 = 12;
+pub const METADATA_BLOCK: u64 = 15;
+pub const ATTACHMENT_BLOCK: u64 = 16;
+pub const KIND_BLOCK: u64 = 22;
+
+/// In a function it names the values. In the module it is the index of the functions' offsets.
+pub const VALUE_NAMES_BLOCK: u64 = 14;
+
+/// The code of the module's record for the offset of that index.
+pub const OFFSETS_RECORD: u64 = 13;
+
+/// The codes of its records for a variable, a function, an alias and an indirect function.
+pub const VALUE_RECORDS: [u64; 4] = [7, 8, 14, 15];
 
 /// A block at the top level, which starts with two whole words: a header and a length.
 pub struct TopBlock<'a> {
@@ -71,6 +87,11 @@ pub fn blocks(bitcode: &[u8]) -> impl Iterator<Item = TopBlock<'_>> {
     })
 }
 
+/// Takes `blocks` up to the module's.
+pub fn module_block<'a>(mut blocks: impl Iterator<Item = TopBlock<'a>>) -> Result<TopBlock<'a>> {
+    blocks.find(|block| block.id == MODULE_BLOCK).ok_or(CUT_SHORT)
+}
+
 /// The symbol table and its strings.
 pub fn tables(bitcode: &[u8]) -> Option<(&[u8], &[u8])> {
     let record = |id| blocks(bitcode).find(|block| block.id == id)?.first_record().ok()?;
@@ -130,8 +151,7 @@ mod tests {
             let mut flipped = bitcode.clone();
             flipped[at] ^= 1 << (at % 8);
             for damaged in [&flipped, &bitcode[..at]] {
-                let _ = (global_symbols(damaged), with_source_name(damaged, b"name"));
-                assert_eq!(split_bitcode(damaged).concat(), damaged);
+                crate::formats::exercise::payload(damaged);
             }
         }
     }

@@ -2,19 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::file::{MODULE_BLOCK, STRINGS_BLOCK, bitcode_release, blocks};
-use super::stream::{Bits, Block, Item, MALFORMED, Record, Stream, text};
+use super::file::{
+    ATTACHMENT_BLOCK, CONSTANTS_BLOCK, FUNCTION_BLOCK, KIND_BLOCK, METADATA_BLOCK, STRINGS_BLOCK,
+    VALUE_RECORDS, bitcode_release, blocks, module_block,
+};
+use super::metadata::{self, Metadata};
+use super::stream::{Block, CUT_SHORT, Item, MALFORMED, Record, Stream, text};
+use crate::formats::Result;
 use crate::formats::cursor::slice;
 use crate::formats::kernel::{Argument, Fact, Kernel};
 use crate::formats::module::{Allowance, Module};
-use crate::formats::{Error, Result};
 
-const CONSTANTS_BLOCK: u64 = 11;
-const FUNCTION_BLOCK: u64 = 12;
-const METADATA_BLOCK: u64 = 15;
-const ATTACHMENT_BLOCK: u64 = 16;
 const TYPE_BLOCK: u64 = 17;
-const KIND_BLOCK: u64 = 22;
 
 /// The calling conventions `ptx_kernel`, `spir_kernel` and `amdgpu_kernel`.
 const KERNEL_CONVENTIONS: [u64; 3] = [71, 76, 91];
@@ -29,22 +28,13 @@ pub fn read(file: &[u8]) -> Result<Option<Module>> {
         return Ok(None);
     }
     let mut blocks = blocks(file);
-    let mut next = |id| blocks.find(|block| block.id == id).ok_or(Error::CutShort("the bitcode"));
-    let (stream, mut module) = next(MODULE_BLOCK)?.open()?;
+    let (stream, mut module) = module_block(&mut blocks)?.open()?;
     let mut reader = Reader { stream, tables: Tables::default(), allowance: Allowance::default() };
     if !reader.module(&mut module)? {
         return Ok(None);
     }
-    reader.finish(next(STRINGS_BLOCK)?.first_record()?.ok_or(MALFORMED)?.blob).map(Some)
-}
-
-enum Metadata<'a> {
-    Text(&'a [u8]),
-    /// The numbers of a type and of a value.
-    Value(u64, u64),
-    /// The number of each operand, plus one.
-    Node(Vec<u64>),
-    Other,
+    let names = blocks.find(|block| block.id == STRINGS_BLOCK).ok_or(CUT_SHORT)?;
+    reader.finish(names.first_record()?.ok_or(MALFORMED)?.blob).map(Some)
 }
 
 enum Type {
@@ -111,13 +101,12 @@ impl<'a> Reader<'a> {
                 TYPE_BLOCK => self.tables.add_type(&record),
                 CONSTANTS_BLOCK => self.tables.add_constant(&record),
                 KIND_BLOCK => self.tables.add_kind(&record)?,
-                _ => self.tables.add_metadata(record)?,
+                _ => metadata::add(&mut self.tables.metadata, record)?,
             }
         }
         Ok(())
     }
 
-    /// Metadata that only one function uses lies in its body, and is numbered on from the module's.
     fn function(&mut self, body: &mut Block, index: usize) -> Result<()> {
         if self.tables.functions.get(index).ok_or(MALFORMED)?.kernel.is_none() {
             self.stream.skip(body);
@@ -173,8 +162,7 @@ impl<'a> Tables<'a> {
                     self.functions.push(Function { name: (offset, len), kernel });
                 }
             }
-            // Variables, aliases and indirect functions.
-            (7 | 14 | 15, _) => self.values.push(None),
+            (code, _) if VALUE_RECORDS.contains(&code) => self.values.push(None),
             _ => {}
         }
     }
@@ -207,26 +195,6 @@ impl<'a> Tables<'a> {
     fn add_kind(&mut self, record: &Record) -> Result<()> {
         let (kind, name) = record.values.split_first().ok_or(MALFORMED)?;
         self.kinds.insert(text(name), *kind);
-        Ok(())
-    }
-
-    fn add_metadata(&mut self, record: Record<'a>) -> Result<()> {
-        match (record.code, &record.values[..]) {
-            // Names, attachments and the index have no number.
-            (4 | 6 | 10 | 36 | 38 | 39, _) => {}
-            (2, &[of_type, value]) => self.metadata.push(Metadata::Value(of_type, value)),
-            (3 | 5, _) => self.metadata.push(Metadata::Node(record.values)),
-            (35, &[count, mut offset]) => {
-                let mut lengths = Bits::new(record.blob);
-                for _ in 0..count {
-                    let len = lengths.variable(6)?;
-                    self.metadata
-                        .push(Metadata::Text(slice(record.blob, offset, len).ok_or(MALFORMED)?));
-                    offset += len;
-                }
-            }
-            _ => self.metadata.push(Metadata::Other),
-        }
         Ok(())
     }
 

@@ -3,14 +3,14 @@
 //! The name is one record of the module, and one string of the table for linkers. What follows the
 //! record moves, so the module loses its index of function offsets, which readers can do without.
 
-use super::file::{MAGIC, MODULE_BLOCK, STRINGS_BLOCK, SYMBOLS_BLOCK, blocks, range, tables, word};
+use super::file::{
+    MAGIC, MODULE_BLOCK, OFFSETS_RECORD, STRINGS_BLOCK, SYMBOLS_BLOCK, VALUE_NAMES_BLOCK, blocks,
+    range, tables, word,
+};
 use super::stream::{Bits, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Operand, UNABBREVIATED};
+use super::writer::Writer;
 
-/// The block with the index of function offsets.
-const OFFSETS_BLOCK: u64 = 14;
-
-/// The codes of the module's records for that block's offset, and for the name.
-const OFFSETS_RECORD: u64 = 13;
+/// The code of the module's record for the name.
 const NAME_RECORD: u64 = 16;
 
 /// The width of the id that starts each item of these blocks.
@@ -24,6 +24,11 @@ const HEADER_STRINGS: &[usize] = &[4, 44, NAME_FIELD, 60];
 /// Each list of the table: its field in the header, the size of an item, and an item's strings.
 const LISTS: &[(usize, usize, &[usize])] =
     &[(20, 12, &[0]), (28, 24, &[0, 8]), (36, 24, &[8, 16]), (68, 8, &[0])];
+
+pub fn source_name(bitcode: &[u8]) -> Option<&[u8]> {
+    let (table, strings) = tables(bitcode)?;
+    range(table, NAME_FIELD, strings, 1)
+}
 
 /// `None` if the bitcode has a form that fatcc does not know.
 pub fn with_source_name(bitcode: &[u8], name: &[u8]) -> Option<Vec<u8>> {
@@ -101,7 +106,7 @@ fn renamed_module(body: &[u8], name: &[u8]) -> Option<Vec<u8>> {
                 let (header, at) = (start..reader.at, reader.at.div_ceil(32) as usize * 4);
                 let rest = body.get(at..)?.get(..4 + 4 * word(body, at)?)?;
                 reader.at = 8 * (at + rest.len()) as u64;
-                if id != OFFSETS_BLOCK {
+                if id != VALUE_NAMES_BLOCK {
                     out.copy(body, header)?;
                     out.words(rest);
                 }
@@ -131,45 +136,5 @@ fn renamed_module(body: &[u8], name: &[u8]) -> Option<Vec<u8>> {
                 _ => out.copy(body, start..reader.at)?,
             },
         }
-    }
-}
-
-#[derive(Default)]
-struct Writer {
-    bytes: Vec<u8>,
-    /// In bits.
-    length: usize,
-}
-
-impl Writer {
-    fn fixed(&mut self, value: u64, width: u64) {
-        for place in 0..width {
-            self.bytes.resize(self.length / 8 + 1, 0);
-            self.bytes[self.length / 8] |= (value >> place & 1) as u8 * (1 << (self.length % 8));
-            self.length += 1;
-        }
-    }
-
-    fn variable(&mut self, mut value: u64, width: u64) {
-        let more = 1 << (width - 1);
-        while value >= more {
-            self.fixed(value | more, width);
-            value >>= width - 1;
-        }
-        self.fixed(value, width);
-    }
-
-    fn copy(&mut self, bytes: &[u8], bits: std::ops::Range<u64>) -> Option<()> {
-        let mut reader = Bits::new(bytes);
-        reader.at = bits.start;
-        bits.into_iter().try_for_each(|_| reader.fixed(1).ok().map(|bit| self.fixed(bit, 1)))
-    }
-
-    /// Writes `bytes` from the next boundary of 32 bits, and pads them to another.
-    fn words(&mut self, bytes: &[u8]) {
-        self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
-        self.bytes.extend(bytes);
-        self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
-        self.length = 8 * self.bytes.len();
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::formats::cursor::slice;
 use crate::formats::{Error, Result};
 
-const CUT_SHORT: Error = Error::CutShort("the bitcode");
+pub const CUT_SHORT: Error = Error::CutShort("the bitcode");
 pub const MALFORMED: Error = Error::Malformed("the bitcode breaks the rules of its format");
 
 pub const END_BLOCK: u64 = 0;
@@ -159,7 +159,8 @@ impl<'a> Bits<'a> {
 
 pub struct Block {
     pub id: u64,
-    width: u64,
+    /// Of the id that starts each item.
+    pub width: u64,
     end: u64,
     shared: Rc<Vec<Abbreviation>>,
     own: Vec<Abbreviation>,
@@ -232,7 +233,12 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Leaves a block that has just been entered.
+    /// In bits, from the start of the top-level block's body.
+    pub fn position(&self) -> u64 {
+        self.bits.at
+    }
+
+    /// Leaves a block without reading the rest of it.
     pub fn skip(&mut self, block: &Block) {
         self.bits.at = block.end;
     }

@@ -88,7 +88,7 @@ pub fn plan_nested_link(environment: &Environment, argv: &[OsString]) -> Result<
     let target = gpu.and_then(|gpu| gpu.parse().ok()).map(Target::Gpu);
     let unit = Unit { name: OsStr::display(program).to_string(), ..Unit::default() };
     let job = Job { target, ..Job::run(command, line.inputs, outputs) };
-    Ok(Some(Graph { units: vec![unit], jobs: vec![job] }))
+    Ok(Some(Graph { units: vec![unit], jobs: vec![job], ..Graph::default() }))
 }
 
 fn is_bitcode(path: &Path) -> bool {

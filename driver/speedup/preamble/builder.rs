@@ -91,7 +91,12 @@ impl<'a> PchBuilder<'a> {
             .join(name.map_err(|error| unproven(format!("the cache cannot take it: {error}")))?);
         // Only this build writes a sidecar, so even a young stamp can be trusted.
         let (digest, stamp) = (Key::of_content(bytes), Stamp::of_file(&path));
-        self.sidecars.files.push(FileState { path: path.clone().into(), digest, stamp });
+        self.sidecars.files.push(FileState {
+            code: None,
+            path: path.clone().into(),
+            digest,
+            stamp,
+        });
         Ok(path)
     }
 

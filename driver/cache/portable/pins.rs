@@ -1,0 +1,202 @@
+//! Works out which roots a new result must be pinned to.
+//!
+//! A name can shape the code and yet not show in it, as in `sizeof __FILE__`. So an anchor is free
+//! only if no code was read from it, or if the preprocessor shows that none asks for its name.
+
+use std::cell::LazyCell;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bstr::{BString, ByteSlice};
+
+use super::origin::Origin;
+use super::roots::Roots;
+use crate::cache::entry::Entry;
+use crate::cache::tiers::Cache;
+use crate::deps::{FileState, as_path, settled_stamp};
+use crate::formats;
+use crate::graph::Launcher;
+use crate::store::Counter;
+use crate::toolchain::Capability;
+use crate::tools::{Cc1, Class, Command, CommandLine, FileType, SearchPath, Word};
+
+/// How the options start that hash or compress a path, so that no search of the output finds it.
+const HIDING: &[&str] = &[
+    "--compress-debug-sections",
+    "-compress-debug-sections",
+    "-coverage-",
+    "-fcoverage-mapping",
+    "-fembed-bitcode",
+    "-ffat-lto-objects",
+    "-fmemory-profile",
+    "-fopenmp",
+    "-fprofile-",
+    "-fsanitize",
+    "-ftest-coverage",
+    "-funique-",
+];
+
+/// A function's name holds a path if it has a lambda in it.
+const FUNCTION_NAMES: &[&str] = &["__PRETTY_FUNCTION__", "source_location"];
+
+/// These ask for a path once the preprocessor is done.
+const PATH_BUILTINS: &[&str] = &["__builtin_FILE(", "__builtin_FILE ", "__builtin_source_location"];
+
+/// A result that is about to be stored.
+pub struct Made<'a> {
+    pub cache: &'a Cache,
+    pub command: &'a Command,
+    pub entry: &'a Entry,
+    /// The source and the headers.
+    pub read: &'a [FileState],
+    pub launcher: &'a dyn Launcher,
+}
+
+struct Judge<'a, F> {
+    made: &'a Made<'a>,
+    roots: &'a Roots,
+    /// The project's files and the macros, which may name a header by any path.
+    texts: Vec<(&'a Path, Vec<u8>)>,
+    preprocessed: LazyCell<Option<Vec<u8>>, F>,
+}
+
+pub fn origin(made: &Made, roots: Roots) -> Origin {
+    let mut texts = Vec::new();
+    if let Some(cc1) = made.command.frontend().filter(|_| !roots.dirs.is_empty()) {
+        let search = SearchPath::of(cc1);
+        let own = made.read.iter().map(|file| &*file.path).filter(|path| !search.is_system(path));
+        texts.extend(own.map(|path| (path, std::fs::read(path).unwrap_or_default())));
+        texts.extend(cc1.values(Class::Macro).map(|text| ("-D".as_ref(), text.as_bytes().into())));
+    }
+    let preprocessed = LazyCell::new(|| preprocess(made));
+    let judge = Judge { made, roots: &roots, texts, preprocessed };
+    let pin = |index| Some((index, judge.why_pinned(index)?));
+    let pinned: Vec<_> = (0..roots.dirs.len()).filter_map(pin).collect();
+    if let Some((_, why)) = pinned.iter().find(|(index, _)| judge.is_meant_to_move(*index)) {
+        made.launcher.explain(&format!("not for other directories: {why}"));
+    }
+    let unentered = made.cache.cwd.ancestors().filter(|dir| !judge.may_enter(dir));
+    let unentered = unentered.map(|dir| dir.as_os_str().as_bytes().into()).collect();
+    Origin { pinned, unentered, roots }
+}
+
+impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
+    fn why_pinned(&self, index: usize) -> Option<String> {
+        let Made { command, entry, .. } = self.made;
+        let (name, is_mapped) = (self.name(index), index < self.roots.mapped);
+        let mut argv =
+            command.argv().into_iter().filter_map(Word::text).map(OsStr::to_string_lossy);
+        if let Some(word) = argv.find(|word| HIDING.iter().any(|start| word.starts_with(start))) {
+            return Some(format!("it has {word}"));
+        }
+        if let Some(Err(reason)) = command.cc1().filter(|_| !is_mapped).map(Cc1::require_ordinary) {
+            return Some(reason.to_string());
+        }
+        if entry.stderr.contains_str(name) || entry.stdout.contains_str(name) {
+            return Some("a diagnostic names the directory".into());
+        }
+        if self.outputs().any(|output| output.contains_str(name)) {
+            let remedy = if is_mapped { "" } else { ", which -ffile-prefix-map would hide" };
+            return Some(format!("its output names the directory{remedy}"));
+        }
+        if let Some((path, _)) = self.texts.iter().find(|(_, text)| text.contains_str(name)) {
+            return Some(format!("'{}' names the directory", path.display()));
+        }
+        self.why_code_may_know(index)
+    }
+
+    /// Why the code that was read from a root may depend on its name. By relative paths alone, the
+    /// front end never learns that.
+    fn why_code_may_know(&self, index: usize) -> Option<String> {
+        let (cc1, is_mapped) = (self.made.command.cc1()?, index < self.roots.mapped);
+        let files: Vec<_> =
+            self.made.read.iter().filter(|file| self.is_below(index, file)).collect();
+        // Debug information parts a path in two, where no search finds it.
+        if !is_mapped && !files.is_empty() && cc1.has_debug_info() {
+            return Some("-g records its paths, which -ffile-prefix-map would hide".into());
+        }
+        let has_code = |file: &&&FileState| !file.code.is_some_and(|code| code.has_only_directives);
+        let path = files.iter().find(has_code)?.path.display();
+        if !self.is_meant_to_move(index) {
+            return Some(format!("'{path}' may ask for its path; FATCC_BASE_DIR would check that"));
+        }
+        if self.outputs().any(|output| !output.is_empty() && !formats::is_elf(output)) {
+            return Some("its output cannot be searched for paths".into());
+        }
+        let hides_macros = is_mapped && self.roots.maps_macros;
+        let maps_lambdas = release(cc1).is_some_and(|it| Capability::MapsLambdaPaths.is_in(it));
+        let names_functions = |file: &&&FileState| {
+            let text = std::fs::read(&*file.path);
+            text.map_or(true, |text| FUNCTION_NAMES.iter().any(|name| text.contains_str(name)))
+        };
+        let may_tell = files.iter().filter(|_| !(hides_macros && maps_lambdas));
+        if let Some(file) = may_tell.into_iter().find(names_functions) {
+            let path = file.path.display();
+            return Some(format!("'{path}' asks for a function's name, which may hold a path"));
+        }
+        (!hides_macros && self.asks_for_path(self.name(index)))
+            .then(|| "its code asks for __FILE__, which -ffile-prefix-map would hide".into())
+    }
+
+    fn asks_for_path(&self, name: &[u8]) -> bool {
+        let is_escaped = name.find_byteset("\\\"\n\r").is_some();
+        let asks = |text: &Vec<u8>| {
+            text.contains_str(name) || PATH_BUILTINS.iter().any(|name| text.contains_str(name))
+        };
+        is_escaped || self.preprocessed.as_ref().is_none_or(asks)
+    }
+
+    /// Whether the user has said that the root differs between checkouts.
+    fn is_meant_to_move(&self, index: usize) -> bool {
+        let base = self.made.cache.base_dir.as_ref();
+        index < self.roots.mapped
+            || base.is_some_and(|base| as_path(self.name(index)).starts_with(base))
+    }
+
+    /// Whether the file is below a mapped root, or has that anchor as its nearest.
+    fn is_below(&self, index: usize, file: &FileState) -> bool {
+        let path = file.path.as_os_str().as_bytes();
+        let maps = self.roots.maps(path);
+        let nearest = || self.roots.anchors_of(path).min_by_key(|(_, rest)| rest.len());
+        maps.iter().any(|&(root, _)| root == index)
+            || maps.is_empty() && nearest().is_some_and(|(anchor, _)| anchor == index)
+    }
+
+    /// Whether some name of a header may lead into `dir`.
+    fn may_enter(&self, dir: &Path) -> bool {
+        let Some(name) = dir.file_name() else { return true };
+        let step = [name.as_bytes(), b"/"].concat();
+        self.texts.iter().any(|(_, text)| text.contains_str(&step))
+    }
+
+    fn name(&self, index: usize) -> &[u8] {
+        self.roots.dirs[index].trim_end_with(|letter| letter == '/')
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = &BString> {
+        let Entry { outputs, side_outputs, .. } = self.made.entry;
+        let outputs = outputs.iter().filter(|(kind, _)| *kind != FileType::HeaderList);
+        outputs.map(|(_, bytes)| bytes).chain(side_outputs.iter().map(|(_, bytes)| bytes))
+    }
+}
+
+/// The text that the front end has parsed. `None` if a file has changed since.
+fn preprocess(made: &Made) -> Option<Vec<u8>> {
+    let mut cc1 = made.command.frontend()?.clone();
+    cc1.remove(&[Class::Embeds, Class::Listing, Class::Writes]);
+    cc1.set_action(&["-E", "-P", "-w"]);
+    cc1.replace("-o", &["-o".into(), Word::output(FileType::Other)]);
+    let command = made.command.with_line(CommandLine::Frontend(cc1));
+    let outcome = made.launcher.launch(&command, &[]).ok().filter(|it| it.succeeded())?;
+    made.cache.store.add_time(Counter::LOST, outcome.cost);
+    let disk = &made.cache.tracker.disk;
+    let is_settled = made.read.iter().all(|file| settled_stamp(&file.path, disk).is_ok());
+    outcome.read(FileType::Other).ok().filter(|_| is_settled).map(|text| text.to_vec())
+}
+
+/// Clang's resource directory is named after its version.
+fn release(cc1: &Cc1) -> Option<u32> {
+    let dir = cc1.values(Class::Resources).next_back()?;
+    Path::new(dir).file_name()?.to_str()?.split('.').next()?.parse().ok()
+}

@@ -1,0 +1,203 @@
+//! What a source or header is to the compiler once the comments that can move nothing are gone.
+//!
+//! Those are the comments that end their line: every token then keeps its line and its column. Text
+//! that two dialects, or an active and a skipped branch, might lex otherwise has no such form.
+
+use bstr::ByteSlice;
+use md5::{Digest, Md5};
+use serde::{Deserialize, Serialize};
+
+use super::scan::Line;
+use crate::formats::Checksum;
+use crate::lexer::BLANKS;
+use crate::store::Key;
+
+/// Trigraphs for `\`, `^` and `#`, the digraph for `#`, and what ends a file early.
+const OBSTACLES: &[&str] = &["??/", "??'", "??=", "%:", "\0"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Code {
+    /// Of the text without those comments.
+    pub digest: Key,
+    /// Of the whole text, as debug information has it.
+    pub checksum: Checksum,
+    /// Then no macro expands in it, and so nothing can ask for its path.
+    pub has_only_directives: bool,
+}
+
+impl Code {
+    pub fn of(text: &[u8]) -> Option<Self> {
+        let has_lone_return = text.find_iter("\r").any(|at| text.get(at + 1) != Some(&b'\n'));
+        if !text.is_utf8() || has_lone_return || OBSTACLES.iter().any(|it| text.contains_str(it)) {
+            return None;
+        }
+        let mut reader = Reader { rest: text, has_only_directives: true, ..Reader::default() };
+        while !reader.rest.is_empty() {
+            reader.step()?;
+        }
+        Some(Self {
+            digest: Key::of_content(&reader.kept),
+            checksum: Md5::digest(text).into(),
+            has_only_directives: reader.has_only_directives,
+        })
+    }
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    rest: &'a [u8],
+    kept: Vec<u8>,
+    /// Whether the line, with those that it continues, has had a `#`.
+    is_directive: bool,
+    /// Whether a directive has had a `<` since its last `>`, as inside a header's name.
+    is_in_brackets: bool,
+    has_only_directives: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn step(&mut self) -> Option<()> {
+        let last = self.kept.last().copied().unwrap_or(b'\n');
+        let len = match *self.rest {
+            [b'/', b'/' | b'*', ..] => return self.comment(),
+            [b'\n', ..] => {
+                (self.is_directive, self.is_in_brackets) = (false, false);
+                1
+            }
+            [b'\\', ..] => self.splice(last)?,
+            [b'#', ..] => {
+                // It would give the file another name, by which diagnostics quote it.
+                if matches!(Line(&self.rest[1..]).identifier(), b"line" | [b'0'..=b'9', ..]) {
+                    return None;
+                }
+                self.is_directive = true;
+                1
+            }
+            [b'"', ..] if last == b'R' => return None,
+            // It may part the digits of a number, or lie in a header's name.
+            [b'\'', ..] if last.is_ascii_alphanumeric() || b"_.".contains(&last) => {
+                self.plain_line()?
+            }
+            [b'"' | b'\'', ..] if self.is_in_brackets => self.plain_line()?,
+            [b'"' | b'\'', ..] => self.literal().or_else(|| self.plain_line())?,
+            [bracket @ (b'<' | b'>'), ..] => {
+                self.is_in_brackets = self.is_directive && bracket == b'<';
+                1
+            }
+            _ => 1,
+        };
+        let taken = self.rest.split_off(..len)?;
+        self.has_only_directives &= self.is_directive || taken.trim_ascii().is_empty();
+        self.kept.extend(taken);
+        Some(())
+    }
+
+    fn comment(&mut self) -> Option<()> {
+        let len = match self.rest {
+            [_, b'*', body @ ..] => body.find("*/")? + 4,
+            _ => self.line().len(),
+        };
+        let (comment, lines) = (&self.rest[..len], self.rest[..len].find_iter("\n").count());
+        let is_nested = comment[1] == b'*' && comment[2..].contains_str("/*");
+        let is_spliced = comment.lines().any(|line| line.trim_ascii_end().ends_with(b"\\"));
+        let may_be_name = self.is_in_brackets && self.line().contains(&b'>');
+        if is_nested || is_spliced || may_be_name || self.is_directive && lines > 0 {
+            return None;
+        }
+        self.rest = &self.rest[len..];
+        let after = self.line();
+        if after.len() == self.rest.len() || !after.iter().all(|byte| BLANKS.contains(byte)) {
+            self.kept.extend(comment);
+            return Some(());
+        }
+        self.rest = &self.rest[after.len()..];
+        while self.kept.pop_if(|byte| BLANKS.contains(byte)).is_some() {}
+        if lines > 0 {
+            self.kept.extend(format!("/*{lines}*/").bytes());
+        }
+        Some(())
+    }
+
+    /// The length of a backslash and the line's end after it, if they part no token.
+    fn splice(&self, last: u8) -> Option<usize> {
+        let next = self.rest.strip_prefix(b"\\\n").or(self.rest.strip_prefix(b"\\\r\n"))?;
+        let is_apart =
+            b" \t;,(){}".contains(&last) || next.first().is_some_and(|byte| BLANKS.contains(byte));
+        is_apart.then_some(self.rest.len() - next.len())
+    }
+
+    /// The length of a string or a character that ends on its line.
+    fn literal(&self) -> Option<usize> {
+        let (line, mut at) = (self.line(), 1);
+        while *line.get(at)? != line[0] {
+            at += if line[at] == b'\\' { 2 } else { 1 };
+        }
+        Some(at + 1)
+    }
+
+    /// The length of the rest of the line, if the next one starts afresh however this one is lexed.
+    fn plain_line(&self) -> Option<usize> {
+        let line = self.line();
+        (!["/*", "\\", "R\""].iter().any(|it| line.contains_str(it))).then_some(line.len())
+    }
+
+    /// The rest of the line, without its end.
+    fn line(&self) -> &'a [u8] {
+        &self.rest[..self.rest.find_byteset("\r\n").unwrap_or(self.rest.len())]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn digest(text: &str) -> Option<Key> {
+        Code::of(text.as_bytes()).map(|code| code.digest)
+    }
+
+    #[test]
+    fn a_comment_that_ends_its_line_counts_for_nothing() {
+        for (one, other) in [
+            ("a; // it's\nb;\n", "a;\nb; /* \"x */ \n"),
+            ("/* a\n b */\r\nx", "/**\n*/\r\nx"),
+            ("#define A (1 << 2) // a\n", "#define A (1 << 2) // b\n"),
+            ("#define A \\\n  '\"' // a\n", "#define A \\\n  '\"'\n"),
+        ] {
+            assert!(digest(one).is_some() && digest(one) == digest(other), "{one}");
+        }
+    }
+
+    #[test]
+    fn all_else_counts() {
+        for text in [
+            "/* @ */ x\n",
+            "\"// @\"\n",
+            "\"\\\" // @\"\n",
+            "'\"' \" // @\"\n",
+            "1'0 \"' // @\"\n",
+            "0x1e+f'0 \"' // @\"\n",
+            "R\"(\" // @\n)\"\n",
+            "#include <a//@>\n",
+            "#warning /*\nint @; // */\n",
+            "don't /*\nint @; // */\n",
+            "/\\\n* \" */ \" // @\"\n",
+            "/* *\\\n/ int @; // */\n",
+            "\"a\\\n// @\"\n",
+            "\"??/\" // @\"\n",
+            "x\n// @",
+        ] {
+            let [one, other] = ["a", "b"].map(|word| digest(&text.replace('@', word)));
+            assert!(one.is_none() || one != other, "{text}");
+        }
+        for warned in ["/* /* */\n", "// a \\\nb\n", "#line 3\n"] {
+            assert_eq!(digest(warned), None);
+        }
+        assert_ne!(digest("/*\n*/\nx"), digest("/*\n\n*/\nx"));
+    }
+
+    #[test]
+    fn a_file_of_directives_is_told_from_one_with_code() {
+        let only = |text: &str| Code::of(text.as_bytes()).unwrap().has_only_directives;
+        assert!(only("/* a */\n #define A \\\n __FILE__\n\n#include \"b\" // c\n"));
+        assert!(!only("#define A\nA\n") && !only("A #\n") && !only("\"a\"\n"));
+    }
+}

@@ -1,0 +1,92 @@
+//! The symbols that clang names after a hash of the unit id.
+
+use std::collections::HashMap;
+
+use bstr::ByteSlice;
+use md5::{Digest, Md5};
+use object::elf::SHT_SYMTAB;
+use object::read::elf::{FileHeader, SectionHeader};
+use object::{SectionIndex, bytes_of_slice};
+
+use super::bitcode::file::{STRINGS_BLOCK, blocks, is_bitcode};
+use super::cursor::offset_in;
+use super::elf::{Elf, damaged};
+use super::relayout::Relayout;
+use super::{Error, Result};
+
+/// How their names start. Under `-fgpu-rdc` the hash also ends the name of each static kernel or
+/// variable, which the host's data spells out too.
+const STEMS: [&str; 3] = ["__hip_cuid_", "__hip_fatbin_", "__hip_gpubin_handle_"];
+
+const UNKNOWN_FORM: Error = Error::Malformed("its names are not laid out as LLVM does");
+
+/// It has no leading zeros, and so at most 16 digits.
+pub fn unit_hash(unit_id: &[u8]) -> String {
+    let digest: [u8; 16] = Md5::digest(unit_id).into();
+    format!("{:x}", u128::from_le_bytes(digest) as u64)
+}
+
+/// Bitcode or an object, as LLVM would have written it with another hash in those names.
+pub fn with_unit_hash(code: &[u8], old: &str, new: &str) -> Result<Vec<u8>> {
+    let rename = |text: &[u8]| {
+        let replace =
+            |text: Vec<u8>, stem| text.replace([stem, old].concat(), [stem, new].concat());
+        STEMS.into_iter().fold(text.to_vec(), replace)
+    };
+    if !is_bitcode(code) {
+        return renamed_object(&Elf::parse(code)?, rename);
+    }
+    let mut renamed = code.to_vec();
+    for block in blocks(code).filter(|block| block.id == STRINGS_BLOCK) {
+        let names = Some(rename(block.body)).filter(|names| names.len() == block.body.len());
+        let names = names.ok_or(UNKNOWN_FORM)?;
+        renamed[offset_in(code, block.body) as usize..][..names.len()].copy_from_slice(&names);
+    }
+    Ok(renamed)
+}
+
+/// LLVM keeps the names of sections and of symbols in one table.
+fn renamed_object(elf: &Elf, rename: impl Fn(&[u8]) -> Vec<u8>) -> Result<Vec<u8>> {
+    let (endian, symbols) = (elf.endian, elf.symbols(SHT_SYMTAB)?);
+    let index = elf.header.section_strings_index(endian, elf.bytes).map_err(damaged)?;
+    let table = elf.data(elf.sections.section(index).map_err(damaged)?)?;
+    if rename(table) == table {
+        return Ok(elf.bytes.to_vec());
+    }
+    let offsets = elf.sections.iter().map(|section| section.sh_name(endian));
+    let offsets = offsets.chain(symbols.iter().map(|symbol| symbol.st_name.get(endian)));
+    let name = |offset: u32| table.get(offset as usize..)?.split_str("\0").next();
+    let old: Vec<_> = offsets.map(name).collect::<Option<_>>().ok_or(UNKNOWN_FORM)?;
+    let mut layout = Relayout::new(elf)?;
+    if symbols.string_section() != index || !layout.is_packed() || string_table(&old).0 != table {
+        return Err(UNKNOWN_FORM);
+    }
+
+    let new: Vec<_> = old.into_iter().map(rename).collect();
+    let (table, offsets) = string_table(&Vec::from_iter(new.iter().map(Vec::as_slice)));
+    let (of_sections, of_symbols) = offsets.split_at(elf.sections.len());
+    for (section, &offset) in of_sections.iter().enumerate() {
+        layout.set_name(SectionIndex(section), offset);
+    }
+    let mut entries = symbols.symbols().to_vec();
+    entries.iter_mut().zip(of_symbols).for_each(|(symbol, &at)| symbol.st_name.set(endian, at));
+    layout.replace(symbols.section(), vec![bytes_of_slice(&entries).to_vec().into()]);
+    layout.replace(index, vec![table.into()]);
+    layout.finish()
+}
+
+/// The table, and each name's offset in it. LLVM sorts the names by their reversed bytes, the
+/// greatest first, and stores none that ends the one before it.
+fn string_table(names: &[&[u8]]) -> (Vec<u8>, Vec<u32>) {
+    let mut sorted = names.to_vec();
+    sorted.sort_unstable_by(|one, other| other.iter().rev().cmp(one.iter().rev()));
+    let (mut table, mut offsets, mut last) = (vec![0], HashMap::new(), &[][..]);
+    for name in sorted.into_iter().filter(|name| !name.is_empty()) {
+        if !last.ends_with(name) {
+            table.extend(name.iter().chain(b"\0"));
+            last = name;
+        }
+        offsets.insert(name, (table.len() - 1 - name.len()) as u32);
+    }
+    (table, names.iter().map(|name| offsets.get(name).copied().unwrap_or(0)).collect())
+}

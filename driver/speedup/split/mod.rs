@@ -1,0 +1,82 @@
+//! Split compilation: a pass becomes a front end that writes bitcode, and a back end.
+//!
+//! ```text
+//! front end -> mask -> back end -> guard, which takes the mask off
+//! ```
+//!
+//! The back end is keyed on the bitcode. An edit that leaves this pass's code as it was, such as one
+//! to the other side's, so skips LLVM.
+
+mod as_key;
+mod mask;
+mod pass;
+mod weight;
+
+use std::sync::Arc;
+
+use self::pass::{GENERATED, Pass, SKIPPED};
+pub use self::weight::has_stored_work;
+use super::rewrite::{Guard, Offer, Rewrite, Site, Speedup};
+use crate::graph::Job;
+use crate::reason::{Cause, Reason};
+use crate::store::Counter;
+use crate::tools::{Cc1Option, Class};
+
+const NAME: &str = "split";
+
+pub struct Split;
+
+impl Speedup for Split {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn counters(&self) -> &'static [Counter] {
+        &[SKIPPED, GENERATED]
+    }
+
+    fn rewrite(&self, site: &Site) -> Result<Offer, Reason> {
+        let Some(pass) = Pass::of(site) else { return Ok(Offer::None) };
+        let cc1 = &pass.cc1;
+        let is_exact =
+            |option: &Cc1Option| cc1.allows(option, Class::Split) || option.is(Class::Preloaded);
+        let is_listed = |option: &&Cc1Option| is_exact(option) || option.is(Class::SplitAsKey);
+        if let Some(option) = cc1.options.iter().find(|option| !is_listed(option)) {
+            return Err(option.unlisted());
+        }
+        let rewrite = if !cc1.options.iter().all(is_exact) {
+            as_key::rewrite(pass, site)?
+        } else if site.cache.workers().is_some() && cc1.is_for_device()
+            || weight::is_heavy(site, cc1)
+        {
+            split(pass, site.job)
+        } else {
+            return Err(weight::too_light());
+        };
+        Ok(Offer::Rewrite(rewrite.into()))
+    }
+}
+
+fn split(pass: Pass, job: &Job) -> Rewrite {
+    let (front, mask) = pass.front_jobs(job);
+    let back = Job::run(pass.back_end(), mask.outputs.clone(), vec![pass.code.draft()]);
+    let store = Arc::clone(&pass.cache.store);
+    let guard: Guard = Box::new(move |outcome, followers, launcher| {
+        let [_, back_end] = followers else { return Ok(()) };
+        // From bitcode, LLVM's diagnostics lack their source lines. So it must have none.
+        if !back_end.is_clean() {
+            return Err(Cause::Diagnostic.because("LLVM has a diagnostic"));
+        }
+        outcome.front_end_cost = Some(outcome.cost.saturating_sub(back_end.cost));
+        pass.deliver(back_end, outcome, launcher)?;
+        if back_end.is_cached {
+            store.count(SKIPPED);
+            launcher.explain(pass::SAME_BITCODE);
+        } else {
+            store.count(GENERATED);
+            launcher.explain("split at bitcode");
+        }
+        Ok(())
+    });
+    Rewrite::new(front, vec![mask.into(), back.beside(job).into()], guard)
+}

@@ -1,0 +1,110 @@
+//! A pass that may be split, and the commands of its two halves.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::mask::Mask;
+use crate::cache::Cache;
+use crate::graph::{Artifact, File, Job, Launcher, Op, Outcome, Place};
+use crate::reason::{Cause, Reason};
+use crate::speedup::rewrite::Site;
+use crate::store::Counter;
+use crate::tools::{Cc1, Class, Command, CommandLine, FileType, Word};
+
+pub const SKIPPED: Counter = Counter::new("back_end_hits", "Passes that skipped LLVM");
+pub const GENERATED: Counter =
+    Counter::new("back_end_misses", "Passes split at bitcode that ran LLVM");
+
+pub const SAME_BITCODE: &str = "skipped LLVM, since the bitcode is the same";
+
+/// Makes bitcode that keeps all that LLVM's choices depend on.
+const STOP_AT_BITCODE: &[&str] = &["-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes"];
+
+/// What the back end has no use for. Without the warning options, even a hidden warning shows.
+const FRONT_END_ONLY: &[Class] = &[
+    Class::DeviceLibrary,
+    Class::Dir,
+    Class::Embeds,
+    Class::ForcedInclude,
+    Class::HipOnly,
+    Class::Listing,
+    Class::Macro,
+    Class::PerFile,
+    Class::PrefixMap,
+    Class::Preloaded,
+    Class::Presentation,
+    Class::SearchAfter,
+    Class::SearchQuoted,
+    Class::SearchSystem,
+    Class::SearchUser,
+    Class::Warning,
+];
+
+pub struct Pass {
+    pub cache: Arc<Cache>,
+    pub command: Command,
+    pub cc1: Cc1,
+    /// An object, or a GPU's bitcode for a later link.
+    pub code: File,
+    pub mask: Arc<Mask>,
+}
+
+impl Pass {
+    /// `None` for any other job, and for a host that embeds the real fat binary, whose bitcode would
+    /// change with every kernel.
+    pub fn of(site: &Site) -> Option<Self> {
+        let command = site.job.command()?;
+        let cc1 = command.frontend().filter(|cc1| cc1.is_language("hip"))?;
+        let code = site.job.output(cc1.code_type()?)?.clone();
+        let has_no_bundle =
+            site.job.inputs.iter().all(|input| matches!(input.place, Place::Constant(..)));
+        has_no_bundle.then(|| Self {
+            cache: Arc::clone(site.cache),
+            command: command.clone(),
+            cc1: cc1.clone(),
+            mask: Arc::new(Mask::new(cc1, code.kind)),
+            code,
+        })
+    }
+
+    pub fn front_end(&self) -> Command {
+        let mut front = self.cc1.clone();
+        front.set_action(STOP_AT_BITCODE);
+        front.replace("-o", &["-o".into(), Word::output(FileType::Bitcode)]);
+        self.command.with_line(CommandLine::Frontend(front))
+    }
+
+    /// The front end that stands in for `job`, and the job that masks its bitcode.
+    pub fn front_jobs(&self, job: &Job) -> (Job, Job) {
+        let name = Path::new(&self.code.name()).with_extension("bc");
+        let [bitcode, masked] = [FileType::Bitcode, self.mask.kind]
+            .map(|kind| File::temporary(kind, name.to_string_lossy()));
+        let mut outputs = vec![bitcode.clone()];
+        outputs.extend(job.output(FileType::HeaderList).map(File::draft));
+        let front = Job::run(self.front_end(), job.inputs.clone(), outputs);
+        let mask = Job::new(Op::Builtin(self.mask.clone()), vec![bitcode], vec![masked]);
+        (front.beside(job), mask.beside(job))
+    }
+
+    pub fn back_end(&self) -> Command {
+        let mut back = self.cc1.clone();
+        back.remove(FRONT_END_ONLY);
+        back.add(["-o".into(), Word::output(self.code.kind)]);
+        back.set_input("ir", Word::input(0));
+        self.command.with_line(CommandLine::Backend(back))
+    }
+
+    /// Gives `outcome` the code that LLVM has `generated` from masked bitcode, without the mask.
+    pub fn deliver(
+        &self,
+        generated: &Outcome,
+        outcome: &mut Outcome,
+        launcher: &dyn Launcher,
+    ) -> Result<(), Reason> {
+        let kind = self.code.kind;
+        let unmasked = || launcher.keep(self.mask.remove(&generated.read(kind)?)?);
+        let content = unmasked().map_err(|error| Cause::Mismatch.because(error.to_string()))?;
+        outcome.set(Artifact { kind, content });
+        Ok(())
+    }
+}
