@@ -1,6 +1,7 @@
 //! A job's result as it is stored. Only a success is.
 
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use bstr::BString;
 use serde::{Deserialize, Serialize};
 
 use crate::deps::Name;
-use crate::formats::depfile;
+use crate::formats::{self, depfile};
 use crate::graph::{Artifact, Content, Launcher, Outcome};
 use crate::reason::{Cause, Reason};
 use crate::store::Key;
@@ -25,6 +26,8 @@ pub struct Entry {
     pub made_with: Vec<Mark>,
     /// The CPU time of its making.
     pub cost: Duration,
+    /// Whether its output is bitcode that has the source's path, as it was given, for a name.
+    pub names_source: bool,
 }
 
 /// Says that a speed-up had a part in a result.
@@ -44,7 +47,19 @@ pub fn evicted() -> Reason {
 
 impl Entry {
     /// `None` if an output cannot be read.
-    pub fn new(outcome: &Outcome, made_with: &[Mark], presentation: Key) -> Option<Self> {
+    pub fn new(
+        outcome: &Outcome,
+        made_with: &[Mark],
+        presentation: Key,
+        source: Option<&Path>,
+    ) -> Option<Self> {
+        let is_source =
+            |name: &[u8]| source.is_some_and(|path| path.as_os_str().as_bytes() == name);
+        let bitcode = outcome.read(FileType::Bitcode).or_else(|_| outcome.read(FileType::LtoInput));
+        let names_source = bitcode.is_ok_and(|bitcode| {
+            formats::source_name(&bitcode).is_some_and(is_source)
+                && formats::with_source_name(&bitcode, b"-").is_some()
+        });
         let bytes = |content: &Content| match content {
             Content::Unwritten => None,
             content => Some(content.read().ok()?[..].into()),
@@ -60,6 +75,7 @@ impl Entry {
             side_outputs: side_outputs.collect::<Option<_>>()?,
             made_with: made_with.to_vec(),
             cost: outcome.cost,
+            names_source,
         })
     }
 
@@ -67,13 +83,19 @@ impl Entry {
         self.outputs.retain(|(kind, _)| *kind != FileType::HeaderList);
     }
 
-    /// Gives it the list that `cc1` would have written, had it read `headers`.
-    pub fn set_files_read(&mut self, cc1: &Cc1, headers: &[PathBuf]) {
-        let source = cc1.source().map(depfile::as_listed);
-        let list =
-            depfile::header_list(source.into_iter().chain(headers.iter().map(|path| &**path)));
+    /// Gives a result from another directory the paths that `cc1` would have, had it read `headers`.
+    /// Bitcode that only lld reads stays as it is, so that lld's result serves too.
+    pub fn relocate(&mut self, cc1: &Cc1, headers: &[PathBuf]) -> Option<()> {
+        let source = cc1.source()?;
+        let read = [depfile::as_listed(source)].into_iter().chain(headers.iter().map(|it| &**it));
         self.forget_files_read();
-        self.outputs.push((FileType::HeaderList, list.into()));
+        self.outputs.push((FileType::HeaderList, depfile::header_list(read).into()));
+        for (kind, bytes) in &mut self.outputs {
+            if self.names_source && *kind == FileType::Bitcode {
+                *bytes = formats::with_source_name(bytes, source.as_os_str().as_bytes())?.into();
+            }
+        }
+        Some(())
     }
 
     /// The outcome, and the speed-ups that made it.

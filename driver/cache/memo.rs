@@ -22,7 +22,7 @@ use crate::deps::{self, MainFile, Manifest, ToolFiles};
 use crate::graph::{Artifact, Launcher, Outcome};
 use crate::reason::{Cause, Reason};
 use crate::store::Key;
-use crate::tools::{Command, FileType};
+use crate::tools::{Cc1, Command, FileType};
 
 /// How many states of its files, or unit ids, one command has results for.
 const MOST_VARIANTS: usize = 16;
@@ -284,7 +284,8 @@ impl Memo {
 
     fn put(&self, variant: &Variant, outcome: &Outcome, made_with: &[Mark]) -> Option<Entry> {
         let presentation = self.action.presentation(&self.cache);
-        let entry = Entry::new(outcome, made_with, presentation)?;
+        let source = self.action.command.frontend().and_then(Cc1::source);
+        let entry = Entry::new(outcome, made_with, presentation, source)?;
         self.cache.store.put(variant.result_key(&self.action), &entry);
         Some(entry)
     }

@@ -3,6 +3,9 @@
 //! Those are the comments that end their line: every token then keeps its line and its column. Text
 //! that two dialects, or an active and a skipped branch, might lex otherwise has no such form.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use bstr::ByteSlice;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
@@ -19,6 +22,8 @@ const OBSTACLES: &[&str] = &["??/", "??'", "??=", "%:", "\0"];
 pub struct Code {
     /// Of the text without those comments.
     pub digest: Key,
+    /// Of its directives, less the conditionals that hold no others.
+    pub directives: Key,
     /// Of the whole text, as debug information has it.
     pub checksum: Checksum,
     /// Then no macro expands in it, and so nothing can ask for its path.
@@ -35,8 +40,12 @@ impl Code {
         while !reader.rest.is_empty() {
             reader.step()?;
         }
+        reader.end_line();
         Some(Self {
             digest: Key::of_content(&reader.kept),
+            directives: Key::of("directives")
+                .list(reader.directives.iter().map(|it| OsStr::from_bytes(it)))
+                .finish(),
             checksum: Md5::digest(text).into(),
             has_only_directives: reader.has_only_directives,
         })
@@ -47,8 +56,10 @@ impl Code {
 struct Reader<'a> {
     rest: &'a [u8],
     kept: Vec<u8>,
-    /// Whether the line, with those that it continues, has had a `#`.
-    is_directive: bool,
+    /// Where `kept` has the first `#` of the line, with those that it continues.
+    directive: Option<usize>,
+    /// The text after each such `#`.
+    directives: Vec<Vec<u8>>,
     /// Whether a directive has had a `<` since its last `>`, as inside a header's name.
     is_in_brackets: bool,
     has_only_directives: bool,
@@ -60,7 +71,7 @@ impl<'a> Reader<'a> {
         let len = match *self.rest {
             [b'/', b'/' | b'*', ..] => return self.comment(),
             [b'\n', ..] => {
-                (self.is_directive, self.is_in_brackets) = (false, false);
+                self.end_line();
                 1
             }
             [b'\\', ..] => self.splice(last)?,
@@ -69,7 +80,7 @@ impl<'a> Reader<'a> {
                 if matches!(Line(&self.rest[1..]).identifier(), b"line" | [b'0'..=b'9', ..]) {
                     return None;
                 }
-                self.is_directive = true;
+                self.directive.get_or_insert(self.kept.len());
                 1
             }
             [b'"', ..] if last == b'R' => return None,
@@ -80,15 +91,29 @@ impl<'a> Reader<'a> {
             [b'"' | b'\'', ..] if self.is_in_brackets => self.plain_line()?,
             [b'"' | b'\'', ..] => self.literal().or_else(|| self.plain_line())?,
             [bracket @ (b'<' | b'>'), ..] => {
-                self.is_in_brackets = self.is_directive && bracket == b'<';
+                self.is_in_brackets = self.directive.is_some() && bracket == b'<';
                 1
             }
             _ => 1,
         };
         let taken = self.rest.split_off(..len)?;
-        self.has_only_directives &= self.is_directive || taken.trim_ascii().is_empty();
+        self.has_only_directives &= self.directive.is_some() || taken.trim_ascii().is_empty();
         self.kept.extend(taken);
         Some(())
+    }
+
+    fn end_line(&mut self) {
+        self.is_in_brackets = false;
+        let Some(start) = self.directive.take() else { return };
+        let name = |text: &[u8]| Line(text).identifier().to_vec();
+        let text = &self.kept[start + 1..];
+        let opener = self.directives.iter().rposition(|other| !name(other).starts_with(b"el"));
+        match opener
+            .filter(|&at| name(text) == b"endif" && name(&self.directives[at]).starts_with(b"if"))
+        {
+            Some(at) => self.directives.truncate(at),
+            None => self.directives.push(text.to_vec()),
+        }
     }
 
     fn comment(&mut self) -> Option<()> {
@@ -100,7 +125,7 @@ impl<'a> Reader<'a> {
         let is_nested = comment[1] == b'*' && comment[2..].contains_str("/*");
         let is_spliced = comment.lines().any(|line| line.trim_ascii_end().ends_with(b"\\"));
         let may_be_name = self.is_in_brackets && self.line().contains(&b'>');
-        if is_nested || is_spliced || may_be_name || self.is_directive && lines > 0 {
+        if is_nested || is_spliced || may_be_name || self.directive.is_some() && lines > 0 {
             return None;
         }
         self.rest = &self.rest[len..];
@@ -192,6 +217,14 @@ mod tests {
             assert_eq!(digest(warned), None);
         }
         assert_ne!(digest("/*\n*/\nx"), digest("/*\n\n*/\nx"));
+    }
+
+    #[test]
+    fn directives_count_unless_they_only_choose_code() {
+        let of = |text: &str| Code::of(text.as_bytes()).unwrap().directives;
+        let choice = "#if A\n#ifdef B\na\n#endif\n#else\nb\n#endif\n";
+        assert_eq!(of("#include <a>\n"), of(&format!("c\n{choice}#include <a> // d\n")));
+        assert_ne!(of("#if A\n#include <a>\n#endif"), of("#if B\n#include <a>\n#endif"));
     }
 
     #[test]

@@ -7,9 +7,9 @@ use std::path::Path;
 
 use super::{
     Bundle, Entry, Error, Kernel, KpackReference, Payload, Result, add_rdc_entries,
-    archive_members, arg_info, bitcode_release, checksums_in, code_object, embed, for_each_bundle,
-    global_symbols, has_source_offsets, hash_without_source_offsets, is_archive, is_bitcode,
-    is_elf, is_kpack, read_kpack, replace_checksums, split_bitcode, stub_object, thin,
+    archive_members, arg_info, bitcode_holds, bitcode_release, checksums_in, code_object, embed,
+    for_each_bundle, global_symbols, has_source_offsets, hash_without_source_offsets, is_archive,
+    is_bitcode, is_elf, is_kpack, read_kpack, replace_checksums, split_bitcode, stub_object, thin,
     with_source_name, with_unit_hash, without_rdc_entries, without_value_names,
 };
 
@@ -72,7 +72,11 @@ pub fn payload(bytes: &[u8]) {
         let _ =
             (has_source_offsets(bytes), hash_without_source_offsets(bytes), checksums_in(bytes));
         let _ = replace_checksums(&mut bytes.to_vec(), &[([0; 16], [1; 16])]);
-        let _ = (without_value_names(bytes), with_unit_hash(bytes, "1", "2"));
+        let _ = (
+            without_value_names(bytes),
+            with_unit_hash(bytes, "1", "2"),
+            bitcode_holds(bytes, b"text"),
+        );
         assert_eq!(split_bitcode(bytes).concat(), bytes);
     }
     if let Ok(Payload::CodeObject(code)) = Payload::identify(bytes) {

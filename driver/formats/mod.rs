@@ -31,9 +31,10 @@ mod unit_symbols;
 pub use archive::{Member, archive_members, is_archive, write_archive};
 pub use arg_info::{ArgInfo, arg_info};
 pub use bitcode::file::{bitcode_release, is_bitcode, split_bitcode};
+pub use bitcode::offsets::without_value_names;
+pub use bitcode::search::bitcode_holds;
 pub use bitcode::source_name::{source_name, with_source_name};
 pub use bitcode::source_offsets::{has_source_offsets, hash_without_source_offsets};
-pub use bitcode::value_names::without_value_names;
 pub use bundle::compressed::{
     Compression, HeaderVersion, Method, UNPACKED_SIZE, compress, decompress, is_compressed,
 };

@@ -107,6 +107,8 @@ fn another_checkout_is_a_full_hit_under_a_prefix_map() {
     for flags in ["-ffile-prefix-map=@=/src", "-g -ffile-prefix-map=@=."] {
         Checkouts::new("const char* name = __FILE__;").then("second/build", flags, 3);
     }
+    let relocatable = Checkouts::new("__device__ const char* name = __FILE__;");
+    relocatable.then("second/build", "-g -fgpu-rdc -ffile-prefix-map=@=.", 2);
 }
 
 #[test]
@@ -116,6 +118,7 @@ fn another_checkout_is_a_full_hit_under_a_base_directory() {
     checkouts.has_base_dir = true;
     checkouts.then("second/build", "-O1", 3);
     checkouts.then("second/build", "-g -fdebug-prefix-map=@=.", 3);
+    checkouts.then("second/build", "-fgpu-rdc", 2);
     checkouts.sandbox.fatcc("--version").env("FATCC_BASE_DIR", "one").fails().says("absolute path");
 }
 

@@ -121,7 +121,7 @@ fn under_fast_math_a_warning_that_was_hidden_is_not_lost() {
     write(&project, "").pass("gfx906", "only a key");
     project.flags = project.flags.replace("-Wno-pass-failed", "");
     write(&project, hides).pass("gfx906", "only a key");
-    write(&project, "").says("loop not distributed").pass("gfx906", "LLVM has a diagnostic");
+    write(&project, "").says("loop not distributed").pass("gfx906", "warnings may not be");
 }
 
 #[test]
@@ -129,22 +129,35 @@ fn whatever_llvm_has_to_say_comes_from_the_fused_job() {
     for (flags, tail, said) in [
         ("", "__global__ void f() { asm volatile(\"nonsense\"); }".to_owned(), "error: invalid instruction"),
         ("", "__global__ void f(int* p) { __attribute__((shared)) int big[99999]; big[*p] = 1; *p = big[p[1]]; }".into(), "error: local memory"),
-        ("", WARNED.into(), "loop not distributed"),
-        ("-Werror", format!("#pragma clang diagnostic ignored \"-Wpass-failed\"\n{WARNED}"), "LLVM has a diagnostic"),
         ("-Wno-pass-failed", format!("#pragma clang diagnostic error \"-Wpass-failed\"\n{WARNED}"), "error: loop not distributed"),
     ] {
-        let project = heavy(flags, &tail);
-        let fails = said.starts_with("error: ");
-        let built = if fails { project.build_fails() } else { project.build() };
-        built.says(said).counts("reruns", 1);
+        heavy(flags, &tail).build_fails().says(said);
     }
-    let project = heavy("", WARNED);
-    project.build();
-    project
-        .source(LIBRARY, &format!("{HEAVY}{WARNED}"))
-        .build()
-        .counts("reruns", 0)
-        .says("last time LLVM has a diagnostic");
-    project.source(LIBRARY, HEAVY).build();
-    project.source(LIBRARY, HEAVY).build().counts("back_end_misses", 1);
+    let hidden = format!("#pragma clang diagnostic ignored \"-Wpass-failed\"\n{WARNED}");
+    heavy("-Werror", &hidden).build().pass("gfx906", "since LLVM has a warning");
+}
+
+#[test]
+fn llvms_warnings_are_stored_for_as_long_as_their_place_is_the_same() {
+    let project = Project::new("");
+    let build = |early: &str, warned: &str| {
+        project
+            .write("inc/early.h", early)
+            .write("inc/warned.h", format!("#pragma once\n{warned}\n"));
+        project.build().says("loop not distributed")
+    };
+    let includes = "#include \"early.h\"\n#include \"warned.h\"\n";
+    project.write("a.hip", format!("{BARE_SOURCE}{includes}{BOTH}"));
+    build("", WARNED).pass("gfx906", "since LLVM has a warning");
+    let below = format!("{WARNED}{}struct Below;", "\n".repeat(20));
+    build("struct Early;\n", &below).pass("gfx906", "warnings may not be");
+    build("struct Other;\n", &below.replace("Below", "Later")).pass("gfx906", "skipped LLVM");
+    for (early, above) in [("", "\n"), ("#include \"warned.h\"\n", "\n"), ("", "/* quoted */ ")] {
+        build(early, &format!("{above}{below}")).pass("gfx906", "warnings may not be");
+    }
+
+    // A new neighbour does not try a back end first.
+    project.write("b.hip", format!("{BARE_SOURCE}{BOTH}"));
+    let neighbour = project.fatcc(&format!("{} -c b.hip", project.flags)).on(project.version);
+    neighbour.env("FATCC_EXPLAIN", "1").ok().says("only a key").omits("generate b.hip for gfx906");
 }

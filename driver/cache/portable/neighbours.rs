@@ -57,7 +57,7 @@ pub fn find_neighbour(
                 return Err(Cause::OtherCommand.because("it writes more files than its output"));
             }
             is_usable(&entry)?;
-            entry.set_files_read(cc1, &headers);
+            entry.relocate(cc1, &headers).ok_or_else(evicted)?;
             adapt(entry, cc1, &other.unit_id, &[])
         };
         match take() {

@@ -3,12 +3,13 @@
 //! A name can shape the code and yet not show in it, as in `sizeof __FILE__`. So an anchor is free
 //! only if no code was read from it, or if the preprocessor shows that none asks for its name.
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use super::origin::Origin;
 use super::roots::Roots;
@@ -56,6 +57,7 @@ pub struct Made<'a> {
 struct Judge<'a, F> {
     made: &'a Made<'a>,
     roots: &'a Roots,
+    outputs: Vec<Cow<'a, [u8]>>,
     /// The project's files and the macros, which may name a header by any path.
     texts: Vec<(&'a Path, Vec<u8>)>,
     preprocessed: LazyCell<Option<Vec<u8>>, F>,
@@ -70,7 +72,8 @@ pub fn origin(made: &Made, roots: Roots) -> Origin {
         texts.extend(cc1.values(Class::Macro).map(|text| ("-D".as_ref(), text.as_bytes().into())));
     }
     let preprocessed = LazyCell::new(|| preprocess(made));
-    let judge = Judge { made, roots: &roots, texts, preprocessed };
+    let judge =
+        Judge { made, roots: &roots, outputs: searchable_outputs(made.entry), texts, preprocessed };
     let pin = |index| Some((index, judge.why_pinned(index)?));
     let pinned: Vec<_> = (0..roots.dirs.len()).filter_map(pin).collect();
     if let Some((_, why)) = pinned.iter().find(|(index, _)| judge.is_meant_to_move(*index)) {
@@ -96,7 +99,7 @@ impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
         if entry.stderr.contains_str(name) || entry.stdout.contains_str(name) {
             return Some("a diagnostic names the directory".into());
         }
-        if self.outputs().any(|output| output.contains_str(name)) {
+        if self.outputs.iter().any(|output| output.contains_str(name)) {
             let remedy = if is_mapped { "" } else { ", which -ffile-prefix-map would hide" };
             return Some(format!("its output names the directory{remedy}"));
         }
@@ -121,8 +124,14 @@ impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
         if !self.is_meant_to_move(index) {
             return Some(format!("'{path}' may ask for its path; FATCC_BASE_DIR would check that"));
         }
-        if self.outputs().any(|output| !output.is_empty() && !formats::is_elf(output)) {
-            return Some("its output cannot be searched for paths".into());
+        let is_searched = |output: &Cow<[u8]>| {
+            output.is_empty()
+                || formats::is_elf(output)
+                || self.made.entry.names_source
+                    && formats::bitcode_holds(output, self.name(index)).is_ok_and(|holds| !holds)
+        };
+        if !self.outputs.iter().all(is_searched) {
+            return Some("its output may hold a path".into());
         }
         let hides_macros = is_mapped && self.roots.maps_macros;
         let maps_lambdas = release(cc1).is_some_and(|it| Capability::MapsLambdaPaths.is_in(it));
@@ -173,12 +182,16 @@ impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
     fn name(&self, index: usize) -> &[u8] {
         self.roots.dirs[index].trim_end_with(|letter| letter == '/')
     }
+}
 
-    fn outputs(&self) -> impl Iterator<Item = &BString> {
-        let Entry { outputs, side_outputs, .. } = self.made.entry;
-        let outputs = outputs.iter().filter(|(kind, _)| *kind != FileType::HeaderList);
-        outputs.map(|(_, bytes)| bytes).chain(side_outputs.iter().map(|(_, bytes)| bytes))
-    }
+/// Without the name of the source in bitcode, which each directory gives it anew.
+fn searchable_outputs(entry: &Entry) -> Vec<Cow<'_, [u8]>> {
+    let outputs = entry.outputs.iter().filter(|(kind, _)| *kind != FileType::HeaderList);
+    let outputs = outputs.map(|(_, bytes)| {
+        let nameless = entry.names_source.then(|| formats::with_source_name(bytes, b"-"));
+        nameless.flatten().map_or(Cow::Borrowed(&bytes[..]), Cow::Owned)
+    });
+    outputs.chain(entry.side_outputs.iter().map(|(_, bytes)| Cow::Borrowed(&bytes[..]))).collect()
 }
 
 /// The text that the front end has parsed. `None` if a file has changed since.

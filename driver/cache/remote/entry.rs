@@ -42,7 +42,7 @@ impl RemoteEntry {
     pub fn into_local(self, command: &Command, headers: &[PathBuf]) -> Option<Entry> {
         let Self { mut entry, side_outputs, .. } = self;
         if let Some(cc1) = command.frontend() {
-            entry.set_files_read(cc1, headers);
+            entry.relocate(cc1, headers)?;
         }
         let wanted = command.output_types();
         let has = |wanted: &FileType| entry.outputs.iter().any(|(kind, _)| kind == wanted);
@@ -98,6 +98,7 @@ mod tests {
                 outputs: vec![(FileType::Object, "object".into()); outputs],
                 made_with: Vec::new(),
                 cost: Default::default(),
+                names_source: false,
                 side_outputs: vec![("/etc/planted".into(), "text".into())],
             };
             let side_outputs = vec![(side_output, "text".into())];

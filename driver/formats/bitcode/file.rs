@@ -123,7 +123,7 @@ mod tests {
     }
 
     #[test]
-    fn symbols_and_code_survive_a_new_name() {
+    fn the_release_and_the_symbols_are_read() {
         let symbol = |name, is_defined, is_weak| Symbol { name, is_defined, is_weak };
         let expected = [
             symbol(b"own", true, false),
@@ -134,13 +134,21 @@ mod tests {
             let bitcode = clang(release, "-g -c -emit-llvm -x c", SOURCE.as_bytes());
             assert_eq!(bitcode_release(&bitcode), Some(release));
             assert_eq!(split_bitcode(&bitcode.repeat(2)), [&bitcode, &bitcode]);
-            let renamed = with_source_name(&bitcode, b"some/other.c").unwrap();
             assert_eq!(global_symbols(&bitcode).unwrap(), expected);
-            assert_eq!(global_symbols(&renamed).unwrap(), expected);
-            let [old, new] = [bitcode, renamed].map(|bitcode| {
-                String::from_utf8(clang(release, "-S -emit-llvm -x ir", &bitcode)).unwrap()
+        }
+    }
+
+    #[test]
+    fn a_new_name_gives_the_bytes_that_clang_writes_for_it() {
+        for release in [15, 19, 22] {
+            let [first, others @ ..] = ["a.c", "a/longer/name.c", "ü.c", "b_1.c"].map(|name| {
+                let line = format!("-c -emit-llvm -x c -Xclang -main-file-name -Xclang {name}");
+                (name, clang(release, &line, SOURCE.as_bytes()))
             });
-            assert_eq!(new, old.replace(r#"_filename = "-""#, r#"_filename = "some/other.c""#));
+            for (name, bitcode) in others {
+                assert!(with_source_name(&first.1, name.as_bytes()).unwrap() == bitcode, "{name}");
+                assert!(with_source_name(&bitcode, b"a.c").unwrap() == first.1, "{name}");
+            }
         }
     }
 

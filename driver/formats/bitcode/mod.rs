@@ -3,8 +3,9 @@
 pub mod file;
 pub mod kernels;
 pub mod metadata;
+pub mod offsets;
+pub mod search;
 pub mod source_name;
 pub mod source_offsets;
 mod stream;
-pub mod value_names;
 mod writer;

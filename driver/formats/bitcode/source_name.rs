@@ -1,13 +1,10 @@
-//! Changes the name that bitcode has for its source, and nothing that code is made from.
+//! Gives bitcode the bytes that it would have had with another name for its source.
 //!
-//! The name is one record of the module, and one string of the table for linkers. What follows the
-//! record moves, so the module loses its index of function offsets, which readers can do without.
+//! The name is one record of the module, and one string of the table for linkers.
 
-use super::file::{
-    MAGIC, MODULE_BLOCK, OFFSETS_RECORD, STRINGS_BLOCK, SYMBOLS_BLOCK, VALUE_NAMES_BLOCK, blocks,
-    range, tables, word,
-};
-use super::stream::{Bits, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Operand, UNABBREVIATED};
+use super::file::{MAGIC, MODULE_BLOCK, STRINGS_BLOCK, SYMBOLS_BLOCK, blocks, range, tables, word};
+use super::offsets::with_functions_moved;
+use super::stream::{Bits, CHAR6, DEFINE_ABBREVIATION, END_BLOCK, ENTER_BLOCK, Operand};
 use super::writer::Writer;
 
 /// The code of the module's record for the name.
@@ -34,7 +31,7 @@ pub fn source_name(bitcode: &[u8]) -> Option<&[u8]> {
 pub fn with_source_name(bitcode: &[u8], name: &[u8]) -> Option<Vec<u8>> {
     let (table, strings) = tables(bitcode)?;
     let (table, strings) = renamed_tables(table, strings, name)?;
-    let (mut out, mut read) = (MAGIC.to_vec(), MAGIC.len());
+    let (mut out, mut read, mut moved) = (MAGIC.to_vec(), MAGIC.len(), 0);
     for block in blocks(bitcode) {
         let new = match block.id {
             MODULE_BLOCK if block.width == ID_WIDTH => renamed_module(block.body, name)?,
@@ -43,12 +40,15 @@ pub fn with_source_name(bitcode: &[u8], name: &[u8]) -> Option<Vec<u8>> {
             STRINGS_BLOCK => with_blob(block.body, &strings)?,
             _ => block.body.to_vec(),
         };
+        if block.id == MODULE_BLOCK {
+            moved = (new.len() as i64 - block.body.len() as i64) / 4;
+        }
         out.extend(block.header.to_le_bytes());
         out.extend(u32::try_from(new.len() / 4).ok()?.to_le_bytes());
         out.extend(new);
         read += 8 + block.body.len();
     }
-    (read == bitcode.len()).then_some(out)
+    with_functions_moved(&out, moved).ok().filter(|_| read == bitcode.len())
 }
 
 fn renamed_tables(table: &[u8], strings: &[u8], name: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
@@ -93,6 +93,13 @@ fn with_blob(body: &[u8], bytes: &[u8]) -> Option<Vec<u8>> {
 fn renamed_module(body: &[u8], name: &[u8]) -> Option<Vec<u8>> {
     let (mut reader, mut out) = (Bits::new(body), Writer::default());
     let mut abbreviations = Vec::new();
+    let char6 = name.iter().map(|letter| CHAR6.iter().position(|other| other == letter));
+    let (letters, width) = match char6.collect::<Option<Vec<_>>>() {
+        Some(letters) => (letters, 6),
+        None => {
+            (name.iter().map(|&byte| byte.into()).collect(), if name.is_ascii() { 7 } else { 8 })
+        }
+    };
     loop {
         let start = reader.at;
         match reader.fixed(ID_WIDTH).ok()? {
@@ -102,39 +109,49 @@ fn renamed_module(body: &[u8], name: &[u8]) -> Option<Vec<u8>> {
                 return Some(out.bytes);
             }
             ENTER_BLOCK => {
-                let (id, _width) = (reader.variable(8).ok()?, reader.variable(4).ok()?);
+                let (_id, _width) = (reader.variable(8).ok()?, reader.variable(4).ok()?);
                 let (header, at) = (start..reader.at, reader.at.div_ceil(32) as usize * 4);
                 let rest = body.get(at..)?.get(..4 + 4 * word(body, at)?)?;
                 reader.at = 8 * (at + rest.len()) as u64;
-                if id != VALUE_NAMES_BLOCK {
-                    out.copy(body, header)?;
-                    out.words(rest);
-                }
+                out.copy(body, header)?;
+                out.words(rest);
             }
             DEFINE_ABBREVIATION => {
                 let operands = reader.abbreviation().ok()?;
-                // The name's abbreviation depends on its characters. A constant one takes its
-                // place, so that the later ones keep their numbers.
                 if operands.first() == Some(&Operand::Literal(NAME_RECORD)) {
-                    out.fixed(DEFINE_ABBREVIATION, ID_WIDTH);
-                    out.variable(1, 5);
-                    out.fixed(1, 1);
-                    out.variable(NAME_RECORD, 8);
+                    define_name_abbreviation(&mut out, width);
                 } else {
                     out.copy(body, start..reader.at)?;
                 }
                 abbreviations.push(operands);
             }
             id => match reader.record(id, |index| abbreviations.get(index)).ok()?.code {
-                OFFSETS_RECORD => {}
                 NAME_RECORD => {
-                    out.fixed(UNABBREVIATED, ID_WIDTH);
-                    let values = [NAME_RECORD, name.len() as u64].into_iter();
-                    let values = values.chain(name.iter().map(|&byte| byte.into()));
-                    values.for_each(|value| out.variable(value, 6));
+                    out.fixed(id, ID_WIDTH);
+                    out.variable(letters.len() as u64, 6);
+                    letters.iter().for_each(|&letter| out.fixed(letter as u64, width));
                 }
                 _ => out.copy(body, start..reader.at)?,
             },
         }
+    }
+}
+
+/// Its operands are the record's code, an array, and the array's letters of `width` bits.
+fn define_name_abbreviation(out: &mut Writer, width: u64) {
+    // Each operand starts with a bit that is set for a literal. An encoding follows otherwise.
+    const FIXED: u64 = 1 << 1;
+    const ARRAY: u64 = 3 << 1;
+    const SIX_BIT_LETTER: u64 = 4 << 1;
+    out.fixed(DEFINE_ABBREVIATION, ID_WIDTH);
+    out.variable(3, 5);
+    out.fixed(1, 1);
+    out.variable(NAME_RECORD, 8);
+    out.fixed(ARRAY, 4);
+    if width == 6 {
+        out.fixed(SIX_BIT_LETTER, 4);
+    } else {
+        out.fixed(FIXED, 4);
+        out.variable(width, 5);
     }
 }

@@ -20,7 +20,7 @@ const INFO_BLOCK: u64 = 0;
 /// LLVM's longest abbreviation has some thirty operands.
 const MOST_OPERANDS: u64 = 128;
 
-const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+pub const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operand {

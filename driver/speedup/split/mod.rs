@@ -10,6 +10,7 @@
 mod as_key;
 mod mask;
 mod pass;
+mod warnings;
 mod weight;
 
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use self::pass::{GENERATED, Pass, SKIPPED};
 pub use self::weight::has_stored_work;
 use super::rewrite::{Guard, Offer, Rewrite, Site, Speedup};
 use crate::graph::Job;
-use crate::reason::{Cause, Reason};
+use crate::reason::Reason;
 use crate::store::Counter;
 use crate::tools::{Cc1Option, Class};
 
@@ -44,11 +45,12 @@ impl Speedup for Split {
         if let Some(option) = cc1.options.iter().find(|option| !is_listed(option)) {
             return Err(option.unlisted());
         }
-        let rewrite = if !cc1.options.iter().all(is_exact) {
-            as_key::rewrite(pass, site)?
-        } else if site.cache.workers().is_some() && cc1.is_for_device()
-            || weight::is_heavy(site, cc1)
+        let has_workers = site.cache.workers().is_some() && cc1.is_for_device();
+        let is_new = site.history.object_size.is_none();
+        let rewrite = if !cc1.options.iter().all(is_exact) || warnings::are_expected(&pass, is_new)
         {
+            as_key::rewrite(pass, site)?
+        } else if has_workers || weight::is_heavy(site, cc1) {
             split(pass, site.job)
         } else {
             return Err(weight::too_light());
@@ -62,12 +64,17 @@ fn split(pass: Pass, job: &Job) -> Rewrite {
     let back = Job::run(pass.back_end(), mask.outputs.clone(), vec![pass.code.draft()]);
     let store = Arc::clone(&pass.cache.store);
     let guard: Guard = Box::new(move |outcome, followers, launcher| {
-        let [_, back_end] = followers else { return Ok(()) };
-        // From bitcode, LLVM's diagnostics lack their source lines. So it must have none.
+        let [masked, back_end] = followers else { return Ok(()) };
+        let front_end_cost = outcome.cost.saturating_sub(back_end.cost);
+        // From bitcode, LLVM's warnings lack their source lines, and obey no pragma.
         if !back_end.is_clean() {
-            return Err(Cause::Diagnostic.because("LLVM has a diagnostic"));
+            warnings::remember(&pass);
+            store.add_time(Counter::LOST, back_end.cost);
+            launcher.explain("ran again in one piece, since LLVM has a warning");
+            outcome.cost = front_end_cost;
+            return as_key::complete(&pass, masked, outcome, launcher);
         }
-        outcome.front_end_cost = Some(outcome.cost.saturating_sub(back_end.cost));
+        outcome.front_end_cost = Some(front_end_cost);
         pass.deliver(back_end, outcome, launcher)?;
         if back_end.is_cached {
             store.count(SKIPPED);

@@ -1,11 +1,11 @@
 //! A pass that may be split, and the commands of its two halves.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::mask::Mask;
 use crate::cache::Cache;
-use crate::graph::{Artifact, File, Job, Launcher, Op, Outcome, Place};
+use crate::graph::{Artifact, Content, File, Job, Launcher, Op, Outcome, Place};
 use crate::reason::{Cause, Reason};
 use crate::speedup::rewrite::Site;
 use crate::store::Counter;
@@ -44,6 +44,10 @@ pub struct Pass {
     pub cache: Arc<Cache>,
     pub command: Command,
     pub cc1: Cc1,
+    /// From the root.
+    pub source: PathBuf,
+    /// The placeholder, if it has one.
+    pub inputs: Vec<Artifact>,
     /// An object, or a GPU's bitcode for a later link.
     pub code: File,
     pub mask: Arc<Mask>,
@@ -56,9 +60,15 @@ impl Pass {
         let command = site.job.command()?;
         let cc1 = command.frontend().filter(|cc1| cc1.is_language("hip"))?;
         let code = site.job.output(cc1.code_type()?)?.clone();
-        let has_no_bundle =
-            site.job.inputs.iter().all(|input| matches!(input.place, Place::Constant(..)));
-        has_no_bundle.then(|| Self {
+        let constant = |input: &File| match &input.place {
+            Place::Constant(_, bytes) => {
+                Some(Artifact { kind: input.kind, content: Content::Memory(Arc::clone(bytes)) })
+            }
+            _ => None,
+        };
+        Some(Self {
+            inputs: site.job.inputs.iter().map(constant).collect::<Option<_>>()?,
+            source: site.cache.cwd.join(cc1.source()?),
             cache: Arc::clone(site.cache),
             command: command.clone(),
             cc1: cc1.clone(),
@@ -92,6 +102,15 @@ impl Pass {
         back.add(["-o".into(), Word::output(self.code.kind)]);
         back.set_input("ir", Word::input(0));
         self.command.with_line(CommandLine::Backend(back))
+    }
+
+    /// Less a preamble's files, which are the cache's own or exist only for clang.
+    pub fn files_read(&self, outcome: &Outcome) -> anyhow::Result<Vec<PathBuf>> {
+        let store = &self.cache.store;
+        let root = store.safe_root().unwrap_or_else(|_| store.root.clone());
+        let mut read = outcome.files_read()?;
+        read.retain(|path| !path.starts_with(&root) && path.exists());
+        Ok(read)
     }
 
     /// Gives `outcome` the code that LLVM has `generated` from masked bitcode, without the mask.

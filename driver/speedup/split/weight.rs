@@ -16,8 +16,8 @@ use crate::tools::{Cc1, FileType, SearchPath};
 /// For a smaller object, starting a second process costs about what LLVM does.
 const HEAVY_OBJECT: usize = 16 << 10;
 
-/// For a smaller one, a second front end may well cost more than LLVM.
-pub const HEAVIER_THAN_FRONT_END: usize = 64 << 10;
+/// With a smaller object, and in less time, a second front end may well cost more than LLVM.
+const HEAVIER_THAN_FRONT_END: (usize, Duration) = (64 << 10, Duration::from_secs(3));
 
 /// Two times that differ by less count as equal.
 const NOISE: Duration = Duration::from_millis(200);
@@ -48,8 +48,14 @@ pub fn outweighs_front_end(history: &History) -> bool {
         Some(front_end) => {
             history.object_size >= Some(HEAVY_OBJECT) && history.cost + NOISE >= 2 * front_end
         }
-        None => history.object_size >= Some(HEAVIER_THAN_FRONT_END),
+        None => may_outweigh_front_end(history.object_size.unwrap_or(0), history.cost),
     }
+}
+
+/// The same, by the object's size and the cost of a pass that ran in one piece.
+pub fn may_outweigh_front_end(size: usize, cost: Duration) -> bool {
+    let (large, long) = HEAVIER_THAN_FRONT_END;
+    size >= large || size >= HEAVY_OBJECT && cost >= long
 }
 
 /// Whether LLVM's result from the last run of `job`, in a back end or in lld, is worth keeping the

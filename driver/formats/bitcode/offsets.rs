@@ -1,7 +1,4 @@
-//! Takes the names of local values out of bitcode.
-//!
-//! A compile from source discards them, and one from bitcode keeps those that LLVM's passes make
-//! up. Without them, the two write the same bytes.
+//! Changes to a module that move its functions, whose offsets it has an index of.
 
 use super::file::{
     FUNCTION_BLOCK, MAGIC, MODULE_BLOCK, OFFSETS_RECORD, TopBlock, VALUE_NAMES_BLOCK, blocks,
@@ -19,12 +16,32 @@ const HEADER_BITS: u64 = 12;
 /// The width of the chunks of a function's offset in the index.
 const OFFSET_CHUNK: u64 = 8;
 
+/// A compile from source discards the names of local values, and one from bitcode keeps those that
+/// LLVM's passes make up. Without them, the two write the same bytes.
 pub fn without_value_names(bitcode: &[u8]) -> Result<Vec<u8>> {
+    rewritten(bitcode, Change::DropNames)
+}
+
+/// Corrects the offsets of a module in which all functions have moved by so many `words`.
+pub fn with_functions_moved(bitcode: &[u8], words: i64) -> Result<Vec<u8>> {
+    rewritten(bitcode, Change::Moved(words))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    DropNames,
+    Moved(i64),
+}
+
+fn rewritten(bitcode: &[u8], change: Change) -> Result<Vec<u8>> {
     let (mut out, mut read) = (MAGIC.to_vec(), MAGIC.len());
     for block in blocks(bitcode) {
         read += 8;
         let body = match block.id {
-            MODULE_BLOCK => Module::new(&block, read as u64 / 4).strip()?,
+            MODULE_BLOCK => {
+                Module { block: &block, change, start: read as u64 / 4, removed: Vec::new() }
+                    .rewrite()?
+            }
             _ => block.body.to_vec(),
         };
         out.extend(block.header.to_le_bytes());
@@ -38,17 +55,14 @@ pub fn without_value_names(bitcode: &[u8]) -> Result<Vec<u8>> {
 /// A module's block. Its offsets count words of 32 bits from the start of the file.
 struct Module<'a> {
     block: &'a TopBlock<'a>,
+    change: Change,
     start: u64,
     /// The offset of each function's body, with the words that are gone up to its end.
     removed: Vec<(u64, u64)>,
 }
 
-impl<'a> Module<'a> {
-    fn new(block: &'a TopBlock<'a>, start: u64) -> Self {
-        Self { block, start, removed: Vec::new() }
-    }
-
-    fn strip(mut self) -> Result<Vec<u8>> {
+impl Module<'_> {
+    fn rewrite(mut self) -> Result<Vec<u8>> {
         let (mut stream, mut module) = self.block.open()?;
         let (mut out, mut copied, mut index) = (Writer::default(), 0, None);
         while let Some(item) = stream.next(&mut module)? {
@@ -61,7 +75,9 @@ impl<'a> Module<'a> {
                     }
                     continue;
                 }
-                Item::Block(inner) if inner.id == FUNCTION_BLOCK => {
+                Item::Block(inner)
+                    if inner.id == FUNCTION_BLOCK && self.change == Change::DropNames =>
+                {
                     self.function(&mut stream, inner)?
                 }
                 Item::Block(inner) if inner.id == VALUE_NAMES_BLOCK => {
@@ -139,6 +155,9 @@ impl<'a> Module<'a> {
     }
 
     fn moved(&self, offset: u64) -> Result<u64> {
+        if let Change::Moved(words) = self.change {
+            return offset.checked_add_signed(words).ok_or(MALFORMED);
+        }
         let earlier = &self.removed[..self.removed.partition_point(|&(body, _)| body < offset)];
         offset.checked_sub(earlier.last().map_or(0, |&(_, words)| words)).ok_or(MALFORMED)
     }
