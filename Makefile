@@ -10,7 +10,7 @@ suite := $(CARGO) test --locked --test suite --
 debian13_tests := hipcc::debian_13 hipcc::autotools hipcc::make hipcc::meson hipcc::pytorch
 
 .PHONY: build demo lint test test-newest test-nvidia test-buildgrid test-debian13 \
-	test-load test-differential bench manual install
+	test-load test-differential bench bench-history manual install
 
 build:
 	$(CARGO) build --locked --release
@@ -69,6 +69,13 @@ test-differential: $(if $(PROGRAMS),,build)
 bench:
 	@scripts/install bench
 	$(CARGO) bench --locked --bench peers -- $(GROUPS)
+
+bench-history:
+	$(CARGO) bench --locked --bench history -- \
+		$(if $(CHECKOUT),--checkout "$(CHECKOUT)") $(if $(COMMANDS),--commands "$(COMMANDS)") \
+		$(if $(RANGE),--range "$(RANGE)") $(if $(JOBS),--jobs "$(JOBS)") \
+		$(if $(PROGRAMS),--programs "$(PROGRAMS)") $(if $(KEEP),--keep "$(KEEP)") \
+		$(if $(ALONE),--alone) $(FILES)
 
 manual:
 	$(CARGO) run --quiet --bin fatctl -- manual fatcc >man/fatcc.1

@@ -1,9 +1,8 @@
 //! The speed-ups at work, and the cases in which one does not apply.
 
 use std::process::Command;
-use std::time::Duration;
 
-use crate::harness::{Bench, time};
+use crate::harness::{Bench, let_files_age, time};
 use crate::sources::{FOUR, INCLUDES, heavy, small};
 
 const HEAVY: &str = "-O3 -std=c++17 --offload-arch=gfx906,gfx90a -c heavy.hip";
@@ -128,11 +127,6 @@ fn ccache(bench: &Bench, line: &str) -> Command {
     let mut command = bench.command("ccache", &format!("{} -x hip {line}", bench.their_compiler()));
     command.env("CCACHE_DIR", bench.path("ccache"));
     command
-}
-
-/// Neither cache trusts a file that is this young.
-pub fn let_files_age() {
-    std::thread::sleep(Duration::from_millis(2100));
 }
 
 fn fifth_gpu(bench: &Bench) {

@@ -64,9 +64,9 @@ fn extract(bench: &Bench, scenario: &str, ids: &[String]) {
     let round = |program: &str, line: &str| {
         bench.remove("out");
         fs::create_dir(bench.path("out")).unwrap();
-        let elapsed = time(&mut bench.command(program, line));
+        let times = time(&mut bench.command(program, line));
         assert_eq!(fs::read_dir(bench.path("out")).unwrap().count(), ids.len());
-        elapsed
+        times
     };
     // Bundler 22 refuses the host id that clang 15 wrote into this library.
     let unbundle = format!("-unbundle -type=o -input=bundle -targets={targets}{outputs}");

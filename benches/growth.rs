@@ -3,8 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::cache::let_files_age;
-use crate::harness::{Bench, time};
+use crate::harness::{Bench, let_files_age, time};
 
 const KERNEL: &str = "struct dim3 { unsigned x, y, z; };
 extern \"C\" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, void*);

@@ -4,9 +4,11 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
+
+use crate::ccache::TRUSTED_AGE;
+use crate::times::{HEADINGS, Times};
 
 pub const FATCC: &str = env!("CARGO_BIN_EXE_fatcc");
 pub const FATCTL: &str = env!("CARGO_BIN_EXE_fatctl");
@@ -19,12 +21,12 @@ pub struct Bench {
 }
 
 /// One round of one rival: it prepares as it likes, and returns the time that counts.
-pub type Round<'a> = &'a mut dyn FnMut(usize) -> Duration;
+pub type Round<'a> = &'a mut dyn FnMut(usize) -> Times;
 
 impl Bench {
     pub fn new(group: &str) -> Self {
-        println!("\n| {group} | Peer | Peer's time | fatcc's time | Ratio | Target |");
-        println!("|---|---|---|---|---|---|");
+        println!("\n| {group} | Peer | {HEADINGS} | Target |");
+        println!("|{}", "---|".repeat(9));
         let root = TempDir::with_prefix("fatcc-bench-").unwrap();
         Self { root, has_new_driver: group == "new-driver" }
     }
@@ -77,25 +79,32 @@ impl Bench {
         }
         let ours = median(our_times);
         for ((name, _), times) in peers.iter().zip(peer_times) {
-            let theirs = median(times);
-            let ratio = theirs.as_secs_f64() / ours.as_secs_f64();
-            println!(
-                "| {scenario} | {name} | {theirs:.2?} | {ours:.2?} | {ratio:.2}x | {target} |"
-            );
+            row(scenario, name, median(times), ours, target);
         }
     }
 }
 
-/// The wall time of `command`, which must succeed.
-pub fn time(command: &mut Command) -> Duration {
-    let start = Instant::now();
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    let elapsed = start.elapsed();
-    assert!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&output.stderr));
-    elapsed
+pub fn row(scenario: &str, peer: &str, theirs: Times, ours: Times, target: &str) {
+    println!("| {scenario} | {peer} | {} | {target} |", Times::cells(theirs, ours));
 }
 
-pub fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
+pub fn let_files_age() {
+    std::thread::sleep(TRUSTED_AGE);
+}
+
+/// The times of `command`, which must succeed.
+pub fn time(command: &mut Command) -> Times {
+    let (output, times) = Times::of(|| command.output());
+    let output = output.unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&output.stderr));
+    times
+}
+
+/// The median CPU time and the median wall time, which may be of different rounds.
+pub fn median(mut times: Vec<Times>) -> Times {
+    let middle = times.len() / 2;
+    times.sort_by_key(|times| times.cpu);
+    let cpu = times[middle].cpu;
+    times.sort_by_key(|times| times.wall);
+    Times { cpu, wall: times[middle].wall }
 }

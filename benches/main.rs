@@ -3,12 +3,16 @@
 //! Words on the command line choose the groups to run; with none, all run.
 
 mod cache;
+mod ccache;
 mod fatbin;
 mod growth;
 mod harness;
 mod hip;
+mod project;
+mod rebuild;
 mod remote;
 mod sources;
+mod times;
 
 use harness::Bench;
 
@@ -17,6 +21,7 @@ type Group = (&'static str, fn(&Bench));
 const GROUPS: &[Group] = &[
     ("hip", hip::run),
     ("cache", cache::run),
+    ("rebuild", rebuild::run),
     ("new-driver", cache::new_driver),
     ("aside", cache::aside),
     ("growth", growth::run),

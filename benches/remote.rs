@@ -6,11 +6,12 @@ mod server;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
-use crate::harness::{Bench, FATCC, median, time};
+use crate::harness::{Bench, FATCC, median, row, time};
+use crate::times::Times;
 use server::{Server, installed};
 
+const PEER: &str = "no server";
 const SMALL_ROUNDS: usize = 15;
 const HEAVY_GPUS: &str = "gfx906,gfx908,gfx90a";
 
@@ -42,7 +43,9 @@ pub fn run(bench: &Bench) {
     if bench.command("setpriv", probe).output().is_ok_and(|output| output.status.success()) {
         overhead(bench, &linking_server().url(), "links");
     } else {
-        println!("| A worker that links the compiler needs root and user namespaces | | | | | |");
+        println!(
+            "| A worker that links the compiler needs root and user namespaces | | | | | | | | |"
+        );
     }
     heavy(bench, &server.url());
 }
@@ -71,30 +74,15 @@ fn fatcc(bench: &Bench, machine: &str, url: &str, line: &str) -> Command {
     command
 }
 
-/// Runs a build whose jobs must include one with `note`. Returns its wall time and its CPU time.
-fn measure(command: &mut Command, note: &str) -> (Duration, Duration) {
-    let (start, cpu) = (Instant::now(), cpu_of_children());
-    let output = command.output().unwrap();
-    let times = (start.elapsed(), cpu_of_children() - cpu);
+/// Runs a build whose jobs must include one with `note`. The server's CPU time is left out.
+fn measure(command: &mut Command, note: &str) -> Times {
+    let (output, times) = Times::of(|| command.output().unwrap());
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(
         output.status.success() && said.contains(note) && !said.contains(": cannot "),
         "{said}"
     );
     times
-}
-
-/// The server is left out, since it is not waited for until the end.
-fn cpu_of_children() -> Duration {
-    // SAFETY: the call fills a plain struct, for which zeroes are valid.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage
-    };
-    let length =
-        |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-    length(usage.ru_utime) + length(usage.ru_stime)
 }
 
 /// With so little for LLVM to do, the difference is the split, all calls and the worker's set-up.
@@ -105,13 +93,19 @@ fn overhead(bench: &Bench, url: &str, staging: &str) {
         let source = format!("__attribute__((global)) void {staging}(int* p) {{ *p = {round}; }}");
         bench.write("small.hip", source);
         local.push(time(&mut fatcc(bench, "alone", "off", line)));
-        remote.push(measure(&mut fatcc(bench, "first", url, line), "ran on a worker").0);
+        remote.push(measure(&mut fatcc(bench, "first", url, line), "ran on a worker"));
     }
     let first = remote.remove(0);
     let (local, remote) = (median(local.split_off(1)), median(remote));
-    let target = format!("100 ms more at most: {:.0?}", remote.saturating_sub(local));
-    row(&format!("A tiny kernel, on a worker that {staging} the compiler"), local, remote, &target);
-    row("The first such job, with the compiler's upload", local, first, "");
+    let target = format!("100 ms more at most: {:.0?}", remote.wall.saturating_sub(local.wall));
+    row(
+        &format!("A tiny kernel, on a worker that {staging} the compiler"),
+        PEER,
+        local,
+        remote,
+        &target,
+    );
+    row("The first such job, with the compiler's upload", PEER, local, first, "");
 }
 
 fn heavy(bench: &Bench, url: &str) {
@@ -127,21 +121,17 @@ fn heavy(bench: &Bench, url: &str) {
             measure(fatcc(bench, machine, url, &line).current_dir(bench.path(checkout)), note);
         (times, fs::read(bench.path(checkout).join("sort.o")).unwrap())
     };
-    let ((local_wall, local_cpu), expected) = build("a", "alone", "off", "missed");
-    let ((_, cpu), remote) = build("b", "first", url, "ran on a worker");
-    let ((second_wall, _), second) = build("c", "second", url, "remote hit");
+    let (local, expected) = build("a", "alone", "off", "missed");
+    let (first, remote) = build("b", "first", url, "ran on a worker");
+    let (again, second) = build("c", "second", url, "remote hit");
     assert!(expected == remote && expected == second, "the objects differ");
-    let saved = 100.0 * (1.0 - cpu.as_secs_f64() / local_cpu.as_secs_f64());
+    let saved = 100.0 * (1.0 - first.cpu.div_duration_f64(local.cpu));
     row(
-        "Local CPU time of rocPRIM sorts, `exec`",
-        local_cpu,
-        cpu,
-        &format!("70% less: {saved:.0}%"),
+        "rocPRIM sorts, `exec`",
+        PEER,
+        local,
+        first,
+        &format!("70% less local CPU time: {saved:.0}%"),
     );
-    row("A second checkout of them, empty local cache", local_wall, second_wall, "");
-}
-
-fn row(scenario: &str, local: Duration, ours: Duration, target: &str) {
-    let ratio = local.as_secs_f64() / ours.as_secs_f64();
-    println!("| {scenario} | no server | {local:.2?} | {ours:.2?} | {ratio:.2}x | {target} |");
+    row("A second checkout of them, empty local cache", PEER, local, again, "");
 }
