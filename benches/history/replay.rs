@@ -56,7 +56,7 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<()> {
         }
     }
     report.finish(commits.len() - 1, differences.len())?;
-    ensure!(differences.is_empty(), "not all objects are clang's:{}", differences.concat());
+    ensure!(differences.is_empty(), "the rivals made different objects:{}", differences.concat());
     Ok(())
 }
 
