@@ -50,9 +50,10 @@ fn a_comment_that_clang_may_look_at_is_a_miss() {
         ("", documents, "/// \\param @\nvoid f();\n", "changed"),
         ("-Wno-c23-extensions", "// @\n", "char text[] = {\n#embed \"inc/h.h\"\n};\n", "changed"),
         ("-g -gembed-source", HEADER, CODE, "it has -gembed-source"),
-        ("-g -gz", HEADER, CODE, "-gz hides the checksum"),
     ] {
         reworded(&Project::new(flags), header, code).missed(why);
     }
+    let long = format!("// @\nvoid f(volatile int* p) {{\n{}}}\n", "*p = 1;\n".repeat(200));
+    reworded(&Project::new("-g -gz"), "", &long).says("-gz hides the checksum");
     reworded(&Project::new("-fgpu-rdc"), "", assembly).counts("misses", 1).says("inline assembly");
 }

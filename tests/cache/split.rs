@@ -9,6 +9,9 @@ const LIBRARY: &str = "#include <library/all.h>";
 /// Its object is large enough for the split to go on being worth it.
 const HEAVY: &str = "__device__ int table[8192] = {1};\n__global__ void fused(float* p) { *p = p[1] * p[2] + p[3]; }\n";
 
+/// With a template, even a short source may be heavy.
+const GROWS: &str = "template <int> void grows();";
+
 /// LLVM warns that it cannot do what the pragma asks.
 const WARNED: &str = "__global__ void f(int* p, int n) {\n#pragma clang loop distribute(enable)\nfor (int i = 0; i < n; i++) p[p[i]] = i; }";
 
@@ -108,7 +111,7 @@ fn some_options_and_light_files_are_not_split() {
     project.source("", HEAVY).build().counts("back_end_misses", 0);
     project.source("", HEAVY).build().counts("back_end_misses", 1);
     let short = Project::new("");
-    short.source("", "template <int> void grows();").build().counts("back_end_misses", 2);
+    short.source("", GROWS).build().counts("back_end_misses", 2);
 }
 
 #[test]
@@ -147,7 +150,7 @@ fn llvms_warnings_are_stored_for_as_long_as_their_place_is_the_same() {
         project.build().says("loop not distributed")
     };
     let includes = "#include \"early.h\"\n#include \"warned.h\"\n";
-    project.write("a.hip", format!("{BARE_SOURCE}{includes}{BOTH}"));
+    project.write("a.hip", format!("{BARE_SOURCE}{includes}{BOTH}{GROWS}"));
     build("", WARNED).pass("gfx906", "since LLVM has a warning");
     let below = format!("{WARNED}{}struct Below;", "\n".repeat(20));
     build("struct Early;\n", &below).pass("gfx906", "warnings may not be");
@@ -157,7 +160,7 @@ fn llvms_warnings_are_stored_for_as_long_as_their_place_is_the_same() {
     }
 
     // A new neighbour does not try a back end first.
-    project.write("b.hip", format!("{BARE_SOURCE}{BOTH}"));
+    project.write("b.hip", format!("{BARE_SOURCE}{BOTH}{GROWS}"));
     let neighbour = project.fatcc(&format!("{} -c b.hip", project.flags)).on(project.version);
     neighbour.env("FATCC_EXPLAIN", "1").ok().says("only a key").omits("generate b.hip for gfx906");
 }
