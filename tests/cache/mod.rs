@@ -7,6 +7,8 @@ mod load;
 mod lookups;
 pub mod option_tables;
 mod options;
+mod preamble_costs;
+mod preamble_sharing;
 mod preamble_tables;
 mod preambles;
 mod real_headers;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::Project;
 use super::option_tables::{fits, list};
 use super::preambles::{after_project_header, after_toolchain_header};
 use crate::hip::SAXPY;
-use crate::support::{CLANGS, Sandbox};
+use crate::support::{CLANGS, Sandbox, holds};
 
 const TABLE: &str = include_str!("../../toolchains/preamble.toml");
 
@@ -104,6 +105,32 @@ fn each_listed_warning_is_the_same() {
     }
     let quiet = "-Wall -Wextra -Werror -Wno-unused-function";
     after_project_header(quiet, DECLARES, "").build().counts("preamble_uses", 2);
+}
+
+#[test]
+fn each_listed_library_macro_is_in_the_preamble_that_targets_share() {
+    let names = list(TABLE, "library-macros").into_iter().map(|name| name.replace('*', "ANY"));
+    let (flags, header): (String, String) =
+        names.map(|name| (format!(" -D{name}=1"), format!("int has_{name} = {name};\n"))).unzip();
+    let mut project = after_toolchain_header(&flags, &header, "");
+    project.build().counts("preambles_built", 2);
+    project.flags += " -Iother";
+    project.build().counts("preambles_built", 0).counts("preamble_uses", 2);
+}
+
+#[test]
+fn each_listed_map_may_differ_between_targets() {
+    let maps = [list(TABLE, "maps-for-code"), list(TABLE, "maps-for-macros")].concat();
+    let flags = |to: &str| maps.iter().map(|map| format!(" {map}a.=/{to}.")).collect::<String>();
+    let mut project = Project::new("-gline-tables-only");
+    let base = project.flags.clone();
+    project.flags += &flags("one");
+    project.toolchain_header("h.h", "const char* where() { return __FILE__; }");
+    project.second("#include <bits/h.h>", "const char* here = __FILE__;").command().ok();
+    project.stats();
+    project.flags = base + &flags("two");
+    let built = project.build().counts("preambles_built", 0).counts("preamble_uses", 2);
+    assert!(holds(&built.object, "/two.hip"));
 }
 
 /// Names that only other releases of the libraries have.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::candidate::{Candidate, Pass, Source};
+use super::candidate::{Candidate, Pass, Recipe, Source};
+use super::stored::{self, Stored};
 use crate::deps::{FileState, Snapshot, Stamp};
 use crate::diagnostics;
 use crate::formats::depfile;
@@ -18,6 +19,7 @@ pub struct PchBuilder<'a> {
     pub source: &'a Source,
     pub candidate: &'a Candidate,
     pub pass: &'a Pass,
+    pub recipe: &'a Recipe,
     launcher: &'a dyn Launcher,
     /// The files that the prefix includes, once they are known.
     pub headers: Option<Vec<PathBuf>>,
@@ -50,10 +52,25 @@ impl<'a> PchBuilder<'a> {
         source: &'a Source,
         candidate: &'a Candidate,
         pass: &'a Pass,
+        recipe: &'a Recipe,
         launcher: &'a dyn Launcher,
     ) -> Self {
         let (headers, virtual_files, overlay, sidecars) = Default::default();
-        Self { source, candidate, pass, launcher, headers, virtual_files, overlay, sidecars }
+        Self {
+            source,
+            candidate,
+            pass,
+            recipe,
+            launcher,
+            headers,
+            virtual_files,
+            overlay,
+            sidecars,
+        }
+    }
+
+    pub fn key(&self) -> Key {
+        self.candidate.key(self.recipe)
     }
 
     /// Returns the name under which clang is to read `text`.
@@ -86,7 +103,7 @@ impl<'a> PchBuilder<'a> {
     pub fn add(&mut self, extension: &str, bytes: &[u8]) -> Result<PathBuf, Refusal> {
         let store = &self.source.cache.store;
         let root = store.safe_root().map_err(Refusal::Unproven)?;
-        let name = store.write(self.candidate.key(self.pass), extension, bytes);
+        let name = store.write(self.key(), extension, bytes);
         let path = root
             .join(name.map_err(|error| unproven(format!("the cache cannot take it: {error}")))?);
         // Only this build writes a sidecar, so even a young stamp can be trusted.
@@ -102,7 +119,7 @@ impl<'a> PchBuilder<'a> {
 
     /// The pass's command line for `file`, which does `action`.
     pub fn cc1(&self, action: &[&str], file: &Path) -> Cc1 {
-        let mut cc1 = self.pass.cc1.clone();
+        let mut cc1 = self.recipe.cc1.clone();
         cc1.set_action(action);
         cc1.add(&self.overlay);
         cc1.add(["-o".into(), Word::output(FileType::Other)]);
@@ -111,7 +128,15 @@ impl<'a> PchBuilder<'a> {
         cc1
     }
 
+    /// Runs clang, unless a witness has refused the prefix by now.
     pub fn launch(&self, cc1: Cc1) -> Result<Outcome, Refusal> {
+        let witnesses = self.source.passes.iter().filter(|pass| pass.is_witness);
+        for witness in witnesses.filter(|witness| !std::ptr::eq(*witness, self.pass)) {
+            if let Stored::Known(Err(refusal)) = stored::find(self.source, self.candidate, witness)
+            {
+                return Err(Refusal::Known(refusal));
+            }
+        }
         let command = self.source.command.with_line(CommandLine::Frontend(cc1));
         let outcome = self.launcher.launch(&command, &[])?;
         let is_intact = || self.sidecars.files.iter().all(|file| file.path.exists());

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::options;
 use super::own::OwnHeaders;
 use super::prefix::{Finder, Prefix};
+use super::sharing::{self, Omitted};
 use crate::cache::Cache;
 use crate::graph::{Job, Target, Unit};
 use crate::invocation::{PreambleScope, Settings};
@@ -21,21 +22,33 @@ pub struct Source {
     /// The job's program and variables, which a build uses too.
     pub command: Command,
     pub scope: PreambleScope,
-    pub rocm_headers: Option<PathBuf>,
+    /// Whether its leading lines count even where they name a project's header.
+    takes_all: bool,
+    search: SearchPath,
     /// The job's own pass, and then the witnesses that it is not.
     pub passes: Vec<Pass>,
-    /// Where it is counted how often these passes have met each prefix.
+    /// Where it is counted how often these passes, of any target, have met each prefix.
     pub usage: Key,
 }
 
 pub struct Pass {
     pub target: Option<Target>,
-    /// Without any option that is particular to the source.
-    pub cc1: Cc1,
-    /// Of all that the preambles of this pass have in common.
-    family: Key,
+    pub own_headers: OwnHeaders,
+    /// For a preamble that serves only this command.
+    pub own: Recipe,
+    /// For one that serves other targets too, and so is built without what is `omitted`.
+    pub shared: Recipe,
+    pub omitted: Omitted,
     /// Whether it is the host or the first GPU, whose audits make the verdict.
     pub is_witness: bool,
+}
+
+/// How a pass's preambles are built.
+pub struct Recipe {
+    /// Without any option that is particular to the source.
+    pub cc1: Cc1,
+    /// Of all that these preambles have in common.
+    pub family: Key,
 }
 
 pub struct Candidate {
@@ -72,48 +85,54 @@ impl Source {
             .list([&cache.store.root].into_iter().chain(&unit.rocm_headers))
             .bytes(&[scope as u8])
             .bytes(&largest_preamble(cache).to_le_bytes());
+        let recipe = |kind: &str, cc1: Cc1| {
+            let family = common.clone().text(kind);
+            let family = family.argv(cc1.options.iter().flat_map(Cc1Option::argv));
+            let family = family.list(has_relative_paths(&cc1).then_some(&cache.cwd)).finish();
+            Recipe { cc1, family }
+        };
         let pass = |(cc1, target): (&Cc1, Option<Target>), is_witness| {
             let cc1 = options::general(cc1);
-            let family = common.clone().argv(cc1.options.iter().flat_map(Cc1Option::argv));
-            let family = family.list(has_relative_paths(&cc1).then_some(&cache.cwd)).finish();
-            Pass { target, cc1, family, is_witness }
+            let own_headers = OwnHeaders::new(&cc1, unit.rocm_headers.as_deref());
+            let (shared, omitted) = sharing::part(&cc1, &own_headers);
+            let (own, shared) = (recipe("own", cc1), recipe("shared", shared));
+            Pass { target, own_headers, own, shared, omitted, is_witness }
         };
 
         let mut passes = vec![pass((cc1, site.job.target.clone()), false)];
         for witness in witnesses(site)? {
             let witness = pass(witness, true);
-            if witness.family == passes[0].family {
+            if witness.own.family == passes[0].own.family {
                 passes[0].is_witness = true;
             } else {
                 passes.push(witness);
             }
         }
-        let families: Vec<_> = passes.iter().map(|pass| pass.family).collect();
+        let families: Vec<_> = passes.iter().map(|pass| pass.shared.family).collect();
         Ok(Self {
             cache: Arc::clone(cache),
             path: cc1.source().map(Path::to_owned).unwrap_or_default(),
             command: command.clone(),
             scope,
-            rocm_headers: unit.rocm_headers.clone(),
+            takes_all: site.settings.preamble == PreambleScope::All,
+            search: SearchPath::of(cc1),
             passes,
             usage: Key::of("usage").keys(&families).finish(),
         })
     }
 
-    /// From the shortest to the longest. With `takes_all`, the source's own headers count too.
-    pub fn candidates(&self, takes_all: bool) -> Vec<Candidate> {
-        let cc1 = &self.passes[0].cc1;
-        let own = OwnHeaders::new(cc1, self.rocm_headers.as_deref());
-        let is_own = &|header: &Path| own.contains(header);
-        let finder = Finder { search: &SearchPath::of(cc1), is_own, takes_all };
-        let mut prefixes =
-            finder.prefixes(&self.path, &std::fs::read(&self.path).unwrap_or_default());
-        if !cc1.has_class(Class::ForcedInclude) {
+    /// Those of the source at `path`, from the shortest to the longest.
+    pub fn candidates_of(&self, path: &Path) -> Vec<Candidate> {
+        let pass = &self.passes[0];
+        let is_own = &|header: &Path| pass.own_headers.contains(header);
+        let finder = Finder { search: &self.search, is_own, takes_all: self.takes_all };
+        let mut prefixes = finder.prefixes(path, &std::fs::read(path).unwrap_or_default());
+        if !pass.own.cc1.has_class(Class::ForcedInclude) {
             prefixes.retain(|prefix| prefix.includes > 0);
         }
         let cwd = self.cache.cwd.as_path();
         let candidate = |prefix: Prefix| {
-            let place = prefix.is_local.then(|| [cwd, self.path.parent().unwrap_or(cwd)]);
+            let place = prefix.is_local.then(|| [cwd, path.parent().unwrap_or(cwd)]);
             let text = Key::of("prefix")
                 .bytes(&prefix.text)
                 .bytes(&prefix.repeated)
@@ -127,8 +146,8 @@ impl Source {
 }
 
 impl Candidate {
-    pub fn key(&self, pass: &Pass) -> Key {
-        Key::of("preamble").key(self.text).key(pass.family).finish()
+    pub fn key(&self, recipe: &Recipe) -> Key {
+        Key::of("preamble").key(self.text).key(recipe.family).finish()
     }
 }
 

@@ -33,11 +33,16 @@ impl OwnHeaders {
         Self(spelled)
     }
 
+    pub fn has_dir(&self, dir: &Path) -> bool {
+        self.0.iter().any(|(own, _)| own == dir)
+    }
+
     /// `header` is spelled as clang finds it.
     pub fn contains(&self, header: &Path) -> bool {
         self.0.iter().any(|(dir, names)| {
             let name = header.strip_prefix(dir).ok().and_then(without_dots);
-            name.is_some_and(|name| names.iter().any(|pattern| fits(&name, pattern)))
+            let name = name.as_ref().map(|name| name.as_os_str().as_bytes());
+            name.is_some_and(|name| names.iter().any(|pattern| fits(name, pattern)))
         })
     }
 }
@@ -55,8 +60,8 @@ fn without_dots(name: &Path) -> Option<PathBuf> {
     Some(plain)
 }
 
-fn fits(name: &Path, pattern: &str) -> bool {
-    let name = name.as_os_str().as_bytes();
+/// One `*` in the pattern stands for any text.
+pub fn fits(name: &[u8], pattern: &str) -> bool {
     match pattern.split_once('*') {
         Some((start, end)) => name.starts_with(start.as_bytes()) && name.ends_with(end.as_bytes()),
         None => name == pattern.as_bytes(),

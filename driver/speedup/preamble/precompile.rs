@@ -9,17 +9,17 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::builder::{PchBuilder, Refusal, first_complaint};
-use super::candidate::{Candidate, Pass, Source, largest_preamble};
-use super::own::OwnHeaders;
+use super::candidate::{Candidate, Pass, Recipe, Source, largest_preamble};
 use super::screen::Screen;
-use super::stored::{self, Built, PreambleEntry};
-use super::{audit, usage_counts};
-use crate::deps::{MainFile, Manifest, Name, Snapshot};
+use super::sharing::Exposure;
+use super::stored::{self, Built, PreambleEntry, Stored};
+use super::{audit, demand};
+use crate::deps::{MainFile, Manifest, Name, SearchedNames, Snapshot};
 use crate::graph::{Artifact, Builtin, Content, File, Job, Launcher, Op, Outcome, UnitId};
 use crate::invocation::PreambleScope;
 use crate::reason::{Cause, Reason};
 use crate::store::{Counter, Key};
-use crate::tools::FileType;
+use crate::tools::{Cc1Option, Class, FileType};
 
 pub const BUILT: Counter = Counter::new("preambles_built", "Preambles built");
 pub const REFUSED: Counter = Counter::new("preambles_refused", "Preambles refused");
@@ -32,11 +32,22 @@ const BUILD_WAIT: Duration = Duration::from_secs(60);
 const LOCAL_PREFIX: &str = ".fatcc-preamble";
 const LOCAL_AUDIT: &str = ".fatcc-audit";
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Task {
+    /// Build one that other targets can share, or else one for this target.
+    Build,
+    /// Build only the first kind, since this target alone would not repay one.
+    BuildShared,
+    /// Only see whether a shared preamble fits the pass's macros, which costs far less.
+    CheckMacros,
+}
+
 pub struct Precompile {
     source: Arc<Source>,
     candidate: Arc<Candidate>,
     /// Its index among the source's passes.
     pass: usize,
+    task: Task,
     result: OnceLock<Result<Built, Reason>>,
 }
 
@@ -46,10 +57,11 @@ impl Precompile {
         source: &Arc<Source>,
         candidate: &Arc<Candidate>,
         pass: usize,
+        task: Task,
         unit: UnitId,
     ) -> (Job, Arc<Self>) {
         let (source, candidate) = (Arc::clone(source), Arc::clone(candidate));
-        let build = Arc::new(Self { source, candidate, pass, result: OnceLock::new() });
+        let build = Arc::new(Self { source, candidate, pass, task, result: OnceLock::new() });
         let target = build.pass().target.clone();
         let name = target.as_ref().map_or("pass".into(), ToString::to_string) + ".pch";
         let output = File::temporary(FileType::Other, name);
@@ -68,63 +80,117 @@ impl Precompile {
         &self.source.passes[self.pass]
     }
 
+    fn builder<'a>(&'a self, recipe: &'a Recipe, launcher: &'a dyn Launcher) -> PchBuilder<'a> {
+        PchBuilder::new(&self.source, &self.candidate, self.pass(), recipe, launcher)
+    }
+
     /// Of all who want it at once, the first with a core builds it, and the rest wait without one.
     fn build_once(&self, launcher: &dyn Launcher) -> Result<Built, Refusal> {
-        let (cache, key) = (&self.source.cache, self.candidate.key(self.pass()));
-        let stored = || stored::find(cache, &self.candidate, self.pass());
-        if let Some(known) = stored() {
+        let stored = || stored::find(&self.source, &self.candidate, self.pass());
+        if let Some(known) = stored().known() {
             return known.map_err(Refusal::Known);
         }
         launcher.claim_core()?;
-        let lock = cache.store.lock_unless(key, &|waited| {
+        let lock_key = self.candidate.key(&self.pass().shared);
+        let lock = self.source.cache.store.lock_unless(lock_key, &|waited| {
             launcher.yield_core();
             waited > BUILD_WAIT || launcher.is_cancelled()
         });
-        match (&lock, stored()) {
-            (_, Some(known)) => known.map_err(Refusal::Known),
-            (Ok(_), None) => self.build_and_store(launcher),
-            (Err(error), None) => {
+        let may_share = match (stored(), &lock) {
+            (Stored::Known(known), _) => return known.map_err(Refusal::Known),
+            (_, Err(error)) => {
                 let why = match error.kind() {
                     WouldBlock => "the process that builds it is stopped or slow".into(),
                     _ => format!("the cache cannot be locked: {error}"),
                 };
-                Err(Refusal::Known(Cause::Unavailable.because(why)))
+                return Err(Refusal::Known(Cause::Unavailable.because(why)));
+            }
+            (Stored::Unchecked(built, key), _) if self.check_macros(key, launcher)? => {
+                return Ok(built);
+            }
+            (Stored::Missing, _) => !self.candidate.prefix.names_project_header,
+            (Stored::Unchecked(..) | Stored::Unfitting, _) => false,
+        };
+        if self.task == Task::CheckMacros {
+            let why = "the one that other targets share does not fit its macros";
+            return Err(Refusal::Known(Cause::OptionChanged.because(why)));
+        }
+        if may_share {
+            let mut builder = self.builder(&self.pass().shared, launcher);
+            if let Some((preprocessed, exposure)) = preprocess_to_share(&mut builder)? {
+                let built = build(&mut builder, &preprocessed);
+                return self.store(builder, built, Some(exposure), launcher);
             }
         }
+        if self.task == Task::BuildShared {
+            let why = "one that all targets share would not fit its options";
+            return Err(Refusal::Known(Cause::OptionChanged.because(why)));
+        }
+        let mut builder = self.builder(&self.pass().own, launcher);
+        let built = preprocess(&mut builder, &[]).and_then(|text| build(&mut builder, &text));
+        self.store(builder, built, None, launcher)
     }
 
-    fn build_and_store(&self, launcher: &dyn Launcher) -> Result<Built, Refusal> {
-        let (Source { cache, path, usage, .. }, candidate) = (&*self.source, &*self.candidate);
-        let mut builder = PchBuilder::new(&self.source, candidate, self.pass(), launcher);
+    /// Whether the shared preamble's headers use none of the omitted macros. Stores that at `key`.
+    fn check_macros(&self, key: Key, launcher: &dyn Launcher) -> Result<bool, Refusal> {
+        let mut builder = self.builder(&self.pass().shared, launcher);
+        let are_unused = match preprocess(&mut builder, &self.pass().omitted.poison()) {
+            Ok(_) => true,
+            Err(Refusal::Unfit(_)) => false,
+            Err(other) => return Err(other),
+        };
+        if are_unused {
+            // This fails if a header has changed under the run.
+            self.manifest(&builder).map_err(Refusal::Known)?;
+            launcher.explain("found that a shared preamble fits");
+        }
+        self.source.cache.store.put(key, &are_unused);
+        Ok(are_unused)
+    }
+
+    fn manifest(&self, builder: &PchBuilder) -> Result<Manifest, Reason> {
+        let Source { cache, path, .. } = &*self.source;
+        let excerpt = MainFile::Excerpt { text: &self.candidate.prefix.text, source: path };
+        let headers = builder.headers.as_deref().unwrap_or_default();
+        Manifest::record(&cache.tracker, &builder.recipe.cc1, excerpt, headers)
+    }
+
+    fn store(
+        &self,
+        builder: PchBuilder,
+        built: Result<Built, Refusal>,
+        exposure: Option<Exposure>,
+        launcher: &dyn Launcher,
+    ) -> Result<Built, Refusal> {
+        let (store, key) = (&self.source.cache.store, builder.key());
         let postpone = |reason| {
-            usage_counts::postpone(&cache.store, *usage, candidate.text);
+            demand::postpone(&self.source, [&*self.candidate].into_iter());
             Refusal::Known(reason)
         };
-        let built = match build(&mut builder) {
+        let built = match built {
             Ok(built) => Ok(built),
             Err(Refusal::Unfit(why)) => Err(Cause::UnsafeHeader.because(why)),
             Err(Refusal::Unproven(reason)) => return Err(postpone(reason)),
             Err(other) => return Err(other),
         };
         // The manifest comes last, so that it notices a header that changed under any of the runs.
-        let excerpt = MainFile::Excerpt { text: &candidate.prefix.text, source: path };
         let manifest = match (&builder.headers, &built) {
             (None, Err(reason)) => Err(reason.clone()),
-            (headers, _) => {
-                let headers = headers.as_deref().unwrap_or_default();
-                Manifest::record(&cache.tracker, &self.pass().cc1, excerpt, headers)
-            }
+            _ => self.manifest(&builder),
         };
         let manifest = manifest.map_err(postpone)?;
+        if exposure.is_some() && !self.pass().omitted.macros.is_empty() {
+            store.put(stored::macro_check_key(key, &manifest, self.pass()), &true);
+        }
         // A refusal needs no files, and outlasts them.
         let (counter, what, sidecars) = match built {
             Ok(_) => (BUILT, "built a preamble", builder.sidecars),
             Err(_) => (REFUSED, "refused a preamble", Snapshot::default()),
         };
-        cache.store.count(counter);
+        store.count(counter);
         launcher.explain(what);
-        let entry = PreambleEntry { manifest, sidecars, built };
-        cache.store.put(candidate.key(self.pass()), &entry);
+        let entry = PreambleEntry { manifest, sidecars, built, exposure };
+        store.put(key, &entry);
         entry.built.map_err(Refusal::Known)
     }
 }
@@ -146,29 +212,77 @@ impl Builtin for Precompile {
     }
 }
 
-/// Screens the prefix, precompiles it and audits the result.
-fn build(builder: &mut PchBuilder) -> Result<Built, Refusal> {
+struct Preprocessed {
+    /// The name under which clang read the prefix.
+    prefix_file: PathBuf,
+    text: Vec<u8>,
+}
+
+/// Preprocesses the prefix after the header `poison`, if there is one, and lists its headers.
+fn preprocess(builder: &mut PchBuilder, poison: &[u8]) -> Result<Preprocessed, Refusal> {
+    let prefix_file = builder.add_source("hip", LOCAL_PREFIX, &builder.candidate.prefix.text)?;
+    let mut cc1 = builder.cc1(&["-E", "-w"], &prefix_file);
+    let mut poison_file = None;
+    if !poison.is_empty() {
+        let file = builder.add(&Key::of_content(poison).to_string(), poison)?;
+        let first = cc1.options.iter().position(|option| option.is(Class::ForcedInclude));
+        let at = first.unwrap_or(cc1.options.len());
+        cc1.options.splice(at..at, Cc1Option::parse_all(["-include".as_ref(), file.as_os_str()]));
+        poison_file = Some(file);
+    }
+    let outcome = builder.launch(cc1)?;
+    let mut headers = headers_of(&outcome, &prefix_file)?;
+    headers.retain(|header| Some(header) != poison_file.as_ref());
+    builder.headers = Some(headers);
+    Ok(Preprocessed { prefix_file, text: outcome.read(FileType::Other)?.to_vec() })
+}
+
+/// `None` unless the prefix is the same with and without what the pass omits, and would put only
+/// the toolchain's headers into a preamble.
+fn preprocess_to_share(
+    builder: &mut PchBuilder,
+) -> Result<Option<(Preprocessed, Exposure)>, Refusal> {
     let PchBuilder { source, candidate: Candidate { prefix, .. }, pass, .. } = *builder;
-    let prefix_file = builder.add_source("hip", LOCAL_PREFIX, &prefix.text)?;
-    let outcome = builder.launch(builder.cc1(&["-E", "-w"], &prefix_file))?;
-    let headers = headers_of(&outcome, &prefix_file)?;
-    builder.headers = Some(headers.clone());
+    let preprocessed = match preprocess(builder, &pass.omitted.poison()) {
+        Ok(preprocessed) => preprocessed,
+        // The build of its own meets any fault that is not the sharing's, and records it.
+        Err(Refusal::Unfit(_) | Refusal::Unproven(_)) => return Ok(None),
+        Err(other) => return Err(other),
+    };
+    let headers = builder.headers.as_deref().unwrap_or_default();
+    // Under any other scope the screen refuses a project's header, and that holds for all targets.
+    let is_own = |header: &PathBuf| pass.own_headers.contains(header);
+    if source.scope == PreambleScope::All && !headers.iter().all(is_own) {
+        return Ok(None);
+    }
+    let Some(names) = SearchedNames::of(&pass.shared.cc1, &prefix.text, headers) else {
+        return Ok(None);
+    };
+    let exposure = Exposure { names, headers: headers.iter().map(Name::from).collect() };
+    Ok(pass.omitted.spares(prefix, &exposure).then_some((preprocessed, exposure)))
+}
+
+/// Screens the prefix, precompiles it and audits the result: the cheapest check first.
+fn build(builder: &mut PchBuilder, preprocessed: &Preprocessed) -> Result<Built, Refusal> {
+    let PchBuilder { source, candidate: Candidate { prefix, .. }, pass, recipe, .. } = *builder;
+    let Preprocessed { prefix_file, text } = preprocessed;
+    let headers = builder.headers.clone().unwrap_or_default();
     let screen = Screen {
-        cc1: &pass.cc1,
+        cc1: &recipe.cc1,
         prefix,
-        prefix_file: &prefix_file,
+        prefix_file,
         headers: &headers,
-        own: &OwnHeaders::new(&pass.cc1, source.rocm_headers.as_deref()),
+        own: &pass.own_headers,
         takes_project_headers: source.scope == PreambleScope::All,
     };
-    let screened = screen.check(&outcome.read(FileType::Other)?).map_err(Refusal::Unfit)?;
+    let screened = screen.check(text).map_err(Refusal::Unfit)?;
 
     let canary = audit::source(prefix, &screened.watched);
     let audit_file = builder.add_source("audit", LOCAL_AUDIT, &canary)?;
     if !prefix.repeated.is_empty() {
         audit::require_repeatable(builder, &audit_file)?;
     }
-    let precompiled = precompile(builder, &prefix_file)?;
+    let precompiled = precompile(builder, prefix_file)?;
     let with_preamble = audit::compile_canary(builder, &audit_file, &precompiled)?;
     // The toolchain's headers are known to differ between GPUs in nothing that an audit sees.
     let is_audited = pass.is_witness || screened.has_project_headers;
@@ -178,9 +292,10 @@ fn build(builder: &mut PchBuilder) -> Result<Built, Refusal> {
     let known: HashSet<_> = headers.iter().map(|path| path.as_os_str()).collect();
     let mut pch_only_paths = headers_of(&with_preamble, &audit_file)?;
     pch_only_paths.retain(|path| !known.contains(path.as_os_str()));
-    pch_only_paths.push(prefix_file);
+    pch_only_paths.push(prefix_file.clone());
     let load = ["-include-pch".into(), precompiled.into()];
     Ok(Built {
+        key: builder.key(),
         options: builder.overlay.iter().cloned().chain(load).map(Name::from).collect(),
         headers: headers.into_iter().map(Name::from).collect(),
         has_project_headers: screened.has_project_headers,

@@ -13,7 +13,7 @@ use crate::tools::SearchPath;
 /// The most directives that are considered.
 const LONGEST: usize = 64;
 
-/// Some leading directives. Each of a source's prefixes extends the one before.
+/// Some leading directives. Each of a source's prefixes reaches all the headers of the one before.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Prefix {
     /// The directives, one on each line.
@@ -29,6 +29,8 @@ pub struct Prefix {
     pub guards: Vec<BString>,
     /// Whether a name must be looked up from the source's directory.
     pub is_local: bool,
+    /// Whether it names a header that is not the toolchain's.
+    pub names_project_header: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -61,12 +63,16 @@ impl Finder<'_> {
                         Some(Found::System(header)) if (self.is_own)(&header) => {
                             prefix.add(&lookup.name, false)
                         }
-                        Some(place) if self.takes_all => {
-                            prefix.add(&lookup.name, matches!(place, Found::Near(_)))
-                        }
                         Some(place) => {
-                            self.look_into(place.into_path(), prefix, &mut all);
-                            break;
+                            let is_near = matches!(place, Found::Near(_));
+                            if !prefix.names_project_header {
+                                self.look_into(place.into_path(), prefix.clone(), &mut all);
+                            }
+                            if !self.takes_all {
+                                break;
+                            }
+                            prefix.names_project_header = true;
+                            prefix.add(&lookup.name, is_near)
                         }
                         None => break,
                     };

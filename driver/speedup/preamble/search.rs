@@ -1,15 +1,16 @@
 //! Chooses a job's preamble: the longest that is stored and sound, or that is worth building.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::candidate::{self, Candidate, Source};
-use super::precompile::{self, Precompile};
-use super::stored::{self, Built};
+use super::candidate::{self, Candidate, Pass, Source};
+use super::demand::{self, Neighbours, Seen, Sightings};
+use super::precompile::{self, Precompile, Task};
+use super::prefix::Prefix;
+use super::stored::{self, Built, Stored};
 use super::substitute::{self, Preamble};
-use super::usage_counts;
 use crate::cache::Mark;
 use crate::graph::{Job, Unit, UnitId};
-use crate::invocation::{PreambleScope, Settings};
+use crate::invocation::Settings;
 use crate::once_map::OnceMap;
 use crate::reason::{Cause, Reason};
 use crate::speedup::rewrite::{Offer, Site, Speedup};
@@ -17,7 +18,7 @@ use crate::speedup::split;
 use crate::store::{Counter, Key};
 
 /// The jobs that precompile, which the passes of a unit share.
-type Builds = OnceMap<(UnitId, Key), (Job, Arc<Precompile>)>;
+type Builds = OnceMap<(UnitId, Key, Task), (Job, Arc<Precompile>)>;
 
 #[derive(Default)]
 pub struct Preambles(Arc<Builds>);
@@ -42,23 +43,33 @@ impl Speedup for Preambles {
             }
         };
         let source = Arc::new(Source::new(site, command, cc1)?);
-        let candidates = source.candidates(site.settings.preamble == PreambleScope::All);
+        let candidates = source.candidates_of(&source.path);
         if candidates.is_empty() {
             return Err(
                 Cause::UnsafeHeader.because("it starts with none of the toolchain's own headers")
             );
         }
-        let is_preferred = |other: &&Candidate| Some(other.key(&source.passes[0])) == preferred;
+        let pass = &source.passes[0];
+        let is_preferred = |other: &&Candidate| {
+            [&pass.own, &pass.shared].iter().any(|recipe| Some(other.key(recipe)) == preferred)
+        };
         if let Some(candidate) = candidates.iter().find(is_preferred)
-            && let Some(Ok(built)) = stored_verdict(&source, candidate)
+            && let Standing::Judged(Ok(built)) = standing(&source, candidate)
         {
             return Preamble::new(&source, candidate, built).offer(site, None);
         }
-        let texts = candidates.iter().map(|candidate| candidate.text);
-        let uses = usage_counts::add(&site.cache.store, source.usage, texts, site.is_preview);
-        let candidates = candidates.into_iter().map(Arc::new).zip(uses).collect();
-        let builds = Arc::clone(&self.0);
-        Search { source, builds, candidates, has_built: false, refusal: None }.go_on(site)
+        let Sightings { counts, is_rebuild } =
+            demand::sightings(&source, &candidates, site.is_preview);
+        let search = Search {
+            source,
+            builds: Arc::clone(&self.0),
+            candidates: candidates.into_iter().map(Arc::new).zip(counts).collect(),
+            is_rebuild,
+            neighbours: OnceLock::new(),
+            has_built: false,
+            refusal: None,
+        };
+        search.go_on(site)
     }
 
     fn accept(&self, mark: &Mark, settings: &Settings, unit: &Unit) -> Result<(), Reason> {
@@ -75,24 +86,32 @@ struct Search {
     source: Arc<Source>,
     builds: Arc<Builds>,
     /// Those that are left, each with how often it was seen before.
-    candidates: Vec<(Arc<Candidate>, i32)>,
+    candidates: Vec<(Arc<Candidate>, Seen)>,
+    is_rebuild: bool,
+    neighbours: OnceLock<Neighbours>,
     has_built: bool,
     refusal: Option<Reason>,
 }
 
 impl Search {
     fn go_on(mut self, site: &Site) -> Result<Offer, Reason> {
-        while let Some((candidate, uses)) = self.candidates.pop() {
-            match stored_verdict(&self.source, &candidate) {
-                Some(verdict) => return self.decide(site, &candidate, verdict),
+        let mut why_not = Cause::New.because("its includes are new");
+        while let Some((candidate, seen)) = self.candidates.pop() {
+            let task = match standing(&self.source, &candidate) {
+                Standing::Judged(verdict) => return self.decide(site, &candidate, verdict),
+                Standing::Unchecked => Some(Task::CheckMacros),
                 // A user who is mending errors wants the next one soon.
-                None if !site.history.has_failed && self.is_worth_building(uses) => {
-                    return Ok(self.build(site, candidate));
-                }
-                None => {}
+                Standing::Unbuilt { .. } if site.history.has_failed => continue,
+                Standing::Unbuilt { may_share } => self.worthy_build(&candidate, seen, may_share),
+            };
+            if let Some(task) = task {
+                return Ok(self.prepare(site, candidate, task));
+            }
+            if seen.in_any_target != 0 {
+                why_not = Cause::NotWorthIt.because("too few sources like it have come so far");
             }
         }
-        Err(self.refusal.unwrap_or(Cause::New.because("its includes are new")))
+        Err(self.refusal.unwrap_or(why_not))
     }
 
     fn decide(
@@ -103,39 +122,103 @@ impl Search {
     ) -> Result<Offer, Reason> {
         match verdict {
             Ok(built) => Preamble::new(&self.source, candidate, built).offer(site, self.refusal),
-            Err(refusal) => Self { refusal: Some(refusal), ..self }.go_on(site),
+            Err(reason) => Self { refusal: self.refusal.or(Some(reason)), ..self }.go_on(site),
         }
     }
 
-    /// After a refusal only the shortest is tried, since the others may well have the same fault.
-    /// For the same reason, no prefix that extends a refused one is.
-    fn is_worth_building(&self, uses: i32) -> bool {
-        if uses <= 0 || (self.has_built && !self.candidates.is_empty()) {
-            return false;
+    fn worthy_build(&self, candidate: &Candidate, seen: Seen, may_share: bool) -> Option<Task> {
+        let shared = may_share.then_some((Task::BuildShared, seen.in_any_target));
+        let mut options = [(Task::Build, seen.in_this_target)].into_iter().chain(shared);
+        if options.clone().all(|(_, seen)| seen <= 0) {
+            return None;
         }
-        let shorter = self.candidates.iter();
-        let shorter: Vec<_> =
-            shorter.filter_map(|(other, _)| stored_verdict(&self.source, other)).collect();
-        shorter.iter().all(Result::is_ok)
-            && usage_counts::pay_for_a_build(uses, !shorter.is_empty())
+        let has_shorter = self.extends_a_stored_one(&candidate.prefix)?;
+        let neighbours = || self.neighbours.get_or_init(|| Neighbours::of(&self.source));
+        let more_will_come =
+            |seen| self.is_rebuild || neighbours().will_repay(candidate.text, seen);
+        options
+            .find(|&(_, seen)| demand::repays_a_build(seen, has_shorter, || more_will_come(seen)))
+            .map(|(task, _)| task)
     }
 
-    fn build(self, site: &Site, candidate: Arc<Candidate>) -> Offer {
-        let build = |(index, pass)| {
-            let key = (site.job.unit, candidate.key(pass));
-            self.builds.get(key, || Precompile::job(&self.source, &candidate, index, site.job.unit))
+    /// `None` if the shorter candidates speak against building this prefix now.
+    fn extends_a_stored_one(&self, prefix: &Prefix) -> Option<bool> {
+        // After a refusal only the shortest is tried, since the others may well have the same fault.
+        if self.has_built && !self.candidates.is_empty() {
+            return None;
+        }
+        let (mut has_shorter, mut has_tried) = (false, false);
+        for (shorter, _) in &self.candidates {
+            // Lifted includes may be refused just for that, which says nothing of their header.
+            let is_part = shorter.prefix.repeated.is_empty() || !prefix.repeated.is_empty();
+            match standing(&self.source, shorter) {
+                Standing::Judged(Err(_)) if is_part => return None,
+                Standing::Judged(Err(_)) => has_tried = true,
+                Standing::Judged(Ok(_)) | Standing::Unchecked => has_shorter = true,
+                Standing::Unbuilt { .. } => {}
+            }
+        }
+        // The toolchain's headers come first. They seldom fail, and they serve every target.
+        let shortest = self.candidates.first().map_or(prefix, |(shortest, _)| &shortest.prefix);
+        let must_wait = prefix.names_project_header && !shortest.names_project_header;
+        (!must_wait || has_shorter || has_tried).then_some(has_shorter)
+    }
+
+    fn prepare(self, site: &Site, candidate: Arc<Candidate>, task: Task) -> Offer {
+        let unit = site.job.unit;
+        let build = |(index, pass): (usize, &Pass)| {
+            let job = || Precompile::job(&self.source, &candidate, index, task, unit);
+            self.builds.get((unit, candidate.key(&pass.own), task), job)
         };
-        let (jobs, builds): (_, Vec<_>) = self.source.passes.iter().enumerate().map(build).unzip();
+        let (mut jobs, builds): (Vec<_>, Vec<_>) =
+            self.source.passes.iter().enumerate().map(build).unzip();
+        // The witnesses start first, since a refusal of theirs ends the other builds.
+        if !self.source.passes[0].is_witness {
+            jobs.rotate_left(1);
+        }
         let reach_verdict = move |site: &Site| {
             let verdict = stored::verdict(builds.iter().map(|build| build.result()).collect());
             let cut_short = Err(Cause::Failure.because("its build was cut short"));
-            Self { has_built: true, ..self }.decide(site, &candidate, verdict.unwrap_or(cut_short))
+            let verdict = verdict.unwrap_or(cut_short);
+            let is_build = task != Task::CheckMacros;
+            if let (true, Err(refusal)) = (is_build, &verdict) {
+                self.postpone_after(&candidate, refusal);
+            }
+            Self { has_built: self.has_built || is_build, ..self }.decide(site, &candidate, verdict)
         };
         Offer::Prepare(jobs, Box::new(reach_verdict))
     }
+
+    /// Keeps the next sources from trying one shorter prefix each, which may all have the fault.
+    fn postpone_after(&self, tried: &Candidate, refusal: &Reason) {
+        let between = self.candidates.iter().skip(1).map(|(candidate, _)| &**candidate);
+        match refusal.cause {
+            Cause::UnsafeHeader => demand::postpone(&self.source, between),
+            Cause::OptionChanged => demand::postpone_sharing(&self.source, between.chain([tried])),
+            _ => {}
+        }
+    }
 }
 
-fn stored_verdict(source: &Source, candidate: &Candidate) -> Option<Result<Built, Reason>> {
-    let passes = source.passes.iter();
-    stored::verdict(passes.map(|pass| stored::find(&source.cache, candidate, pass)).collect())
+/// What the cache holds of a candidate, for all the passes that must vouch for it.
+enum Standing {
+    Judged(Result<Built, Reason>),
+    /// Other targets share it, and it has yet to be checked against this one's macros.
+    Unchecked,
+    Unbuilt {
+        may_share: bool,
+    },
+}
+
+fn standing(source: &Source, candidate: &Candidate) -> Standing {
+    let found: Vec<_> =
+        source.passes.iter().map(|pass| stored::find(source, candidate, pass)).collect();
+    let is_built = found.iter().all(|one| matches!(one, Stored::Known(_) | Stored::Unchecked(..)));
+    let may_share = !candidate.prefix.names_project_header
+        && !found.iter().any(|one| matches!(one, Stored::Unfitting));
+    match stored::verdict(found.into_iter().map(Stored::known).collect()) {
+        Some(verdict) => Standing::Judged(verdict),
+        None if is_built => Standing::Unchecked,
+        None => Standing::Unbuilt { may_share },
+    }
 }

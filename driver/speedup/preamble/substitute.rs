@@ -11,8 +11,8 @@ use object::{Object, ObjectSymbol};
 
 use super::candidate::{Candidate, Source};
 use super::prefix::Prefix;
-use super::screen;
 use super::stored::Built;
+use super::{screen, setbacks};
 use crate::deps::Stamp;
 use crate::formats::depfile;
 use crate::graph::{Artifact, Job, Launcher, Outcome};
@@ -26,12 +26,16 @@ pub const USED: Counter = Counter::new("preamble_uses", "Passes that used a prea
 
 const REORDERS: &str = "the preamble would reorder functions";
 
+/// The files that clang makes up for the macro options. One that it defines late has another line.
+const PREDEFINED: &[&str] = &["<command line>", "<built-in>"];
+
 /// A preamble that is ready for one source.
 pub struct Preamble {
-    key: Key,
     prefix: Prefix,
     built: Built,
     command: Command,
+    /// Whether some of the command's macros are defined only after the preamble.
+    has_late_macros: bool,
 }
 
 impl Preamble {
@@ -43,7 +47,14 @@ impl Preamble {
             // Only the plain run's errors are shown, so this one need not look for a second.
             cc1.add(["-Wfatal-errors"]);
         }
-        Self { key: candidate.key(&source.passes[0]), prefix, built, command }
+        let pass = &source.passes[0];
+        let is_shared = built.key == candidate.key(&pass.shared);
+        Self {
+            prefix,
+            built,
+            command,
+            has_late_macros: is_shared && !pass.omitted.macros.is_empty(),
+        }
     }
 
     /// `longer` says why no preamble of more includes serves, if one was tried.
@@ -53,24 +64,30 @@ impl Preamble {
         if is_for_lto && site.cache.store.get::<()>(self.reordering_key()).is_some() {
             return Err(Cause::UnsafeHeader.because(REORDERS));
         }
+        let (key, store) = (self.built.key, Arc::clone(&site.cache.store));
+        // What served this source before will do so again, whatever it did for others.
+        if !site.history.made_with.iter().any(|mark| mark.state == Some(key)) {
+            setbacks::require_rested(&store, key, site.is_preview)?;
+        }
         let compile =
             Job::run(self.command.clone(), job.inputs.clone(), job.draft_outputs()).beside(job);
         let link = Vec::from_iter(device_link(site, &compile));
         let scope =
             if self.built.has_project_headers { PreambleScope::All } else { PreambleScope::System };
-        let (key, store) = (self.key, Arc::clone(&site.cache.store));
         let guard: Guard = Box::new(move |outcome, _, launcher| {
             if let Some(reason) = longer {
                 launcher.explain_why("no preamble of more includes", &reason);
             }
-            self.check(outcome, launcher)?;
-            if self.reorders(outcome).unwrap_or(true) {
+            let mut verdict = self.check(outcome, launcher);
+            if verdict.is_ok() && self.reorders(outcome).unwrap_or(true) {
                 // Before LTO the headers' weak functions survive in every source, so no other need try.
                 if is_for_lto {
                     store.put(self.reordering_key(), &());
                 }
-                return Err(Cause::UnsafeHeader.because(REORDERS));
+                verdict = Err(Cause::UnsafeHeader.because(REORDERS));
             }
+            setbacks::learn(&store, key, &verdict);
+            verdict?;
             store.count(USED);
             launcher.explain(&format!("used a preamble of {}", self.describe()));
             Ok(())
@@ -81,7 +98,7 @@ impl Preamble {
 
     /// Has an entry once this preamble has reordered the functions of bitcode for lld.
     fn reordering_key(&self) -> Key {
-        Key::of("reorders").key(self.key).finish()
+        Key::of("reorders").key(self.built.key).finish()
     }
 
     fn describe(&self) -> String {
@@ -104,6 +121,9 @@ impl Preamble {
         let mut pch_only = self.built.pch_only_paths.iter();
         if pch_only.any(|path| outcome.stderr.contains_str(path.as_os_str().as_encoded_bytes())) {
             return Err(Cause::Diagnostic.because("a diagnostic names the preamble"));
+        }
+        if self.has_late_macros && PREDEFINED.iter().any(|name| outcome.stderr.contains_str(name)) {
+            return Err(Cause::Diagnostic.because("a diagnostic names a macro option"));
         }
         let known = self.built.pch_only_paths.iter().chain(&self.built.headers);
         let known: HashSet<&OsStr> = known.map(|path| path.as_os_str()).collect();
