@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -11,10 +11,11 @@ use anyhow::{Result, ensure};
 use crate::diagnostics::{DiagnosticPrinter, Level};
 use crate::exec::{self, CpuSemaphore, Reporter, Setup, interrupt};
 use crate::graph::{Graph, Job, Quoting, command_line};
-use crate::invocation::{Invocation, Language, Personality, Program};
+use crate::invocation::{Environment, Invocation, Language, Personality, Program};
 use crate::options::{Opt, help};
 use crate::personality::{
-    Platform, chipstar, hipcc, hipconfig, llvm_dir, nvcc, read_invocation, rocm_shims, version,
+    Form, Named, Platform, chipstar, hipcc, hipconfig, llvm_dir, nvcc, read_invocation, rocm_shims,
+    stand_in, version,
 };
 use crate::plan::{mixed_installs, plan_command, plan_nested_link, plan_without_scratch};
 use crate::session::{PROBING, Session};
@@ -26,9 +27,8 @@ pub fn main() -> ExitCode {
     exec::find_jobserver();
     let mut argv = std::env::args_os();
     let path = argv.next().unwrap_or_default();
-    let program = Program::from_path(&path);
-    let mut printer = DiagnosticPrinter { name: program.name.clone(), color: false };
-    let outcome = drive(program, path.as_ref(), argv.collect(), &mut printer);
+    let mut printer = DiagnosticPrinter { name: Program::from_path(&path).name, color: false };
+    let outcome = launch(path.into(), argv.collect(), &mut printer);
     interrupt::yield_to_signal();
     outcome.unwrap_or_else(|error| {
         printer.error(&error);
@@ -36,16 +36,49 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// Does what the program's name asks for, and answers the queries that need no plan.
+/// Works out whom the command is for: fatcc, or a compiler that its first word names.
+fn launch(path: PathBuf, argv: Vec<OsString>, printer: &mut DiagnosticPrinter) -> Result<ExitCode> {
+    let environment = Environment::capture()?;
+    ensure!(environment.get(PROBING).is_none(), "fatcc is not the real clang");
+    let start = |environment| {
+        interrupt::survive_large_files()?;
+        Session::with(environment)
+    };
+    match Form::of(path, argv, &environment)? {
+        Form::Own { path, argv } => drive(start(environment)?, &path, argv, printer),
+        Form::Named(named) => stand_for(*named, start(environment)?, printer),
+        Form::Other(command) => {
+            Err(command.exec("it is no clang or hipcc that fatcc knows", &environment))
+        }
+    }
+}
+
+/// Compiles in the named compiler's place, or else leaves the command to it.
+fn stand_for(
+    named: Named,
+    mut session: Session,
+    printer: &mut DiagnosticPrinter,
+) -> Result<ExitCode> {
+    let Named { program, install, argv, unchanged } = named;
+    let hipcc_argv = program.is_hipcc().then(|| argv.clone());
+    match stand_in::read(&mut session, program, install, argv) {
+        Ok(invocation) => {
+            printer.name = invocation.program.name.clone();
+            compile(&session, invocation, hipcc_argv, printer)
+        }
+        Err(why) => Err(unchanged.exec(&why, &session.environment)),
+    }
+}
+
+/// Does what the program's name asks for.
 fn drive(
-    program: Program,
+    mut session: Session,
     path: &Path,
     mut argv: Vec<OsString>,
     printer: &mut DiagnosticPrinter,
 ) -> Result<ExitCode> {
-    let mut session = Session::new()?;
-    interrupt::survive_large_files()?;
-    ensure!(session.environment.get(PROBING).is_none(), "fatcc is not the real clang");
+    let program = Program::from_path(path.as_ref());
+    printer.name = program.name.clone();
     if let Some(graph) = plan_nested_link(&session.environment, &argv)? {
         printer.name = "fatcc".into();
         return Ok(execute(&session, &graph, printer, session.settings.jobs, false).0);
@@ -65,10 +98,20 @@ fn drive(
         hipcc::take_clang_dir(&mut argv, &mut session.environment);
     }
     let hipcc_argv = program.is_hipcc().then(|| argv.clone());
-    let mut invocation = read_invocation(&session, program, argv)?;
+    let invocation = read_invocation(&session, program, argv)?;
+    compile(&session, invocation, hipcc_argv, printer)
+}
+
+/// Answers the queries that need no plan, and builds the rest.
+fn compile(
+    session: &Session,
+    mut invocation: Invocation,
+    hipcc_argv: Option<Vec<OsString>>,
+    printer: &mut DiagnosticPrinter,
+) -> Result<ExitCode> {
     printer.color = invocation.wants_color(io::stderr().is_terminal());
     if invocation.args.has(Opt::Help) {
-        print(help::overview(&printer.name).as_bytes())?;
+        print(help::overview(&printer.name, invocation.program.is_launcher()).as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     }
     let toolchain = session.toolchain(&invocation.args)?;
@@ -82,7 +125,7 @@ fn drive(
             return Ok(code);
         }
     }
-    build(&session, &invocation, &toolchain, printer)
+    build(session, &invocation, &toolchain, printer)
 }
 
 /// Plans the command, and prints the plan or executes it.

@@ -18,7 +18,7 @@ use crate::invocation::{Environment, Settings};
 use crate::options::Args;
 use crate::reason::{Cause, Reason};
 use crate::toolchain::{
-    DUMMY_SOURCE, DriverProbe, ProbeOutput, ProbeRequest, Question, SCRATCH, Toolchain,
+    Clang, DUMMY_SOURCE, DriverProbe, ProbeOutput, ProbeRequest, Question, SCRATCH, Toolchain,
 };
 
 /// Set for a program that is asked whether it is clang. If it is fatcc, it must not ask in turn.
@@ -30,24 +30,39 @@ pub struct Session {
     /// `None` if it is turned off.
     pub cache: Option<Result<Arc<Cache>, Reason>>,
     pub scratch: Scratch,
-    /// The output of each probe request so far, by its words.
+    /// The one that the launcher form names. It outranks every setting.
+    pub named_clang: Option<Clang>,
+    /// The output of each probe request so far, by its clang and its words.
     probed: Mutex<HashMap<Vec<OsString>, ProbeOutput>>,
 }
 
 impl Session {
     pub fn new() -> Result<Self> {
-        let environment = Environment::capture()?;
+        Self::with(Environment::capture()?)
+    }
+
+    pub fn with(environment: Environment) -> Result<Self> {
         let settings = Settings::load(&environment)?;
         let open = || match Cache::open(&settings, &environment) {
             Ok(cache) => Ok(Arc::new(cache)),
             Err(error) => Err(Cause::Unavailable.because(format!("{error:#}"))),
         };
         let (cache, scratch) = (settings.cache.then(open), Scratch::new(&environment));
-        Ok(Self { environment, settings, cache, scratch, probed: Mutex::default() })
+        Ok(Self {
+            environment,
+            settings,
+            cache,
+            scratch,
+            named_clang: None,
+            probed: Mutex::default(),
+        })
     }
 
     pub fn toolchain(&self, args: &Args) -> Result<Toolchain<'_>> {
-        Toolchain::find(args, &self.environment, &self.settings, self)
+        match &self.named_clang {
+            Some(clang) => Ok(Toolchain::of(clang.clone(), args, &self.environment, self)),
+            None => Toolchain::find(args, &self.environment, &self.settings, self),
+        }
     }
 
     /// The toolchain of a command without options.
@@ -94,7 +109,8 @@ impl Session {
 impl DriverProbe for Session {
     /// Runs clang, unless this process or the cache has the output.
     fn ask(&self, request: &ProbeRequest) -> Result<ProbeOutput> {
-        let key = [request.question.argv(), request.argv.clone()].concat();
+        let clang = vec![request.clang.path.clone().into()];
+        let key = [clang, request.question.argv(), request.argv.clone()].concat();
         let probed = || self.probed.lock();
         if let Some(output) = probed().get(&key) {
             return Ok(output.clone());

@@ -27,6 +27,7 @@ fn main() {
         ("backend.rs", from("toolchains/backend.toml", toolchains::constants)),
         ("preamble.rs", from("toolchains/preamble.toml", toolchains::constants)),
         ("hipcc.rs", from("toolchains/hipcc.toml", toolchains::constants)),
+        ("launcher.rs", from("toolchains/launcher.toml", toolchains::constants)),
         ("nvcc.rs", from("toolchains/nvcc.toml", toolchains::constants)),
         ("setup.rs", from("toolchains/setup.toml", toolchains::constants)),
         ("opencl.rs", from("toolchains/opencl.toml", opencl::generate)),

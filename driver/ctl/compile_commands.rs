@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::terminal::printable;
 use crate::exec::publish;
-use crate::invocation::Program;
-use crate::options::Version;
-use crate::personality::{Platform, llvm_dir, read_invocation};
+use crate::invocation::{Invocation, Program};
+use crate::options::{self, Version};
+use crate::personality::{Form, Named, Platform, llvm_dir, read_invocation, stand_in};
 use crate::plan::argv_for_clang;
 use crate::session::Session;
 use crate::toolchain::{is_fatcc, search_dirs};
@@ -113,30 +113,51 @@ impl Command {
         // Response files and the paths in options start there.
         let entered = std::env::set_current_dir(dir);
         entered.with_context(|| format!("cannot enter {}", printable(dir)))?;
-        let outer = session.environment.clone();
+        let outer = (session.environment.clone(), session.settings.clang.clone());
         session.environment.cwd = dir.to_owned();
-        llvm_dir::adopt(&compiler, &mut session.environment);
-        let spelled =
-            self.for_clang(session, Program::from_path(compiler.as_ref()), &argv[at + 1..]);
-        session.environment = outer;
+        let spelled = self.without_fatcc(session, compiler, &argv[at + 1..]);
+        (session.environment, session.settings.clang) = outer;
+        session.named_clang = None;
         spelled
     }
 
-    fn for_clang(
+    /// `argv` follows `fatcc`, and may start with a compiler.
+    fn without_fatcc(
         &self,
-        session: &Session,
-        program: Program,
+        session: &mut Session,
+        fatcc: PathBuf,
         argv: &[String],
     ) -> Result<Option<Vec<String>>> {
-        if program.is_hipcc() && Platform::find(session)? != Platform::AMD {
-            return Ok(None);
+        let words = argv.iter().map(OsString::from).collect();
+        let invocation = match Form::of(fatcc, words, &session.environment)? {
+            Form::Own { path, argv } => {
+                let program = Program::from_path(path.as_ref());
+                llvm_dir::adopt(&path, &mut session.environment);
+                if program.is_hipcc() && Platform::find(session)? != Platform::AMD {
+                    return Ok(None);
+                }
+                Some(read_invocation(session, program, argv)?)
+            }
+            Form::Named(named) => {
+                let Named { program, install, argv, .. } = *named;
+                stand_in::read(session, program, install, argv).ok()
+            }
+            Form::Other(_) => None,
+        };
+        match invocation {
+            Some(invocation) => self.for_clang(session, invocation).map(Some),
+            None => Ok(Some(argv.to_vec())),
         }
-        let read = |argv| read_invocation(session, program.clone(), argv);
-        let argv = argv.iter().map(OsString::from);
-        let mut invocation = read(argv.clone().collect())?;
+    }
+
+    fn for_clang(&self, session: &Session, mut invocation: Invocation) -> Result<Vec<String>> {
         // The tools link nothing, and may be too old or too new for the device libraries.
         if invocation.compiles_hip() {
-            invocation = read(["-nogpulib".into()].into_iter().chain(argv).collect())?;
+            let Invocation { program, args, environment, .. } = invocation;
+            let first = options::parse(&["-nogpulib".into()])?.into_vec();
+            let args = first.into_iter().chain(args.into_vec()).collect();
+            // The arguments have the name's target already.
+            invocation = Invocation::new(Program { triple: None, ..program }, args, environment)?;
         }
         let mut toolchain = session.toolchain(&invocation.args)?;
         if let Some(release) = self.release {
@@ -147,6 +168,6 @@ impl Command {
         let texts = words.map(|word: OsString| {
             word.into_string().map_err(|word| anyhow!("JSON cannot hold '{}'", word.display()))
         });
-        texts.collect::<Result<_>>().map(Some)
+        texts.collect()
     }
 }

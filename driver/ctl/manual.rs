@@ -49,7 +49,9 @@ fn item(page: &mut Roff, term: &str, meaning: &str) {
 
 fn fatcc() -> Roff {
     let mut page = start("fatcc", help::SUMMARY, " [OPTION | FILE | @FILE]...");
-    page.control("SH", ["DESCRIPTION"]).text([roman(DESCRIPTION)]).control("SH", ["OPTIONS"]);
+    page.control("br", []).text([bold("fatcc"), roman(help::LAUNCHER_USAGE)]);
+    page.control("SH", ["DESCRIPTION"]).text([roman(DESCRIPTION)]);
+    page.control("PP", []).text([roman(help::LAUNCHER)]).control("SH", ["OPTIONS"]);
     for group in GROUPS.iter().filter(|group| group.options().next().is_some()) {
         page.control("SS", [&*group.full_title()]);
         group.options().for_each(|spec| item(&mut page, &spec.usage(), &spec.description()));

@@ -16,7 +16,7 @@ pub use dependencies::DepfileRequest;
 pub use environment::Environment;
 pub use input::{Input, Phase};
 pub use language::Language;
-pub use program::{Personality, Program};
+pub use program::{Personality, Program, plain_name};
 pub use settings::{
     KEYS as SETTING_KEYS, PreambleScope, RemoteMode, RemoteSettings, Settings, parse_size,
 };

@@ -32,6 +32,12 @@ const NAMES: &[(&str, Personality)] = &[
     ("hipconfig", Personality::Hipconfig),
 ];
 
+/// A program's name without its release, or the endings under which ROCm also installs hipcc.
+pub fn plain_name(name: &str) -> &str {
+    let name = name.trim_end_matches(".pl").trim_end_matches(".bin");
+    name.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c))
+}
+
 #[derive(Clone, Debug)]
 pub struct Program {
     /// The name as typed, without its directory, for messages.
@@ -39,20 +45,26 @@ pub struct Program {
     pub personality: Personality,
     /// From a name such as `aarch64-linux-gnu-fatcc`.
     pub triple: Option<String>,
+    /// Set in the place of a real clang, which must get no flag about ROCm that the user did not give.
+    pub finds_rocm_itself: bool,
 }
 
 impl Program {
     pub fn from_path(path: &OsStr) -> Self {
         let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        // ROCm installs hipcc under these names too.
-        let plain = name.trim_end_matches(".pl").trim_end_matches(".bin");
-        let unversioned = plain.trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c));
         let (prefix, personality) = NAMES
             .iter()
-            .find_map(|(known, personality)| Some((unversioned.strip_suffix(known)?, *personality)))
+            .find_map(|(known, personality)| {
+                Some((plain_name(&name).strip_suffix(known)?, *personality))
+            })
             .unwrap_or(("", Personality::C));
         let triple = prefix.strip_suffix('-').filter(|triple| triple.contains("-linux"));
-        Self { triple: triple.map(str::to_owned), personality, name }
+        Self { triple: triple.map(str::to_owned), personality, name, finds_rocm_itself: false }
+    }
+
+    /// Whether its first argument may be a compiler. Any other name stands for a compiler itself.
+    pub fn is_launcher(&self) -> bool {
+        plain_name(&self.name) == "fatcc"
     }
 
     pub fn is_hipcc(&self) -> bool {

@@ -16,7 +16,7 @@ use crate::plan::argv_for_clang;
 use crate::stdout::print;
 use crate::toolchain::{Toolchain, chosen_gpus};
 
-const LAUNCHER: &str = "HIP_CLANG_LAUNCHER";
+pub(super) const LAUNCHER: &str = "HIP_CLANG_LAUNCHER";
 
 /// Moves the linker helper's first argument to `HIP_CLANG_PATH`. FindHIP puts clang's directory there,
 /// whether or not that exists.

@@ -26,11 +26,29 @@ pub fn read_invocation(
     program: Program,
     argv: Vec<OsString>,
 ) -> Result<Invocation> {
+    read_with_defaults(session, program, &[], argv)
+}
+
+/// `defaults` are what an older hipcc puts first in a compile of C++ or HIP.
+pub fn read_with_defaults(
+    session: &Session,
+    program: Program,
+    defaults: &[OsString],
+    argv: Vec<OsString>,
+) -> Result<Invocation> {
     let mut args = options::read(argv, &|| session.default_toolchain().ok()?.clang.home)?;
+    if !defaults.is_empty() && compiles_cxx(&args, &session.environment)? {
+        args = options::parse(defaults)?.into_quiet().into_iter().chain(args.into_vec()).collect();
+    }
     if program.is_hipcc() {
         args = translate(args, &session.environment, present_gpus)?;
     }
     Invocation::new(program, args, session.environment.clone())
+}
+
+fn compiles_cxx(args: &Args, environment: &Environment) -> Result<bool> {
+    let inputs = classify(&with_languages(args.clone(), environment)?, true, Phase::of(args))?;
+    Ok(inputs.iter().any(|input| input.language == Language::Cxx || input.language.is_hip()))
 }
 
 /// Lists this machine's GPUs. It is called only if a HIP source needs a GPU and nothing names one.

@@ -83,13 +83,18 @@ pub fn find_clang(
 }
 
 /// The clang that comes with the ROCm in `root`.
-fn bundled(root: &Path, layout: &Layout, llvm: u32, reason: &'static str) -> Option<Clang> {
+pub(super) fn bundled(
+    root: &Path,
+    layout: &Layout,
+    llvm: u32,
+    reason: &'static str,
+) -> Option<Clang> {
     let mut paths = layout.clang.iter().flat_map(|each| layouts::expand(root, each, llvm));
     paths.find_map(|path| installed(&path, reason))
 }
 
 /// The clang at `path`. Its version is in the name of its resource directory, so it need not be run.
-fn installed(path: &Path, reason: &'static str) -> Option<Clang> {
+pub(super) fn installed(path: &Path, reason: &'static str) -> Option<Clang> {
     let real = path.canonicalize().ok()?;
     let name = real.file_name()?.to_str()?;
     let has_clangs_name = name.starts_with("clang") || name.starts_with("amd");

@@ -9,6 +9,7 @@ mod layouts;
 mod linker_wrapper;
 mod lowering;
 pub mod mixing;
+pub mod named;
 mod offload_driver;
 mod probe;
 mod programs;
@@ -30,7 +31,7 @@ pub use probe::{
     DUMMY_SOURCE, DriverProbe, ProbeOutput, ProbeRequest, Probed, Question, SCRATCH, Transcript,
     watched,
 };
-pub use programs::{is_fatcc, search_dirs};
+pub use programs::{is_fatcc, is_script, search_dirs};
 pub use quirks::HCC_MODE_FLAG;
 pub use releases::Capability;
 pub use rocm::Rocm;

@@ -45,10 +45,19 @@ impl Rocm {
         environment: &Environment,
         clang: Option<&Path>,
     ) -> Result<Self, String> {
+        Self::find_among(ORDER, args, environment, clang)
+    }
+
+    pub(super) fn find_among(
+        sources: &[Source],
+        args: &Args,
+        environment: &Environment,
+        clang: Option<&Path>,
+    ) -> Result<Self, String> {
         let flags = [(Opt::HipPath, "--hip-path"), (Opt::RocmPath, "--rocm-path")].into_iter();
         let flags = flags.filter_map(|(option, name)| Some((args.value(option)?.into(), name)));
         let flagged: Vec<(PathBuf, _)> = flags.collect();
-        let others = if flagged.is_empty() { ORDER } else { &[] }.iter().flat_map(|&source| {
+        let others = if flagged.is_empty() { sources } else { &[] }.iter().flat_map(|&source| {
             source.roots(environment, clang).into_iter().map(move |root| (root, source))
         });
         let named = flagged.iter().map(|(root, name)| (root.clone(), Source::Flag(name)));

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::layouts::{self, LLVM_DIRS, ROOTS, WHEELS};
 use super::programs::{is_fatcc, is_script, search_dirs};
+use super::rocm::VERSION_HEADER;
 use crate::invocation::Environment;
 
 /// The name under which each of AMD's installs offers its compiler.
@@ -23,6 +24,8 @@ pub enum Source {
     OwnerOfClang,
     VirtualEnv,
     AboveClang,
+    /// It is the prefix in which the chosen clang is installed.
+    PrefixOfClang,
     CompilerOnPath,
     Usual,
 }
@@ -41,6 +44,15 @@ pub const ORDER: &[Source] = &[
     Source::Usual,
 ];
 
+/// Where clang itself looks, and so all that counts when the launcher form names one.
+pub const CLANGS_ORDER: &[Source] = &[
+    Source::Variable("HIP_PATH"),
+    Source::Variable("ROCM_PATH"),
+    Source::OwnerOfClang,
+    Source::PrefixOfClang,
+    Source::Usual,
+];
+
 impl Source {
     /// `clang` is the one that the user chose. A flag's root is on the command line.
     pub fn roots(self, environment: &Environment, clang: Option<&Path>) -> Vec<PathBuf> {
@@ -54,6 +66,10 @@ impl Source {
             Self::AboveClang => {
                 let above = clang.into_iter().flat_map(|clang| clang.ancestors().skip(2).take(3));
                 above.map(Path::to_owned).collect()
+            }
+            Self::PrefixOfClang => {
+                let real = clang.and_then(|clang| clang.canonicalize().ok());
+                Vec::from_iter(real.and_then(|real| Some(real.ancestors().nth(2)?.to_owned())))
             }
             Self::CompilerOnPath => {
                 let dirs = search_dirs(environment);
@@ -72,12 +88,23 @@ impl std::fmt::Display for Source {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Flag(name) | Self::Variable(name) => write!(f, "{name} names it"),
-            Self::OwnerOfClang | Self::AboveClang => write!(f, "it holds the chosen clang"),
+            Self::OwnerOfClang | Self::AboveClang | Self::PrefixOfClang => {
+                write!(f, "it holds the chosen clang")
+            }
             Self::VirtualEnv => write!(f, "the active virtual environment has it"),
             Self::CompilerOnPath => write!(f, "the {AMD_COMPILER} on PATH belongs to it"),
             Self::Usual => write!(f, "it is a usual place"),
         }
     }
+}
+
+/// The files that appear or change when a ROCm is installed in `found` or in a usual place. A clang
+/// that looks for ROCm by itself may then lower a command in another way.
+pub fn signs_of_install<'a>(
+    found: impl Iterator<Item = &'a Path>,
+) -> impl Iterator<Item = PathBuf> {
+    let usual = ROOTS.iter().filter(|root| !root.contains('*')).map(Path::new);
+    found.chain(usual).map(|root| root.join("include").join(VERSION_HEADER))
 }
 
 /// Whether `program` is `amdclang` or `amdclang++`, which only starts the clang of its ROCm.
@@ -96,16 +123,19 @@ pub fn owners(compiler: &Path) -> Vec<PathBuf> {
         } else if is_amds_launcher(&path)
             && let Some(prefix) = dir.parent().map(without_dots)
         {
-            // pip puts a script in `bin`, and the wheel itself under `lib`.
-            if is_script(&path) {
-                roots.extend(wheels(&prefix));
-            }
+            roots.extend(wheels_of_script(&path));
             prefixes.push(prefix);
         }
     }
     // A link in `/usr/bin` may lead to any ROCm, so the place where it ends comes first.
     roots.extend(prefixes.into_iter().rev());
     roots
+}
+
+/// The wheels that `program` may start. pip puts a script in `bin`, and the wheel itself under `lib`.
+pub fn wheels_of_script(program: &Path) -> Vec<PathBuf> {
+    let prefix = program.ancestors().nth(2).filter(|_| is_script(program));
+    prefix.map_or(Vec::new(), |prefix| wheels(&without_dots(prefix)))
 }
 
 /// The places of ROCm's wheels in the Python environment at `prefix`.

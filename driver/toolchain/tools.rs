@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::quirks::{self, Quirk};
+use super::roots::{self, CLANGS_ORDER};
 use super::{
     Capability, Clang, DriverProbe, ProbeRequest, Probed, Question, Rocm, TargetId, discovery,
     mixing, watched,
@@ -39,13 +40,27 @@ impl<'a> Toolchain<'a> {
         Ok(Self { clang, rocm, probe })
     }
 
+    /// This clang, and the ROCm that it would take by itself.
+    pub fn of(
+        clang: Clang,
+        args: &Args,
+        environment: &Environment,
+        probe: &'a dyn DriverProbe,
+    ) -> Self {
+        let rocm = Rocm::find_among(CLANGS_ORDER, args, environment, Some(&clang.path));
+        Self { clang, rocm, probe }
+    }
+
     pub fn rocm(&self) -> Result<&Rocm> {
         self.rocm.as_ref().map_err(|why| anyhow::anyhow!("{why}"))
     }
 
     /// What clang's driver would run for `argv`.
     pub fn ask(&self, invocation: &Invocation, argv: Vec<OsString>) -> Result<Probed> {
-        let (clang, watched) = (&self.clang, watched(&invocation.args));
+        let (clang, mut watched) = (&self.clang, watched(&invocation.args));
+        if invocation.program.finds_rocm_itself && invocation.compiles_hip() {
+            watched.extend(roots::signs_of_install(self.rocm.iter().map(|rocm| &*rocm.root)));
+        }
         let request = ProbeRequest { clang, question: Question::Driver, argv, watched };
         Ok(Probed::new(&self.probe.ask(&request)?))
     }
@@ -58,7 +73,7 @@ impl<'a> Toolchain<'a> {
 
     /// Tells clang where ROCm is, for a command that may not need it.
     pub fn rocm_location(&self, invocation: &Invocation) -> Vec<OsString> {
-        let Ok(rocm) = &self.rocm else { return Vec::new() };
+        let Some(rocm) = self.rocm_to_name(invocation) else { return Vec::new() };
         let mut flags = vec![word([&"--rocm-path=", &rocm.root])];
         flags.extend(self.hip_path_flag(rocm, &invocation.environment));
         flags.extend(rocm.hip().map(|hip| word([&"--hip-version=", &hip.full])));
@@ -74,8 +89,12 @@ impl<'a> Toolchain<'a> {
     /// What a C or C++ source that calls the HIP runtime needs in order to get the headers of the
     /// runtime that it will be linked with.
     pub fn host_flags(&self, invocation: &Invocation, language: Language) -> Vec<OsString> {
-        let rocm = self.rocm.as_ref().ok().filter(|_| names_hip_platform(&invocation.args));
+        let rocm = self.rocm_to_name(invocation).filter(|_| names_hip_platform(&invocation.args));
         rocm.map_or(Vec::new(), |rocm| mixing::header_flags(rocm, &invocation.args, language))
+    }
+
+    fn rocm_to_name(&self, invocation: &Invocation) -> Option<&Rocm> {
+        self.rocm.as_ref().ok().filter(|_| !invocation.program.finds_rocm_itself)
     }
 
     /// Overrides `HIP_PATH`, which clang would prefer to `--rocm-path` even where it names no HIP.
@@ -96,7 +115,9 @@ impl<'a> Toolchain<'a> {
         let needs_headers = language == Language::Hip && !args.has(Opt::NoHipHeaders);
         let needs_libraries = !args.has(Opt::NoDeviceLibraries);
         let given = given_libraries(invocation);
-        if !needs_headers && (!needs_libraries || (given.is_some() && self.rocm.is_err())) {
+        let needs_rocm =
+            needs_headers || (needs_libraries && (given.is_none() || self.rocm.is_ok()));
+        if !needs_rocm || invocation.program.finds_rocm_itself {
             return Ok(Vec::new());
         }
         let rocm = self.rocm()?;

@@ -97,6 +97,64 @@ fn a_wheel_is_found_by_its_environment_or_its_launcher() {
 }
 
 #[test]
+fn a_named_compiler_keeps_to_its_own_install() {
+    let sandbox = Sandbox::new();
+    install(&sandbox, "one", "6.4.1");
+    install(&sandbox, "two", "6.4.2");
+    install_wheel(&sandbox, "_rocm_sdk_core", "7.14.1");
+    for hipcc in ["one/bin/hipcc", "venv/bin/hipcc"] {
+        sandbox.tool("cp", "venv/bin/amdclang++").arg(hipcc).silent();
+    }
+    sandbox.write("a.hip", BARE_SOURCE);
+    let compile = |compiler: &str| {
+        let mut command = sandbox.fatcc(compiler).line(BARE).line("--offload-arch=gfx90a -c a.hip");
+        for name in ["CONDA_PREFIX", "ROCM_HOME"] {
+            command = command.env(name, sandbox.path("two"));
+        }
+        command.on(22).env("PATH", on_path(&sandbox, &["two/bin"])).env("HIPCC_VERBOSE", "2")
+    };
+    // The wheel's scripts would fail if they ran.
+    for compiler in ["one/bin/amdclang++", "one/lib/llvm/bin/clang", "venv/bin/amdclang++"] {
+        compile(compiler).arg("-otemp.o").silent();
+        assert!(holds(&sandbox.read("temp.o"), "clang version 19"), "{compiler}");
+    }
+    let root = |name: &str| format!("\nROCM_PATH={}\n", sandbox.path(name).display());
+    compile("one/bin/hipcc").silent().prints(&root("one"));
+    compile("venv/bin/hipcc").silent().prints(&root(&format!("{SITE}/_rocm_sdk_core")));
+    compile("one/bin/hipcc").env("ROCM_PATH", sandbox.path("two")).silent().prints(&root("two"));
+}
+
+#[test]
+fn a_named_clang_finds_rocm_by_itself() {
+    let sandbox = Sandbox::new();
+    let update = |major: u32| {
+        write_version(&sandbox, "one", &format!("{major}.0.1"));
+        let text = format!("HIP_VERSION_MAJOR={major}\nHIP_VERSION_MINOR=0\nHIP_VERSION_PATCH=1\n");
+        sandbox.write("one/share/hip/version", text);
+    };
+    let compare = |line: &str, symbol: &str| {
+        let rocm = |command: Cmd| command.line(line).env("ROCM_PATH", sandbox.path("one"));
+        rocm(sandbox.clang(19, "-o theirs.o")).silent();
+        rocm(sandbox.fatcc("clang-19 -o ours.o")).silent();
+        sandbox.assert_same("ours.o", "theirs.o", symbol);
+    };
+    update(3);
+    // Plain fatcc would put this ROCm's headers before the system's.
+    sandbox.write("a.c", "#include <hip/hip_version.h>\nint major = HIP_VERSION_MAJOR;\n");
+    compare("-D__HIP_PLATFORM_AMD__ -c a.c", "major");
+
+    // From HIP 4 on, clang includes this header. Its answers are kept once the install is 2 s old.
+    sandbox.write("first/__clang_hip_runtime_wrapper.h", "int is_wrapped;\n");
+    sandbox.write("a.hip", "int always;\n");
+    let line = "-Ifirst -nogpulib --offload-arch=gfx90a -cuid=1 -c a.hip";
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+    compare(line, "always");
+    assert!(!holds(&sandbox.read("ours.o"), "is_wrapped"));
+    update(6);
+    compare(line, "is_wrapped");
+}
+
+#[test]
 fn variables_come_before_the_compiler_on_path() {
     let sandbox = Sandbox::new();
     install(&sandbox, "one", "6.4.1");

@@ -10,6 +10,7 @@ mod device_links;
 mod faults;
 mod hipconfig;
 mod kit;
+mod launcher;
 mod make;
 mod meson;
 mod names;

@@ -40,7 +40,8 @@ if(CMAKE_SYSROOT)
   set(CMAKE_HIP_COMPILER_ID_TEST_FLAGS_FIRST "-v \"--sysroot=${CMAKE_SYSROOT}\"")
 endif()
 
-# Sets RESULT to whether LANGUAGE's compiler is fatcc. Another compiler of HIP draws one warning.
+# Sets RESULT to whether LANGUAGE's compiler is fatcc. Another compiler of HIP draws one warning,
+# unless fatcc is its launcher.
 function(_fatcc_check_compiler language variable result)
   if(CMAKE_${language}_COMPILER)
     list(GET CMAKE_${language}_COMPILER 0 name)
@@ -51,10 +52,12 @@ function(_fatcc_check_compiler language variable result)
   endif()
   get_filename_component(real "${path}" REALPATH)
   get_filename_component(fatcc "${_fatcc_bin}/fatcc" REALPATH)
+  set(launcher CMAKE_${language}_COMPILER_LAUNCHER)
   set(${result} FALSE PARENT_SCOPE)
   if(real STREQUAL fatcc OR real MATCHES "/fatcc$")
     set(${result} TRUE PARENT_SCOPE)
   elseif(NOT "${CMAKE_HIP_PLATFORM}$ENV{HIP_PLATFORM}" MATCHES "nvidia|nvcc|spirv"
+      AND NOT "${${launcher}};$ENV{${launcher}};" MATCHES "(^|[/;])fatcc;"
       AND (name MATCHES "(hipcc|amdclang|/llvm/bin/clang)[+]*$" OR language STREQUAL HIP))
     get_property(has_warned GLOBAL PROPERTY _fatcc_warned_${language})
     if(NOT _fatcc_is_try_compile AND NOT has_warned)
