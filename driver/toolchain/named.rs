@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::layouts::Layout;
+use super::layouts::{Layout, ROOTS};
 use super::programs::is_script;
-use super::rocm::read_version;
+use super::rocm::{VERSION_HEADER, read_version};
 use super::roots::Source;
 use super::{Clang, Rocm, discovery, roots};
 use crate::invocation::Environment;
@@ -43,6 +43,15 @@ pub fn prefer_rocm(root: &Path, environment: &mut Environment) {
     if !environment.path("ROCM_PATH").is_some_and(|other| has_hip(&other)) {
         environment.variables.insert("ROCM_PATH".into(), root.into());
     }
+}
+
+/// The files that appear or change when a ROCm is installed in `found` or in a usual place. A clang
+/// that looks for ROCm by itself may then lower a command in another way.
+pub fn signs_of_install<'a>(
+    found: impl Iterator<Item = &'a Path>,
+) -> impl Iterator<Item = PathBuf> {
+    let usual = ROOTS.iter().filter(|root| !root.contains('*')).map(Path::new);
+    found.chain(usual).map(|root| root.join("include").join(VERSION_HEADER))
 }
 
 fn has_hip(root: &Path) -> bool {

@@ -6,7 +6,6 @@ use std::path::{Component, Path, PathBuf};
 
 use super::layouts::{self, LLVM_DIRS, ROOTS, WHEELS};
 use super::programs::{is_fatcc, is_script, search_dirs};
-use super::rocm::VERSION_HEADER;
 use crate::invocation::Environment;
 
 /// The name under which each of AMD's installs offers its compiler.
@@ -96,15 +95,6 @@ impl std::fmt::Display for Source {
             Self::Usual => write!(f, "it is a usual place"),
         }
     }
-}
-
-/// The files that appear or change when a ROCm is installed in `found` or in a usual place. A clang
-/// that looks for ROCm by itself may then lower a command in another way.
-pub fn signs_of_install<'a>(
-    found: impl Iterator<Item = &'a Path>,
-) -> impl Iterator<Item = PathBuf> {
-    let usual = ROOTS.iter().filter(|root| !root.contains('*')).map(Path::new);
-    found.chain(usual).map(|root| root.join("include").join(VERSION_HEADER))
 }
 
 /// Whether `program` is `amdclang` or `amdclang++`, which only starts the clang of its ROCm.

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::quirks::{self, Quirk};
-use super::roots::{self, CLANGS_ORDER};
+use super::roots::CLANGS_ORDER;
 use super::{
     Capability, Clang, DriverProbe, ProbeRequest, Probed, Question, Rocm, TargetId, discovery,
-    mixing, watched,
+    mixing, named, watched,
 };
 use crate::invocation::{Environment, Invocation, Language, Settings, quietly, word};
 use crate::options::{Args, Opt};
@@ -59,7 +59,7 @@ impl<'a> Toolchain<'a> {
     pub fn ask(&self, invocation: &Invocation, argv: Vec<OsString>) -> Result<Probed> {
         let (clang, mut watched) = (&self.clang, watched(&invocation.args));
         if invocation.program.finds_rocm_itself && invocation.compiles_hip() {
-            watched.extend(roots::signs_of_install(self.rocm.iter().map(|rocm| &*rocm.root)));
+            watched.extend(named::signs_of_install(self.rocm.iter().map(|rocm| &*rocm.root)));
         }
         let request = ProbeRequest { clang, question: Question::Driver, argv, watched };
         Ok(Probed::new(&self.probe.ask(&request)?))
