@@ -21,8 +21,10 @@ fn words_taken(
         [option.to_string()].into_iter().chain((0..MOST).map(move |place| stranger(index, place)))
     });
     let said = left_over(words.collect());
+    let left: BTreeSet<_> = said.split(['\'', ' ']).collect();
+    let is_taken = |index, place| !left.contains(&*stranger(index, place));
     (0..options.len())
-        .map(|index| (0..watched).filter(|&place| !said.contains(&stranger(index, place))).count())
+        .map(|index| (0..watched).filter(|&place| is_taken(index, place)).count())
         .collect()
 }
 

@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use super::server::Server;
-use crate::support::{BARE, BARE_KERNEL, BARE_SOURCE, Cmd, Ran, Sandbox, holds};
+use crate::support::{BARE, BARE_KERNEL, BARE_SOURCE, Cmd, Ran, Sandbox, holds, seed_cache};
 
 pub const WARNING: &str = "fatcc: warning: cannot ";
 
@@ -104,9 +104,11 @@ impl Team {
     }
 
     fn on(&self, machine: &str, command: Cmd) -> Cmd {
+        let cache = self.path(format!("cache-{machine}"));
+        seed_cache(&cache);
         command
             .on(self.clang)
-            .env("FATCC_CACHE_DIR", self.path(format!("cache-{machine}")))
+            .env("FATCC_CACHE_DIR", cache)
             .env("FATCC_REMOTE", &self.url)
             .env("FATCC_REMOTE_MODE", self.mode)
     }

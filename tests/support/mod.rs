@@ -1,8 +1,10 @@
 //! What all tests share: a scratch directory to run programs in, and the real clangs.
 
+mod known_tools;
 mod peer;
 mod sandbox;
 
+pub use known_tools::seed_cache;
 pub use sandbox::{Cmd, Ran, Sandbox};
 
 pub const FATCC: &str = env!("CARGO_BIN_EXE_fatcc");

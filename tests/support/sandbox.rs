@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use tempfile::TempDir;
 
-use super::{FATCC, FATCTL};
+use super::{FATCC, FATCTL, seed_cache};
 
 /// A working directory, with a home and a temporary directory beside it.
 pub struct Sandbox {
@@ -19,7 +19,15 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// Its cache has no result, but knows the installed tools.
     pub fn new() -> Self {
+        let sandbox = Self::without_cache();
+        seed_cache(&sandbox.root.path().join("home/.cache/fatcc"));
+        sandbox
+    }
+
+    /// Its home is empty.
+    pub fn without_cache() -> Self {
         let root = TempDir::with_prefix("fatcc-test-").unwrap();
         for dir in ["work", "home", "tmp"] {
             fs::create_dir(root.path().join(dir)).unwrap();
