@@ -7,10 +7,11 @@ release := $(target)/release
 share := $(DESTDIR)$(PREFIX)/share
 export PATH := $(PATH):/usr/sbin:$(abspath target/tools/buildbox)
 suite := $(CARGO) test --locked --test suite --
+build_all := $(CARGO) build --locked --all-targets
 debian13_tests := hipcc::debian_13 hipcc::autotools hipcc::make hipcc::meson hipcc::pytorch
 
-.PHONY: build demo lint test test-newest test-nvidia test-buildgrid test-debian13 \
-	test-load test-differential bench manual install
+.PHONY: build demo lint test tools-and-lint head-start test-newest test-nvidia test-buildgrid \
+	test-debian13 test-load test-differential bench manual install
 
 build:
 	$(CARGO) build --locked --release
@@ -26,9 +27,20 @@ lint:
 	@scripts/install test
 	scripts/lint
 
-test: lint
-	@scripts/install-conda cmake 'cmake>=4'
+test: export RUSTC_WORKSPACE_WRAPPER := $(abspath scripts/clippy-rustc)
+test:
+	@$(MAKE) --no-print-directory -j2 tools-and-lint head-start
+	$(build_all)
 	$(CARGO) test --locked
+
+tools-and-lint:
+	@scripts/install test
+	@scripts/install-conda cmake 'cmake>=4'
+	scripts/lint --no-clippy
+
+# It may fail for want of a tool that is still being installed, so only the next build counts.
+head-start:
+	-MAKEFLAGS= $(build_all)
 
 test-newest:
 	@scripts/install test
