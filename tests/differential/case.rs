@@ -158,6 +158,10 @@ impl Case {
         } else if placement != Placement::Precompiled {
             source += &placement.include(header_path);
         }
+        // fatcc builds a preamble for a second source only if more lie beside it.
+        if build.is_neighbour {
+            files.extend(["b.hip", "c.hip", "d.hip"].map(|name| (name, source.clone())));
+        }
         source += "__global__ void edits(int* p) { *p = HEADER_EDIT * 10 + PRELUDE_EDIT; }\n";
         if !build.is_neighbour {
             source += &join(|piece| &piece.source);

@@ -84,14 +84,17 @@ pub fn compile_canary(
     builder.launch(cc1)
 }
 
-/// Compiles the canary plainly, and requires the same of its compile `with_preamble`.
+pub fn compile_plainly(builder: &PchBuilder, file: &Path) -> Result<Outcome, Refusal> {
+    builder.launch(lenient(builder, ACTION, file))
+}
+
+/// Requires the same of the canary's two compiles.
 pub fn compare(
     builder: &PchBuilder,
-    file: &Path,
+    plain: &Outcome,
     with_preamble: &Outcome,
 ) -> Result<Orders, Refusal> {
-    let plain = builder.launch(lenient(builder, ACTION, file))?;
-    let [expected, found] = [&plain, with_preamble].map(|outcome| outcome.read(FileType::Other));
+    let [expected, found] = [plain, with_preamble].map(|outcome| outcome.read(FileType::Other));
     let (expected, found) = (Module::of(&expected?), Module::of(&found?));
     let sorted = |module: &Module| BTreeSet::from_iter(module.functions.clone());
     let place = |line: &str| place_of(builder, &source_name(symbol_of(line).unwrap_or_default()));

@@ -6,7 +6,7 @@ use crate::tools::{Cc1, Cc1Option, Class};
 
 pub fn require_safe(cc1: &Cc1) -> Result<(), Reason> {
     if let Some(option) = cc1.options.iter().find(|option| !is_safe(cc1, option)) {
-        return Err(Cause::UnlistedOption.because(format!("it has {}", option.name())));
+        return Err(option.unlisted());
     }
     // Unoptimised, the headers' functions would lie in another order.
     let level = cc1.options.iter().map(Cc1Option::name).rfind(|name| name.starts_with("-O"));

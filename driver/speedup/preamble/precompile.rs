@@ -286,8 +286,8 @@ fn build(builder: &mut PchBuilder, preprocessed: &Preprocessed) -> Result<Built,
     let with_preamble = audit::compile_canary(builder, &audit_file, &precompiled)?;
     // The toolchain's headers are known to differ between GPUs in nothing that an audit sees.
     let is_audited = pass.is_witness || screened.has_project_headers;
-    let orders =
-        is_audited.then(|| audit::compare(builder, &audit_file, &with_preamble)).transpose()?;
+    let plain = is_audited.then(|| audit::compile_plainly(builder, &audit_file)).transpose()?;
+    let orders = plain.as_ref().map(|plain| audit::compare(builder, plain, &with_preamble));
 
     let known: HashSet<_> = headers.iter().map(|path| path.as_os_str()).collect();
     let mut pch_only_paths = headers_of(&with_preamble, &audit_file)?;
@@ -301,7 +301,8 @@ fn build(builder: &mut PchBuilder, preprocessed: &Preprocessed) -> Result<Built,
         has_project_headers: screened.has_project_headers,
         has_respelled_code: screened.has_respelled_code,
         pch_only_paths: pch_only_paths.into_iter().map(Name::from).collect(),
-        orders,
+        orders: orders.transpose()?,
+        saving: plain.map(|plain| plain.cost.saturating_sub(with_preamble.cost)),
     })
 }
 

@@ -1,5 +1,7 @@
 //! What the cache holds of one pass's preamble.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::candidate::{Candidate, Pass, Source};
@@ -34,6 +36,8 @@ pub struct Built {
     pub pch_only_paths: Vec<Name>,
     /// `None` if it has had no audit of its own.
     pub orders: Option<Orders>,
+    /// The CPU time that it spared the audit's compile.
+    pub saving: Option<Duration>,
 }
 
 /// The headers' functions in a plain compile's order and in the preamble's, if those differ.
@@ -115,5 +119,6 @@ pub fn verdict(passes: Vec<Option<Result<Built, Reason>>>) -> Option<Result<Buil
     };
     // A GPU with no audit of its own goes by the first GPU's.
     let orders = built.iter_mut().find_map(|built| built.orders.take());
-    Some(Ok(Built { orders, ..built.swap_remove(0) }))
+    let saving = built.iter().find_map(|built| built.saving);
+    Some(Ok(Built { orders, saving, ..built.swap_remove(0) }))
 }

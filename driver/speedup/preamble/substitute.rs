@@ -89,6 +89,8 @@ impl Preamble {
             setbacks::learn(&store, key, &verdict);
             verdict?;
             store.count(USED);
+            let saving = self.built.saving.unwrap_or_default();
+            store.add_time(Counter::SAVED, saving);
             launcher.explain(&format!("used a preamble of {}", self.describe()));
             Ok(())
         });
