@@ -63,7 +63,7 @@ fn small_file(bench: &Bench, flags: &str, number: usize) -> String {
 
 fn new_file(bench: &Bench, scenario: &str, target: &str, flags: &str) {
     bench.empty_the_cache();
-    for number in [100, 101] {
+    for number in 100..105 {
         time(&mut bench.fatcc(&small_file(bench, flags, number)));
     }
     let ours = &mut |round| time(&mut bench.fatcc(&small_file(bench, flags, round)));
@@ -71,8 +71,9 @@ fn new_file(bench: &Bench, scenario: &str, target: &str, flags: &str) {
     bench.compare(scenario, target, 5, ours, &mut [("clang", clang)]);
 }
 
-/// The file that comes after `earlier` others, from an empty cache.
+/// The file that comes after `earlier` others in a directory of six, from an empty cache.
 fn nth_file(bench: &Bench, scenario: &str, target: &str, earlier: usize) {
+    (0..6).for_each(|number| bench.write(format!("{number}.hip"), small(INCLUDES, number)));
     let ours = &mut |_| {
         bench.empty_the_cache();
         let times: Vec<_> = (0..=earlier)
