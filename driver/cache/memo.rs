@@ -216,7 +216,10 @@ impl Memo {
         if let Ok(variant) = manifest.map(|manifest| Variant::new(&self.action, manifest))
             && let Some(entry) = self.put(&variant, outcome, &provenance.made_with)
         {
-            self.share(&variant, entry, launcher);
+            // Under a base directory that may run the preprocessor, which a hit must not wait for.
+            if !outcome.is_cached || self.cache.base_dir.is_none() {
+                self.share(&variant, entry, launcher);
+            }
             let key = variant.result_key(&self.action);
             self.record.variants.retain(|other| other.result_key(&self.action) != key);
             self.record.variants.insert(0, variant);
