@@ -27,6 +27,8 @@ lint:
 	@scripts/install test
 	scripts/lint
 
+# One test more than there are cores fills the time in which another waits for a timeout or a server.
+test: export RUST_TEST_THREADS ?= $(shell expr $$(nproc) + 1)
 test: export RUSTC_WORKSPACE_WRAPPER := $(abspath scripts/clippy-rustc)
 test:
 	@$(MAKE) --no-print-directory -j2 tools-and-lint head-start
