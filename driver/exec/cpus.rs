@@ -87,11 +87,13 @@ impl CpuSemaphore {
                     state.running += 1;
                     break;
                 }
-                // Other processes cannot wake us. The more cores, the more of us are looking.
+                // Other processes cannot wake us. The more cores, or the longer the wait, the more
+                // of us are looking.
                 if let Some(cores) = &state.cores
                     && (!cores.are_all_ours() || waited < SETTLING)
                 {
-                    pause = Duration::from_millis(cores.count().clamp(3, 50) as u64);
+                    pause = Duration::from_millis(cores.count() as u64).max(waited / 40);
+                    pause = pause.clamp(Duration::from_millis(3), Duration::from_millis(50));
                 }
             }
             self.shared.1.wait_for(&mut state, pause);
