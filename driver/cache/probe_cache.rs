@@ -67,12 +67,16 @@ pub fn output(
     let Some(home) = &request.clang.home else { return ask(request) };
     let Some(tool) = cache.tracker.tool(&request.clang.path) else { return ask(request) };
     let is_native = request.argv.iter().any(|word| word.as_encoded_bytes().ends_with(b"native"));
-    let key = Key::of("probe")
+    let clang = Key::of("clang")
         .key(tool.identity)
-        .list([&request.clang.path, home, &environment.cwd])
+        .list([&request.clang.path, home])
+        .variables(&environment.starting_with(VARIABLES))
+        .finish();
+    let key = Key::of("probe")
+        .key(clang)
+        .text(&environment.cwd)
         .list(request.question.argv())
         .list(&request.argv)
-        .variables(&environment.starting_with(VARIABLES))
         .bytes(&is_native.then(|| fs::read(BOOT_ID).ok()).flatten().unwrap_or_default())
         .finish();
     if let Some(known) = cache.store.get::<Remembered>(key)
@@ -84,7 +88,8 @@ pub fn output(
     }
     cache.store.count(Counter::PROBE_MISS);
     let (output, config_dirs) = thread::scope(|scope| {
-        let search = thread::Builder::new().spawn_scoped(scope, || config_dirs(request, &ask));
+        let search =
+            thread::Builder::new().spawn_scoped(scope, || config_dirs(cache, clang, request, &ask));
         (ask(request), search.ok().and_then(|search| search.join().ok()?))
     });
     let output = output?;
@@ -106,15 +111,27 @@ pub fn output(
 
 /// Where clang looks for default config files, other than beside itself. It tells only under `-v`.
 fn config_dirs(
+    cache: &Cache,
+    clang: Key,
     request: &ProbeRequest,
     ask: impl Fn(&ProbeRequest) -> Result<ProbeOutput>,
 ) -> Option<Vec<PathBuf>> {
     let mut argv = request.argv.clone();
     argv.retain(|word| word.as_encoded_bytes().starts_with(b"--config-"));
+    // An option may name a directory from the working one.
+    let key = Key::of("config directories").key(clang).list(&argv);
+    let key = key.list((!argv.is_empty()).then_some(&cache.cwd)).finish();
+    if let Some(dirs) = cache.store.get::<Vec<Name>>(key) {
+        return Some(dirs.iter().map(|dir| dir.to_path_buf()).collect());
+    }
     argv.push("-v".into());
     let (clang, question) = (request.clang, Question::Driver);
     let output = ask(&ProbeRequest { clang, question, argv, watched: Vec::new() }).ok()?;
-    Some(paths_after(&output.text, "configuration file directory: ").collect())
+    let dirs: Vec<_> = paths_after(&output.text, "configuration file directory: ").collect();
+    if output.succeeded {
+        cache.store.put(key, &Vec::from_iter(dirs.iter().map(Name::from)));
+    }
+    Some(dirs)
 }
 
 fn paths_after<'a>(text: &'a [u8], label: &'a str) -> impl Iterator<Item = PathBuf> {

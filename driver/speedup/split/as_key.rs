@@ -4,6 +4,8 @@
 //! The code then comes from the whole pass, and the bitcode is only its key. A miss costs a second
 //! front end, so a pass that has never run makes its key last, and only if it was heavy.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::pass::{GENERATED, Pass, SAME_BITCODE, SKIPPED};
@@ -33,21 +35,22 @@ pub fn rewrite(pass: Pass, site: &Site) -> Result<Rewrite, Reason> {
     }
     let (front, mask) = pass.front_jobs(job);
     let guard: Guard = Box::new(move |outcome, followers, launcher| match followers {
-        [masked] => complete(&pass, masked, outcome, launcher),
+        [masked] => complete(&pass, masked, None, outcome, launcher),
         _ => Ok(()),
     });
     Ok(Rewrite::new(front, vec![mask.into()], guard))
 }
 
 /// Makes the front end's `outcome` the whole pass's: by what is stored under its `masked` bitcode,
-/// or else by a run.
+/// or else by a run. `back_end` is the outcome of one that has run, and warned.
 pub fn complete(
     pass: &Pass,
     masked: &Outcome,
+    back_end: Option<&Outcome>,
     outcome: &mut Outcome,
     launcher: &dyn Launcher,
 ) -> Result<(), Reason> {
-    add_code(pass, &masked.outputs, outcome, launcher).map_err(|error| {
+    add_code(pass, &masked.outputs, back_end, outcome, launcher).map_err(|error| {
         error.downcast().unwrap_or_else(|error| Cause::Failure.because(error.to_string()))
     })
 }
@@ -75,6 +78,7 @@ fn add_key(pass: &Pass, whole: &mut Outcome, launcher: &dyn Launcher) -> Result<
 fn add_code(
     pass: &Pass,
     masked: &[Artifact],
+    back_end: Option<&Outcome>,
     outcome: &mut Outcome,
     launcher: &dyn Launcher,
 ) -> Result<()> {
@@ -94,8 +98,19 @@ fn add_code(
         }
         launcher.explain("the bitcode is the same, but LLVM's warnings may not be");
     }
-    counts.add_time(Counter::LOST, outcome.cost);
-    let whole = launcher.launch(&pass.command, &pass.inputs)?;
+    let spent = outcome.cost + back_end.map_or(Duration::ZERO, |back_end| back_end.cost);
+    let whole = match back_end.filter(|back_end| warnings::are_the_optimisers(&back_end.stderr)) {
+        Some(back_end) => {
+            let mut whole = launcher.launch(&pass.without_code_generation(), &pass.inputs)?;
+            counts.add_time(Counter::LOST, std::mem::replace(&mut whole.cost, spent));
+            pass.deliver(back_end, &mut whole, launcher)?;
+            whole
+        }
+        None => {
+            counts.add_time(Counter::LOST, spent);
+            launcher.launch(&pass.command, &pass.inputs)?
+        }
+    };
     if whole.succeeded() {
         store(pass, memo, outcome, &whole, launcher)?;
         outcome.set(Artifact { kind, content: of_type(&whole.outputs, kind)?.clone() });

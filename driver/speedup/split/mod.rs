@@ -69,10 +69,9 @@ fn split(pass: Pass, job: &Job) -> Rewrite {
         // From bitcode, LLVM's warnings lack their source lines, and obey no pragma.
         if !back_end.is_clean() {
             warnings::remember(&pass);
-            store.add_time(Counter::LOST, back_end.cost);
-            launcher.explain("ran again in one piece, since LLVM has a warning");
+            launcher.explain("ran again from the source, since LLVM has a warning");
             outcome.cost = front_end_cost;
-            return as_key::complete(&pass, masked, outcome, launcher);
+            return as_key::complete(&pass, masked, Some(back_end), outcome, launcher);
         }
         outcome.front_end_cost = Some(front_end_cost);
         pass.deliver(back_end, outcome, launcher)?;

@@ -84,6 +84,13 @@ impl Pass {
         self.command.with_line(CommandLine::Frontend(front))
     }
 
+    /// The whole pass up to the optimiser's end. It writes no code.
+    pub fn without_code_generation(&self) -> Command {
+        let mut cc1 = self.cc1.clone();
+        cc1.set_action(&["-emit-llvm-only"]);
+        self.command.with_line(CommandLine::Frontend(cc1))
+    }
+
     /// The front end that stands in for `job`, and the job that masks its bitcode.
     pub fn front_jobs(&self, job: &Job) -> (Job, Job) {
         let name = Path::new(&self.code.name()).with_extension("bc");

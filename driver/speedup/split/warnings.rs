@@ -52,6 +52,11 @@ fn key_of(pass: &Pass, path: &Path) -> Key {
     Key::of("LLVM warns").text(path).text(&*pass.cc1.text("-target-cpu")).finish()
 }
 
+/// Whether a back end has only warned of loops that it left alone, which the optimiser alone does.
+pub fn are_the_optimisers(stderr: &[u8]) -> bool {
+    stderr.lines().all(|line| line.contains_str(" [-Wpass-failed") || is_tally(line))
+}
+
 /// Whether `whole` says all that the `front` end does, and then perhaps more.
 pub fn extends(whole: &[u8], front: &[u8]) -> bool {
     let tally = front.lines_with_terminator().next_back().filter(|line| is_tally(line));
