@@ -44,7 +44,8 @@ fn reword(entry: &mut Entry, cc1: &Cc1, rewordings: &[Rewording]) -> Result<(), 
     let is_quoted = |file: &Rewording| {
         entry.stderr.contains_str(file.path.file_name().unwrap_or_default().as_encoded_bytes())
     };
-    if rewordings.iter().any(is_quoted) {
+    let names_targets = cc1.has("-fdiagnostics-absolute-paths") && !entry.stderr.is_empty();
+    if names_targets || rewordings.iter().any(is_quoted) {
         return Err("a diagnostic may quote those".into());
     }
     let pairs: Vec<_> = rewordings.iter().map(|file| (file.old, file.new)).collect();

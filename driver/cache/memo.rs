@@ -191,12 +191,17 @@ impl Memo {
     /// The manifest of a success.
     pub fn track(&self, outcome: &Outcome) -> Result<Manifest, Reason> {
         let Some(cc1) = self.action.command.frontend() else { return Ok(Manifest::default()) };
-        // The symbol of a target region holds its source's inode, which no manifest does.
-        let has_region = |output: &Artifact| {
-            output.content.read().is_ok_and(|bytes| bytes.contains_str("__omp_offloading_"))
+        // The symbols of these hold their source's inode, which no manifest does.
+        let has = |part: &str| {
+            let mut outputs =
+                outcome.outputs.iter().filter_map(|output| output.content.read().ok());
+            outputs.any(|bytes| bytes.contains_str(part))
         };
-        if cc1.has("-fopenmp") && outcome.outputs.iter().any(has_region) {
+        if cc1.has("-fopenmp") && has("__omp_offloading_") {
             return Err(Cause::Untrackable.because("it has an OpenMP target region"));
+        }
+        if cc1.has("-fgpu-rdc") && cc1.unit_id().is_none() && (has(".static.") || has(".intern.")) {
+            return Err(Cause::Untrackable.because("it has static symbols and -fuse-cuid=none"));
         }
         let read = outcome.files_read();
         let read = read.map_err(|error| Cause::Untrackable.because(error.to_string()))?;

@@ -1,4 +1,5 @@
-//! Headers of equal content. `#pragma once` tells two names of one file from two copies.
+//! Two names of one file, which clang tells from two copies: under `#pragma once`, and when it drops
+//! a directory from the search path.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
@@ -10,22 +11,23 @@ use super::snapshot::FileState;
 use crate::reason::{Cause, Reason};
 use crate::store::Key;
 
-/// Each path whose content another has too, with the index of the first path of the very same file.
+/// Some paths, each with the index of the first path of the very same file.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct FileAliases(pub Vec<(Name, usize)>);
 
 impl FileAliases {
+    /// Those whose content another has too.
     pub fn among(files: Vec<FileState>) -> Self {
         let mut counts = HashMap::<_, usize>::new();
         files.iter().for_each(|file| *counts.entry(file.digest).or_default() += 1);
         Self::of(files.into_iter().filter(|file| counts[&file.digest] > 1).map(|file| file.path))
     }
 
-    fn of(paths: impl Iterator<Item = Name>) -> Self {
+    pub fn of(paths: impl Iterator<Item = Name>) -> Self {
         let mut firsts = HashMap::new();
         let placed = |(place, path): (usize, Name)| {
             let identity = path.metadata().map(|meta| (meta.dev(), meta.ino())).ok();
-            (path, *firsts.entry(identity).or_insert(place))
+            (path, identity.map_or(place, |identity| *firsts.entry(identity).or_insert(place)))
         };
         Self(paths.enumerate().map(placed).collect())
     }

@@ -60,7 +60,8 @@ struct Reader<'a> {
     directive: Option<usize>,
     /// The text after each such `#`.
     directives: Vec<Vec<u8>>,
-    /// Whether a directive has had a `<` since its last `>`, as inside a header's name.
+    may_name_header: bool,
+    /// Whether such a directive has had a `<` since its last `>`, as inside a header's name.
     is_in_brackets: bool,
     has_only_directives: bool,
 }
@@ -75,12 +76,13 @@ impl<'a> Reader<'a> {
                 1
             }
             [b'\\', ..] => self.splice(last)?,
-            [b'#', ..] => {
+            [b'#', ..] if self.directive.is_none() => {
+                let name = Line(&self.rest[1..]).identifier();
                 // It would give the file another name, by which diagnostics quote it.
-                if matches!(Line(&self.rest[1..]).identifier(), b"line" | [b'0'..=b'9', ..]) {
+                if matches!(name, b"line" | [b'0'..=b'9', ..]) {
                     return None;
                 }
-                self.directive.get_or_insert(self.kept.len());
+                (self.directive, self.may_name_header) = (Some(self.kept.len()), name != b"define");
                 1
             }
             [b'"', ..] if last == b'R' => return None,
@@ -91,7 +93,7 @@ impl<'a> Reader<'a> {
             [b'"' | b'\'', ..] if self.is_in_brackets => self.plain_line()?,
             [b'"' | b'\'', ..] => self.literal().or_else(|| self.plain_line())?,
             [bracket @ (b'<' | b'>'), ..] => {
-                self.is_in_brackets = self.directive.is_some() && bracket == b'<';
+                self.is_in_brackets = self.may_name_header && bracket == b'<';
                 1
             }
             _ => 1,
@@ -103,7 +105,7 @@ impl<'a> Reader<'a> {
     }
 
     fn end_line(&mut self) {
-        self.is_in_brackets = false;
+        (self.may_name_header, self.is_in_brackets) = (false, false);
         let Some(start) = self.directive.take() else { return };
         let name = |text: &[u8]| Line(text).identifier().to_vec();
         let text = &self.kept[start + 1..];
@@ -150,13 +152,19 @@ impl<'a> Reader<'a> {
         is_apart.then_some(self.rest.len() - next.len())
     }
 
-    /// The length of a string or a character that ends on its line.
+    /// The length of a string or a character that ends on its line, or on one that continues it.
     fn literal(&self) -> Option<usize> {
-        let (line, mut at) = (self.line(), 1);
-        while *line.get(at)? != line[0] {
-            at += if line[at] == b'\\' { 2 } else { 1 };
+        let mut at = 1;
+        loop {
+            at += match self.rest.get(at..)? {
+                // The second backslash continues the line, and the first escapes what follows.
+                [] | [b'\r' | b'\n', ..] | [b'\\', b'\\', b'\r' | b'\n', ..] => return None,
+                [b'\\', b'\r', b'\n', ..] => 3,
+                [b'\\', ..] => 2,
+                [quote, ..] if *quote == self.rest[0] => return Some(at + 1),
+                _ => 1,
+            };
         }
-        Some(at + 1)
     }
 
     /// The length of the rest of the line, if the next one starts afresh however this one is lexed.
@@ -184,6 +192,7 @@ mod tests {
         for (one, other) in [
             ("a; // it's\nb;\n", "a;\nb; /* \"x */ \n"),
             ("/* a\n b */\r\nx", "/**\n*/\r\nx"),
+            ("#define A a##0 << \"b\\\n>\" // a\n", "#define A a##0 << \"b\\\n>\"\n"),
             ("#define A (1 << 2) // a\n", "#define A (1 << 2) // b\n"),
             ("#define A \\\n  '\"' // a\n", "#define A \\\n  '\"'\n"),
         ] {
@@ -208,6 +217,7 @@ mod tests {
             "/* *\\\n/ int @; // */\n",
             "\"a\\\n// @\"\n",
             "\"??/\" // @\"\n",
+            "\"a\\\\\n\" // @\"\n",
             "x\n// @",
         ] {
             let [one, other] = ["a", "b"].map(|word| digest(&text.replace('@', word)));

@@ -27,6 +27,7 @@ pub struct Manifest {
     /// The project's headers and the system's: entries of their own, which many manifests share.
     pub headers: Vec<Key>,
     pub aliases: FileAliases,
+    pub search_dirs: FileAliases,
     /// Whether some file may make clang read the comments of any.
     pub reads_comments: bool,
 }
@@ -71,7 +72,7 @@ pub fn require_trackable(cc1: &Cc1, disk: &Disk) -> Result<(), Reason> {
 impl Manifest {
     pub fn digest(&self) -> Key {
         let hasher = Key::of("manifest").key(self.own.digest()).keys(&self.headers);
-        hasher.key(self.aliases.digest()).finish()
+        hasher.keys(&[self.aliases.digest(), self.search_dirs.digest()]).finish()
     }
 
     /// Says what has changed, or else whether stamps were renewed and are worth storing.
@@ -79,6 +80,7 @@ impl Manifest {
         let is_renewed = self.own.check(&tracker.disk)?;
         self.headers.iter().try_for_each(|&key| tracker.check(key))?;
         self.aliases.check()?;
+        self.search_dirs.check()?;
         Ok(is_renewed)
     }
 
@@ -117,7 +119,8 @@ impl Manifest {
 
         let own = recorder.scan(source.as_slice())?;
         let reads_comments = own.iter().any(|(_, scan)| scan.reads_comments);
-        let mut manifest = Self { reads_comments, ..Self::default() };
+        let search_dirs = FileAliases::of(search.all().map(Name::from));
+        let mut manifest = Self { reads_comments, search_dirs, ..Self::default() };
         let mut files: Vec<_> = own.iter().map(|(file, _)| file.clone()).collect();
         let mut needs_cross_file_scan = own.iter().any(|(_, scan)| scan.needs_cross_file_scan());
         for part in [&project, &system].into_iter().filter(|part| !part.is_empty()) {

@@ -20,7 +20,7 @@ pub fn rewordings(manifest: &Manifest, tracker: &Tracker) -> Option<Vec<Rewordin
     for &key in manifest.headers.iter().filter(|&&key| tracker.check(key).is_err()) {
         add(tracker.store.get(key)?, &tracker.disk, &mut found)?;
     }
-    manifest.aliases.check().ok()?;
+    manifest.aliases.check().and(manifest.search_dirs.check()).ok()?;
     // Two files of equal content share one checksum.
     let has_twin = |file: &Rewording| manifest.aliases.0.iter().any(|(path, _)| *path == file.path);
     let comments_count = manifest.reads_comments || found.iter().any(has_twin);

@@ -6,11 +6,12 @@ use std::io;
 use std::path::Path;
 
 use super::{
-    Bundle, Entry, Error, Kernel, KpackReference, Payload, Result, add_rdc_entries,
+    Bundle, Entry, Error, Kernel, KpackReference, Payload, Result, add_rdc_entries, all_names,
     archive_members, arg_info, bitcode_holds, bitcode_release, checksums_in, code_object, embed,
-    for_each_bundle, global_symbols, has_source_offsets, hash_without_source_offsets, is_archive,
-    is_bitcode, is_elf, is_kpack, read_kpack, replace_checksums, split_bitcode, stub_object, thin,
-    with_source_name, with_unit_hash, without_rdc_entries, without_value_names,
+    for_each_bundle, global_symbols, has_metadata_kind, has_source_offsets,
+    hash_without_source_offsets, is_archive, is_bitcode, is_elf, is_kpack, read_kpack,
+    replace_checksums, split_bitcode, stub_object, thin, with_source_name, with_unit_hash,
+    without_rdc_entries, without_value_names,
 };
 
 /// Reads and thins a whole file.
@@ -60,7 +61,7 @@ fn host_object(bytes: &[u8]) {
     let _ = embed(bytes, b"placeholder", b"the bundle");
     let _ = add_rdc_entries(bytes, &[Entry { id: "device", payload: b"code" }]);
     let _ = (global_symbols(bytes), without_rdc_entries(bytes), KpackReference::of(bytes));
-    let _ = with_unit_hash(bytes, "", "1");
+    let _ = (with_unit_hash(bytes, "", "1"), all_names(bytes));
     let _ = replace_checksums(&mut bytes.to_vec(), &[([0; 16], [1; 16])]);
     let _ = stub_object(bytes, b"the bundle", &["bundle"], &["handle"]);
 }
@@ -77,6 +78,7 @@ pub fn payload(bytes: &[u8]) {
             with_unit_hash(bytes, "1", "2"),
             bitcode_holds(bytes, b"text"),
         );
+        let _ = (all_names(bytes), has_metadata_kind(bytes, "kind"));
         assert_eq!(split_bitcode(bytes).concat(), bytes);
     }
     if let Ok(Payload::CodeObject(code)) = Payload::identify(bytes) {

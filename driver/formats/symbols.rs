@@ -1,12 +1,14 @@
 //! The symbols that a linker sees in an ELF file or in LLVM bitcode.
 
 use memchr::memmem;
-use object::elf::{ET_DYN, SHT_DYNSYM, SHT_STRTAB, SHT_SYMTAB};
+use object::elf::{ET_DYN, SHT_DYNSYM, SHT_STRTAB, SHT_SYMTAB, STT_FILE};
 use object::read::elf::{FileHeader, Sym};
 
 use super::bitcode::file::{range, tables, word};
 use super::elf::{Elf, damaged, is_elf};
 use super::{Error, Result};
+
+const CUT_SHORT: Error = Error::CutShort("the symbol table of its bitcode");
 
 /// Where the header of LLVM's symbol table says that its symbols are.
 const SYMBOLS_FIELD: usize = 28;
@@ -31,7 +33,21 @@ pub fn global_symbols(file: &[u8]) -> Result<Vec<Symbol<'_>>> {
         return elf_symbols(&Elf::parse(file)?);
     }
     let Some((table, strings)) = tables(file) else { return Ok(Vec::new()) };
-    bitcode_symbols(table, strings).ok_or(Error::CutShort("the symbol table of its bitcode"))
+    bitcode_symbols(table, strings).ok_or(CUT_SHORT)
+}
+
+/// The names of all symbols of bitcode or of an object, and of an object's sections.
+pub fn all_names(file: &[u8]) -> Result<Vec<&[u8]>> {
+    if let Some((table, strings)) = tables(file) {
+        let symbols = range(table, SYMBOLS_FIELD, table, SYMBOL_SIZE).ok_or(CUT_SHORT)?;
+        let name = |symbol| range(symbol, 0, strings, 1).ok_or(CUT_SHORT);
+        return symbols.chunks(SYMBOL_SIZE).map(name).collect();
+    }
+    let elf = Elf::parse(file)?;
+    let table = elf.symbols(SHT_SYMTAB)?;
+    let symbols = table.iter().filter(|symbol| symbol.st_type() != STT_FILE);
+    let symbols = symbols.map(|symbol| table.symbol_name(elf.endian, symbol).map_err(damaged));
+    symbols.chain(elf.sections.iter().map(|section| elf.name(section))).collect()
 }
 
 /// Whether the name of a symbol or a section may hold one of `parts`. It is many times quicker

@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 use crate::deps::Code;
 use crate::formats::unit_hash;
 use crate::invocation::{Input, Invocation};
-use crate::options::{Arg, Opt};
+use crate::options::Opt;
 use crate::store::Key;
 
 /// How the options start that may make two units of one source, beside the macros.
@@ -33,8 +33,8 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
         hasher.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
     };
     let output = invocation.output().map_or_else(|| input.renamed("o"), Path::to_owned);
-    let portable = [&input.path, &output]
-        .map(|path| mapped(invocation, path).or_else(|| based(invocation, path)));
+    let portable = [(&input.path, absolute(invocation, &input.path)), (&output, output.clone())]
+        .map(|(path, full)| mapped(invocation, path).or_else(|| based(invocation, &full)));
     let is_portable = portable.iter().any(Option::is_some);
     let source = if is_portable { input.path.clone() } else { absolute(invocation, &input.path) };
     for (portable, path) in portable.into_iter().zip([source, output]) {
@@ -47,10 +47,16 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
         let text = dirs.iter().fold(text, |text, (old, new)| text.replace(old, new));
         add(&[&[u8::from(arg.id() == Opt::Define)], &text[..]].concat());
     }
-    if !is_portable {
-        let variants = args.options().filter(|arg| arg.starts_with_any(VARIANTS));
-        variants.flat_map(Arg::render).for_each(|word| add(word.as_bytes()));
-    } else if input.path.is_file() {
+    for arg in args.options().filter(|arg| arg.starts_with_any(VARIANTS)) {
+        match Some(Path::new(arg.value())).filter(|path| is_portable && path.is_absolute()) {
+            // A build directory outside the map must not count.
+            Some(path) => add(&mapped(invocation, path)
+                .or_else(|| based(invocation, path))
+                .unwrap_or_default()),
+            None => arg.render().iter().for_each(|word| add(word.as_bytes())),
+        }
+    }
+    if is_portable && input.path.is_file() {
         // Two files may come to one path, and then only their text tells them apart.
         let text = std::fs::read(&input.path)
             .with_context(|| format!("cannot read '{}'", input.path.display()))?;
@@ -62,15 +68,9 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
     Ok(ids.find(|id| unit_hash(id.as_bytes()).len() == 16))
 }
 
-/// The way to a `path` below the base directory: from the working directory if that is below it too.
+/// What follows the base directory in `path`.
 fn based(invocation: &Invocation, path: &Path) -> Option<Vec<u8>> {
-    let (base, path) = (invocation.base_dir.as_deref()?, absolute(invocation, path));
-    let starts = invocation.environment.cwd.ancestors().filter(|dir| dir.starts_with(base));
-    let (ups, rest) = starts
-        .chain([base])
-        .enumerate()
-        .find_map(|(ups, dir)| Some((ups, path.strip_prefix(dir).ok()?)))?;
-    Some(["../".repeat(ups).as_bytes(), rest.as_os_str().as_bytes()].concat())
+    Some(path.strip_prefix(invocation.base_dir.as_ref()?).ok()?.as_os_str().as_bytes().into())
 }
 
 fn absolute(invocation: &Invocation, path: &Path) -> PathBuf {

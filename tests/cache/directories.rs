@@ -103,6 +103,25 @@ fn each_directory_is_held_to_its_own_headers() {
 }
 
 #[test]
+fn a_directory_that_clang_dropped_as_a_duplicate_counts_elsewhere() {
+    let checkouts = Checkouts::new("int size = SIZE;");
+    checkouts.sandbox.write("one/out/gen/config.h", "#define SIZE 4\n");
+    checkouts.then("one/out", "-Igen -isystem @/build/gen", 0);
+}
+
+#[test]
+fn copies_of_one_source_below_a_base_directory_link_together() {
+    let sandbox = Sandbox::new();
+    for dir in ["a", "b"] {
+        sandbox.write(format!("{dir}/k.hip"), "#include \"own.h\"\n");
+        sandbox.write(format!("{dir}/own.h"), BARE_SOURCE.replace("scale", dir));
+        let command = sandbox.fatcc(&format!("{BARE} --offload-arch=gfx906 -c k.hip")).on(19);
+        command.within(dir).env("FATCC_BASE_DIR", sandbox.path("")).silent();
+    }
+    sandbox.tool("ld", "-r a/k.o b/k.o -o all.o").silent();
+}
+
+#[test]
 fn another_checkout_is_a_full_hit_under_a_prefix_map() {
     for flags in ["-ffile-prefix-map=@=/src", "-g -ffile-prefix-map=@=."] {
         Checkouts::new("const char* name = __FILE__;").then("second/build", flags, 3);
@@ -129,9 +148,24 @@ fn a_result_that_may_hold_a_directorys_name_serves_only_that_one() {
         ("", "const char* name = __FILE__;", "its output names the directory"),
         ("", "int length = sizeof __FILE__;", "its code asks for __FILE__"),
         ("", "int length = __builtin_strlen(__builtin_FILE());", "its code asks for __FILE__"),
+        (
+            "-I@/lib/. -fmacro-prefix-map=x=y",
+            "#include <where.h>",
+            "its output names the directory",
+        ),
+        (
+            "-I../../shared",
+            "#include <name.h>\nint n = length([] {});",
+            "'../../shared/name.h' asks",
+        ),
         ("-Wall", "void f() { int unused; }", "a diagnostic names the directory"),
     ] {
         let checkouts = Checkouts { has_base_dir: true, ..Checkouts::new(code) };
+        for header in ["one/lib/where.h", "second/lib/where.h"] {
+            checkouts.sandbox.write(header, "const char* where = __FILE__;\n");
+        }
+        let length = "template <class T> int length(T) { return sizeof __PRETTY_FUNCTION__; }\n";
+        checkouts.sandbox.write("shared/name.h", length);
         checkouts.compile("one/build", flags).says(&format!("not for other directories: {why}"));
         checkouts.compile("second/build", flags).says("its result serves only").omits("hit, from");
     }
@@ -155,4 +189,6 @@ fn a_result_for_another_output_gets_its_own_unit_id() {
         command("a.o").env("FATCC_CACHE", "off").silent();
         assert!(adapted == sandbox.read("a.o") && adapted != sandbox.read("first.o"));
     }
+    let nameless = sandbox.fatcc(&format!("{BARE} -w -c b.hip -fgpu-rdc -fuse-cuid=none"));
+    nameless.env("FATCC_EXPLAIN", "1").ok().says("not cached: it has static symbols");
 }

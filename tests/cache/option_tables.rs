@@ -216,8 +216,8 @@ const SETS: &[(RangeInclusive<u32>, &str, &str)] = &[
         -fgpu-defer-diag",
     ),
     (22..=22, ALL, "--offload-new-driver"),
-    (22..=22, "placeholder split", "--offload-new-driver -fgpu-rdc"),
-    (15..=22, "split", "-fgpu-rdc"),
+    (22..=22, "placeholder split", "--offload-new-driver -fgpu-rdc -g"),
+    (15..=22, "split", "-fgpu-rdc -g"),
     (19..=19, "placeholder split", "-g -ggnu-pubnames"),
     (
         15..=22,

@@ -53,6 +53,9 @@ fn a_comment_that_clang_may_look_at_is_a_miss() {
     ] {
         reworded(&Project::new(flags), header, code).missed(why);
     }
+    let linked = Project::new("-Wall -fdiagnostics-absolute-paths");
+    linked.write("inc/real.h", "").tool("ln", "-s real.h inc/h.h").silent();
+    reworded(&linked, "void f() { int unused; } // @\n", "").missed("a diagnostic may quote");
     let long = format!("// @\nvoid f(volatile int* p) {{\n{}}}\n", "*p = 1;\n".repeat(200));
     reworded(&Project::new("-g -gz"), "", &long).says("-gz hides the checksum");
     reworded(&Project::new("-fgpu-rdc"), "", assembly).counts("misses", 1).says("inline assembly");

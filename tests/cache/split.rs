@@ -104,6 +104,19 @@ fn a_name_that_looks_like_a_checksum_stays() {
 }
 
 #[test]
+fn what_bitcode_does_not_carry_comes_from_the_whole_pass() {
+    let prints = "extern \"C\" int printf(const char*, ...);
+        void f() { printf(\"one\\n\"); printf(\"two\\n\"); printf(\"three\\n\"); }";
+    for flags in ["", "-fdata-sections"] {
+        let project = heavy(flags, &format!("{prints}\nint host_table[8192] = {{1}};"));
+        project.build().pass("host", "LLVM has numbered the name .Lstr.");
+    }
+    let keeps = "const char* names[] = {\"one\", \"two\"};";
+    heavy("-fdata-sections", keeps).build().ran.omits("again");
+    heavy("-fgpu-rdc", "").build().pass("gfx906", "has left a trace");
+}
+
+#[test]
 fn some_options_and_light_files_are_not_split() {
     heavy("-Rpass=inline", "").build().says("no split: it has -R").counts("back_end_misses", 0);
     let project = Project::new("");
@@ -123,8 +136,19 @@ fn under_fast_math_a_warning_that_was_hidden_is_not_lost() {
     };
     write(&project, "").pass("gfx906", "only a key");
     project.flags = project.flags.replace("-Wno-pass-failed", "");
-    write(&project, hides).pass("gfx906", "only a key");
-    write(&project, "").says("loop not distributed").pass("gfx906", "warnings may not be");
+    project.write("inc/quiet.h", format!("{hides}\n"));
+    project.write("inc/macro.h", format!("#define QUIET _Pragma({:?})\n", &hides[8..]));
+    for (hidden, shown) in [
+        (hides, ""),
+        ("#include <macro.h>\nQUIET", "#include <macro.h>\n"),
+        (
+            "#pragma clang diagnostic push\n#include <quiet.h>",
+            "#pragma clang diagnostic push\n#include <quiet.h>\n_Pragma(\"clang diagnostic pop\")",
+        ),
+    ] {
+        write(&project, hidden).pass("gfx906", "only a key").ran.omits("loop not");
+        write(&project, shown).says("loop not distributed").pass("gfx906", "warnings may not be");
+    }
 }
 
 #[test]

@@ -16,7 +16,8 @@ pub struct PortableManifest {
     /// The source, and the files that the command names.
     named: Vec<(Place, Key)>,
     headers: Vec<(Place, Key)>,
-    aliases: Vec<(Place, usize)>,
+    /// Of the headers, and of the search directories.
+    aliases: [Vec<(Place, usize)>; 2],
     absent: Vec<Place>,
     non_files: Vec<Place>,
 }
@@ -26,7 +27,9 @@ impl PortableManifest {
     pub fn of(manifest: &Manifest, origin: &Origin, store: &Store) -> Option<Self> {
         let snapshots = manifest.snapshots(store)?;
         let placed = |file: &FileState| (origin.place(&file.path), file.digest);
-        let aliases = manifest.aliases.0.iter();
+        let place_all = |all: &FileAliases| {
+            all.0.iter().map(|(path, first)| (origin.place(path), *first)).collect()
+        };
         let mut portable = Self {
             pins: origin.pins(),
             named: manifest.own.files.iter().map(placed).collect(),
@@ -35,7 +38,7 @@ impl PortableManifest {
                 .flat_map(|snapshot| &snapshot.files)
                 .map(placed)
                 .collect(),
-            aliases: aliases.map(|(path, first)| (origin.place(path), *first)).collect(),
+            aliases: [&manifest.aliases, &manifest.search_dirs].map(place_all),
             ..Self::default()
         };
         for Snapshot { dirs, non_files, .. } in &snapshots {
@@ -73,8 +76,10 @@ impl PortableManifest {
         };
         require_none(&self.absent, |path| path.symlink_metadata().is_ok())?;
         require_none(&self.non_files, Path::is_file)?;
-        let aliases = self.aliases.iter().map(|(place, first)| Ok((path(place)?.into(), *first)));
-        FileAliases(aliases.collect::<Result<_, Reason>>()?).check()?;
+        for aliases in &self.aliases {
+            let aliases = aliases.iter().map(|(place, first)| Ok((path(place)?.into(), *first)));
+            FileAliases(aliases.collect::<Result<_, Reason>>()?).check()?;
+        }
         self.headers.iter().map(|(place, _)| path(place)).collect()
     }
 }

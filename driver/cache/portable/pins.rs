@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -39,7 +39,7 @@ const HIDING: &[&str] = &[
 ];
 
 /// A function's name holds a path if it has a lambda in it.
-const FUNCTION_NAMES: &[&str] = &["__PRETTY_FUNCTION__", "source_location"];
+const FUNCTION_NAMES: &[&str] = &["__FUNCSIG__", "__PRETTY_FUNCTION__", "source_location"];
 
 /// These ask for a path once the preprocessor is done.
 const PATH_BUILTINS: &[&str] = &["__builtin_FILE(", "__builtin_FILE ", "__builtin_source_location"];
@@ -87,7 +87,8 @@ pub fn origin(made: &Made, roots: Roots) -> Origin {
 impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
     fn why_pinned(&self, index: usize) -> Option<String> {
         let Made { command, entry, .. } = self.made;
-        let (name, is_mapped) = (self.name(index), index < self.roots.mapped);
+        let is_mapped = index < self.roots.mapped;
+        let names = |text: &[u8]| self.names(index).iter().any(|name| text.contains_str(name));
         let mut argv =
             command.argv().into_iter().filter_map(Word::text).map(OsStr::to_string_lossy);
         if let Some(word) = argv.find(|word| HIDING.iter().any(|start| word.starts_with(start))) {
@@ -96,14 +97,16 @@ impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
         if let Some(Err(reason)) = command.cc1().filter(|_| !is_mapped).map(Cc1::require_ordinary) {
             return Some(reason.to_string());
         }
-        if entry.stderr.contains_str(name) || entry.stdout.contains_str(name) {
+        let names_targets = command.cc1().is_some_and(|it| it.has("-fdiagnostics-absolute-paths"));
+        if names(&entry.stderr) || names(&entry.stdout) || names_targets && !entry.stderr.is_empty()
+        {
             return Some("a diagnostic names the directory".into());
         }
-        if self.outputs.iter().any(|output| output.contains_str(name)) {
+        if self.outputs.iter().any(|output| names(output)) {
             let remedy = if is_mapped { "" } else { ", which -ffile-prefix-map would hide" };
             return Some(format!("its output names the directory{remedy}"));
         }
-        if let Some((path, _)) = self.texts.iter().find(|(_, text)| text.contains_str(name)) {
+        if let Some((path, _)) = self.texts.iter().find(|(_, text)| names(text)) {
             return Some(format!("'{}' names the directory", path.display()));
         }
         self.why_code_may_know(index)
@@ -125,26 +128,29 @@ impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
             return Some(format!("'{path}' may ask for its path; FATCC_BASE_DIR would check that"));
         }
         let is_searched = |output: &Cow<[u8]>| {
+            let lacks =
+                |name: &Vec<u8>| formats::bitcode_holds(output, name).is_ok_and(|holds| !holds);
             output.is_empty()
                 || formats::is_elf(output)
-                || self.made.entry.names_source
-                    && formats::bitcode_holds(output, self.name(index)).is_ok_and(|holds| !holds)
+                || self.made.entry.names_source && self.names(index).iter().all(lacks)
         };
         if !self.outputs.iter().all(is_searched) {
             return Some("its output may hold a path".into());
         }
         let hides_macros = is_mapped && self.roots.maps_macros;
         let maps_lambdas = release(cc1).is_some_and(|it| Capability::MapsLambdaPaths.is_in(it));
-        let names_functions = |file: &&&FileState| {
-            let text = std::fs::read(&*file.path);
-            text.map_or(true, |text| FUNCTION_NAMES.iter().any(|name| text.contains_str(name)))
+        // The lambda may lie here, and the code that asks anywhere.
+        let names_functions = |path: &&Path| {
+            let text = std::fs::read(path).unwrap_or_default();
+            FUNCTION_NAMES.iter().any(|name| text.contains_str(name))
         };
-        let may_tell = files.iter().filter(|_| !(hides_macros && maps_lambdas));
-        if let Some(file) = may_tell.into_iter().find(names_functions) {
-            let path = file.path.display();
+        let askers = files.iter().map(|file| &*file.path).chain(self.texts.iter().map(|it| it.0));
+        if let Some(path) = askers.filter(|_| !(hides_macros && maps_lambdas)).find(names_functions)
+        {
+            let path = path.display();
             return Some(format!("'{path}' asks for a function's name, which may hold a path"));
         }
-        (!hides_macros && self.asks_for_path(self.name(index)))
+        (!hides_macros && self.names(index).iter().any(|name| self.asks_for_path(name)))
             .then(|| "its code asks for __FILE__, which -ffile-prefix-map would hide".into())
     }
 
@@ -160,7 +166,7 @@ impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
     fn is_meant_to_move(&self, index: usize) -> bool {
         let base = self.made.cache.base_dir.as_ref();
         index < self.roots.mapped
-            || base.is_some_and(|base| as_path(self.name(index)).starts_with(base))
+            || base.is_some_and(|base| as_path(&self.roots.dirs[index]).starts_with(base))
     }
 
     /// Whether the file is below a mapped root, or has that anchor as its nearest.
@@ -179,8 +185,13 @@ impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
         self.texts.iter().any(|(_, text)| text.contains_str(&step))
     }
 
-    fn name(&self, index: usize) -> &[u8] {
-        self.roots.dirs[index].trim_end_with(|letter| letter == '/')
+    /// The root as it was given, and without `.` or a doubled `/`, as under any prefix map.
+    fn names(&self, index: usize) -> Vec<Vec<u8>> {
+        let given = self.roots.dirs[index].trim_end_with(|letter| letter == '/');
+        let plain: PathBuf = as_path(given).components().collect();
+        let mut names = vec![given.to_vec(), plain.into_os_string().into_encoded_bytes()];
+        names.dedup();
+        names
     }
 }
 

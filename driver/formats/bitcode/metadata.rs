@@ -1,8 +1,8 @@
 //! A module's metadata. What only one function uses lies in its body, and is numbered on from the
 //! module's.
 
-use super::file::{FUNCTION_BLOCK, METADATA_BLOCK, blocks, module_block};
-use super::stream::{Bits, Block, Item, MALFORMED, Record, Stream};
+use super::file::{FUNCTION_BLOCK, KIND_BLOCK, METADATA_BLOCK, TopBlock, blocks, module_block};
+use super::stream::{Bits, Block, Item, MALFORMED, Record, Stream, text};
 use crate::formats::Result;
 use crate::formats::cursor::slice;
 
@@ -32,6 +32,29 @@ pub fn add<'a>(all: &mut Vec<Metadata<'a>>, record: Record<'a>) -> Result<()> {
         _ => all.push(Metadata::Other),
     }
     Ok(())
+}
+
+pub fn has_metadata_kind(bitcode: &[u8], name: &str) -> Result<bool> {
+    Ok(kind(&module_block(blocks(bitcode))?, name)?.is_some())
+}
+
+/// The number of a kind of attachment, if the module has that.
+pub fn kind(module: &TopBlock, wanted: &str) -> Result<Option<u64>> {
+    let (mut stream, mut items) = module.open()?;
+    while let Some(item) = stream.next(&mut items)? {
+        let Item::Block(mut block) = item else { continue };
+        if block.id != KIND_BLOCK {
+            stream.skip(&block);
+            continue;
+        }
+        while let Some(Record { values, .. }) = stream.next_record(&mut block)? {
+            if values.split_first().is_some_and(|(_, name)| text(name) == wanted) {
+                return Ok(Some(values[0]));
+            }
+        }
+        break;
+    }
+    Ok(None)
 }
 
 /// The strings of the module and of each function, as slices of `bitcode`.

@@ -5,26 +5,30 @@
 use std::collections::HashSet;
 
 use super::file::{
-    ATTACHMENT_BLOCK, CONSTANTS_BLOCK, FUNCTION_BLOCK, KIND_BLOCK, METADATA_BLOCK, MODULE_BLOCK,
+    ATTACHMENT_BLOCK, CONSTANTS_BLOCK, FUNCTION_BLOCK, METADATA_BLOCK, MODULE_BLOCK,
     OFFSETS_RECORD, TopBlock, VALUE_NAMES_BLOCK, VALUE_RECORDS, blocks, module_block,
 };
 use super::metadata::{self, Metadata};
-use super::stream::{Block, Item, MALFORMED, Record, Stream, text};
+use super::stream::{Block, Item, MALFORMED, Record, Stream};
 use crate::formats::Result;
+
+const KIND: &str = "srcloc";
 
 /// The codes of the records that set the type of the next constants, and that hold an integer.
 const TYPE_RECORD: u64 = 1;
 const INTEGER_RECORD: u64 = 4;
 
 pub fn has_source_offsets(bitcode: &[u8]) -> Result<bool> {
-    Ok(kind(&module_block(blocks(bitcode))?)?.is_some())
+    metadata::has_metadata_kind(bitcode, KIND)
 }
 
 /// A hash of all in `bitcode` but the values of those offsets.
 pub fn hash_without_source_offsets(bitcode: &[u8]) -> Result<blake3::Hash> {
     let module = module_block(blocks(bitcode))?;
     let mut hasher = blake3::Hasher::new_derive_key("fatcc bitcode without source offsets");
-    let Some(kind) = kind(&module)? else { return Ok(hasher.update(bitcode).finalize()) };
+    let Some(kind) = metadata::kind(&module, KIND)? else {
+        return Ok(hasher.update(bitcode).finalize());
+    };
     for block in blocks(bitcode).filter(|block| block.id != MODULE_BLOCK) {
         add_bytes(&mut hasher, block.id, block.body);
     }
@@ -69,25 +73,6 @@ fn add_record(hasher: &mut blake3::Hasher, record: &Record) {
     let values: Vec<_> = record.values.iter().flat_map(|value| value.to_le_bytes()).collect();
     add_bytes(hasher, record.code, &values);
     add_bytes(hasher, record.code, record.blob);
-}
-
-/// The number of their kind of attachment, if the module has that.
-fn kind(module: &TopBlock) -> Result<Option<u64>> {
-    let (mut stream, mut items) = module.open()?;
-    while let Some(item) = stream.next(&mut items)? {
-        let Item::Block(mut block) = item else { continue };
-        if block.id != KIND_BLOCK {
-            stream.skip(&block);
-            continue;
-        }
-        while let Some(Record { values, .. }) = stream.next_record(&mut block)? {
-            if values.split_first().is_some_and(|(_, name)| text(name) == "srcloc") {
-                return Ok(Some(values[0]));
-            }
-        }
-        break;
-    }
-    Ok(None)
 }
 
 /// The numbers of the module's constants that attachments of this kind hold.

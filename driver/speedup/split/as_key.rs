@@ -1,10 +1,10 @@
 //! The split where no back end can stand for the pass: under options that LLVM reads only in a
-//! compile from source, such as fast math, and where LLVM has warnings.
+//! compile from source, such as fast math, and where LLVM has warnings or leaves traces.
 //!
 //! The code then comes from the whole pass, and the bitcode is only its key. A miss costs a second
 //! front end, so a pass that has never run makes its key last, and only if it was heavy.
 
-use std::time::Duration;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -41,8 +41,26 @@ pub fn rewrite(pass: Pass, site: &Site) -> Result<Rewrite, Reason> {
     Ok(Rewrite::new(front, vec![mask.into()], guard))
 }
 
+/// Notes that a back end could not stand for this pass, and so may not for its neighbours.
+pub fn remember_need(pass: &Pass) {
+    for path in [pass.source.as_path(), pass.source.parent().unwrap_or(&pass.source)] {
+        pass.cache.store.put(need_key(pass, path), &());
+    }
+}
+
+/// Whether a back end would probably run in vain. A new pass goes by its directory.
+pub fn is_needed(pass: &Pass, is_new: bool) -> bool {
+    let mut paths =
+        [pass.source.as_path()].into_iter().chain(pass.source.parent().filter(|_| is_new));
+    paths.any(|path| pass.cache.store.get::<()>(need_key(pass, path)).is_some())
+}
+
+fn need_key(pass: &Pass, path: &Path) -> Key {
+    Key::of("needs the whole pass").text(path).text(&*pass.cc1.text("-target-cpu")).finish()
+}
+
 /// Makes the front end's `outcome` the whole pass's: by what is stored under its `masked` bitcode,
-/// or else by a run. `back_end` is the outcome of one that has run, and warned.
+/// or else by a run. `back_end` is the outcome of one whose code is right, and whose warnings are the optimiser's.
 pub fn complete(
     pass: &Pass,
     masked: &Outcome,
@@ -98,11 +116,12 @@ fn add_code(
         }
         launcher.explain("the bitcode is the same, but LLVM's warnings may not be");
     }
-    let spent = outcome.cost + back_end.map_or(Duration::ZERO, |back_end| back_end.cost);
-    let whole = match back_end.filter(|back_end| warnings::are_the_optimisers(&back_end.stderr)) {
+    let spent = outcome.cost;
+    let whole = match back_end {
         Some(back_end) => {
             let mut whole = launcher.launch(&pass.without_code_generation(), &pass.inputs)?;
-            counts.add_time(Counter::LOST, std::mem::replace(&mut whole.cost, spent));
+            counts
+                .add_time(Counter::LOST, std::mem::replace(&mut whole.cost, spent + back_end.cost));
             pass.deliver(back_end, &mut whole, launcher)?;
             whole
         }
@@ -153,7 +172,8 @@ fn store(
     }
     stored.cost = whole.cost.saturating_sub(front.cost);
     memo.store(&stored, &Provenance::default(), Ok(Manifest::default()), launcher);
-    warnings::keep_to_key(pass);
+    // Its code now lies under this key, which the next edit must look for.
+    pass.cache.store.put(need_key(pass, &pass.source), &());
     pass.cache.store.count(GENERATED);
     launcher.explain("split at bitcode, which is only a key");
     Ok(())

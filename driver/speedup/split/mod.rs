@@ -10,6 +10,7 @@
 mod as_key;
 mod mask;
 mod pass;
+mod traces;
 mod warnings;
 mod weight;
 
@@ -19,7 +20,7 @@ use self::pass::{GENERATED, Pass, SKIPPED};
 pub use self::weight::has_stored_work;
 use super::rewrite::{Guard, Offer, Rewrite, Site, Speedup};
 use crate::graph::Job;
-use crate::reason::Reason;
+use crate::reason::{Cause, Reason};
 use crate::store::Counter;
 use crate::tools::{Cc1Option, Class};
 
@@ -47,8 +48,7 @@ impl Speedup for Split {
         }
         let has_workers = site.cache.workers().is_some() && cc1.is_for_device();
         let is_new = site.history.object_size.is_none();
-        let rewrite = if !cc1.options.iter().all(is_exact) || warnings::are_expected(&pass, is_new)
-        {
+        let rewrite = if !cc1.options.iter().all(is_exact) || as_key::is_needed(&pass, is_new) {
             as_key::rewrite(pass, site)?
         } else if has_workers || weight::is_heavy(site, cc1) {
             split(pass, site.job)
@@ -66,12 +66,21 @@ fn split(pass: Pass, job: &Job) -> Rewrite {
     let guard: Guard = Box::new(move |outcome, followers, launcher| {
         let [masked, back_end] = followers else { return Ok(()) };
         let front_end_cost = outcome.cost.saturating_sub(back_end.cost);
+        let kind = pass.code.kind;
+        let trace = || traces::find(&masked.read(pass.mask.kind)?, &back_end.read(kind)?, kind);
+        let trace = trace().map_err(|error| Cause::Failure.because(error.to_string()))?;
         // From bitcode, LLVM's warnings lack their source lines, and obey no pragma.
-        if !back_end.is_clean() {
-            warnings::remember(&pass);
-            launcher.explain("ran again from the source, since LLVM has a warning");
+        if trace.is_some() || !back_end.is_clean() {
+            let is_of_use = trace.is_none() && warnings::are_the_optimisers(&back_end.stderr);
+            if !is_of_use {
+                store.add_time(Counter::LOST, back_end.cost);
+            }
+            let why = trace.as_deref().unwrap_or("LLVM has a warning");
+            launcher.explain(&format!("ran again from the source, since {why}"));
+            as_key::remember_need(&pass);
             outcome.cost = front_end_cost;
-            return as_key::complete(&pass, masked, Some(back_end), outcome, launcher);
+            let back_end = is_of_use.then_some(back_end);
+            return as_key::complete(&pass, masked, back_end, outcome, launcher);
         }
         outcome.front_end_cost = Some(front_end_cost);
         pass.deliver(back_end, outcome, launcher)?;

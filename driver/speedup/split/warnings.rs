@@ -1,11 +1,13 @@
 //! LLVM's warnings. Only a compile from source can place them, so they are stored with its code.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::pass::Pass;
+use crate::deps::scan::{Line, Scan};
 use crate::deps::{Disk, Stamp};
 use crate::diagnostics::is_tally;
 use crate::graph::Outcome;
@@ -23,34 +25,10 @@ const HIDING: &[&str] = &[
     "-Wpass-failed",
     "-Wsource-mgr",
     "-Wunsupported",
-    "system_header",
 ];
 
 /// The most lines that a diagnostic quotes, from the one that it names on.
 const QUOTED_LINES: usize = 16;
-
-/// Notes that LLVM has a warning, shown or hidden, for this pass. Its neighbours may well have too.
-pub fn remember(pass: &Pass) {
-    for key in [pass.source.as_path(), pass.source.parent().unwrap_or(&pass.source)] {
-        pass.cache.store.put(key_of(pass, key), &());
-    }
-}
-
-/// Makes the pass keep to the bitcode as a key, under which its code is now stored.
-pub fn keep_to_key(pass: &Pass) {
-    pass.cache.store.put(key_of(pass, &pass.source), &());
-}
-
-/// Whether a back end would probably warn, and so run in vain. A new pass goes by its directory.
-pub fn are_expected(pass: &Pass, is_new: bool) -> bool {
-    let dir = pass.source.parent().filter(|_| is_new);
-    let mut keys = [pass.source.as_path()].into_iter().chain(dir).map(|path| key_of(pass, path));
-    keys.any(|key| pass.cache.store.get::<()>(key).is_some())
-}
-
-fn key_of(pass: &Pass, path: &Path) -> Key {
-    Key::of("LLVM warns").text(path).text(&*pass.cc1.text("-target-cpu")).finish()
-}
 
 /// Whether a back end has only warned of loops that it left alone, which the optimiser alone does.
 pub fn are_the_optimisers(stderr: &[u8]) -> bool {
@@ -66,31 +44,54 @@ pub fn extends(whole: &[u8], front: &[u8]) -> bool {
 /// A digest of all beside the bitcode that makes the whole pass print `stderr`, now that its `front`
 /// end has run.
 ///
-/// A warning may be hidden by an option or a pragma. One that shows has the place of its function,
-/// the lines there, and the includes that led there, which only directives decide.
+/// A warning that shows has the place of its function, the lines there, and the includes that led
+/// there, which only directives decide. One may also be hidden, by an option or a pragma.
 pub fn evidence(pass: &Pass, front: &Outcome, stderr: &[u8]) -> Result<Key> {
     let (search, disk) = (SearchPath::of(&pass.cc1), &pass.cache.tracker.disk);
-    let is_silent = stderr == front.stderr;
+    let read = pass.files_read(front)?.into_iter().map(|path| Ok((std::fs::read(&path)?, path)));
+    let files = read.collect::<Result<Vec<_>>>()?;
+    let macros = pass.cc1.values(Class::Macro).map(OsStr::as_encoded_bytes);
+    let texts = files.iter().map(|(text, _)| &text[..]).chain(macros);
+    let may_hide_anywhere = texts.into_iter().any(|text| !hides_only_its_own(text));
+    let may_hide =
+        |text: &[u8]| hiding_places(text).next().is_some() || text.contains_str("system_header");
+    let is_plain = stderr == front.stderr
+        && !may_hide_anywhere
+        && !files.iter().any(|(text, path)| !search.is_system(path) && may_hide(text));
+
     let counts =
-        |option: &&Cc1Option| option.is(Class::Warning) || !is_silent && !option.is(Class::UnitId);
+        |option: &&Cc1Option| option.is(Class::Warning) || !is_plain && !option.is(Class::UnitId);
     let options = pass.cc1.options.iter().filter(counts).flat_map(Cc1Option::argv);
     let mut hasher = Key::of("warnings").argv(options).bytes(&front.stderr);
-    for path in pass.files_read(front)? {
-        let is_own = !search.is_system(&path);
-        if is_silent && !is_own {
-            continue;
-        }
-        let text = std::fs::read(&path)?;
-        if HIDING.iter().any(|name| is_own && text.contains_str(name)) {
-            hasher = hasher.bytes(&text);
-        }
-        if !is_silent {
-            let directives = if is_own { directives(&path, disk) } else { None };
-            hasher = hasher.text(&path).key(directives.unwrap_or_else(|| Key::of_content(&text)));
-            hasher = hasher.bytes(named_part(&path, &text, stderr));
-        }
+    // That option has diagnostics name a link's target.
+    let counts_all = may_hide_anywhere || pass.cc1.has("-fdiagnostics-absolute-paths");
+    for (text, path) in files.iter().filter(|_| !is_plain) {
+        let counts_whole = counts_all || search.is_system(path) || may_hide(text);
+        hasher = match directives(path, disk).filter(|_| !counts_whole) {
+            Some(directives) => hasher.key(directives).bytes(named_part(path, text, stderr)),
+            None => hasher.bytes(text),
+        };
+        hasher = hasher.text(path);
     }
     Ok(hasher.finish())
+}
+
+fn hiding_places(text: &[u8]) -> impl Iterator<Item = usize> {
+    HIDING.iter().flat_map(|name| text.find_iter(name))
+}
+
+/// Whether each such pragma in `text` is a directive between a push and a pop, with no include after.
+fn hides_only_its_own(text: &[u8]) -> bool {
+    let [pushes, pops] = ["diagnostic push", "diagnostic pop"];
+    hiding_places(text).all(|at| {
+        let (before, after) = text.split_at(at);
+        let mut line = Line(&before[before.rfind_byte(b'\n').map_or(0, |end| end + 1)..]);
+        let open = before.find_iter(pushes).count().saturating_sub(before.find_iter(pops).count());
+        let closes = after.find_iter(pops).count() == open + after.find_iter(pushes).count();
+        let region = &after[..after.rfind(pops).unwrap_or(0)];
+        let includes = !Scan::of(region, &[]).lookups.is_empty();
+        line.eat(b'#') && line.identifier() == b"pragma" && open > 0 && closes && !includes
+    })
 }
 
 fn directives(path: &Path, disk: &Disk) -> Option<Key> {
