@@ -77,9 +77,10 @@ impl<'a> Reader<'a> {
             }
             [b'\\', ..] => self.splice(last)?,
             [b'#', ..] if self.directive.is_none() => {
-                let name = Line(&self.rest[1..]).identifier();
+                let mut line = Line(&self.rest[1..]);
+                let name = line.identifier();
                 // It would give the file another name, by which diagnostics quote it.
-                if matches!(name, b"line" | [b'0'..=b'9', ..]) {
+                if matches!(name, b"line" | [b'0'..=b'9', ..]) || line.0.starts_with(b"\\") {
                     return None;
                 }
                 (self.directive, self.may_name_header) = (Some(self.kept.len()), name != b"define");
@@ -125,7 +126,9 @@ impl<'a> Reader<'a> {
         };
         let (comment, lines) = (&self.rest[..len], self.rest[..len].find_iter("\n").count());
         let is_nested = comment[1] == b'*' && comment[2..].contains_str("/*");
-        let is_spliced = comment.lines().any(|line| line.trim_ascii_end().ends_with(b"\\"));
+        let is_spliced = comment
+            .lines()
+            .any(|line| line.iter().rfind(|byte| !BLANKS.contains(byte)) == Some(&b'\\'));
         let may_be_name = self.is_in_brackets && self.line().contains(&b'>');
         if is_nested || is_spliced || may_be_name || self.directive.is_some() && lines > 0 {
             return None;
@@ -223,7 +226,9 @@ mod tests {
             let [one, other] = ["a", "b"].map(|word| digest(&text.replace('@', word)));
             assert!(one.is_none() || one != other, "{text}");
         }
-        for warned in ["/* /* */\n", "// a \\\nb\n", "#line 3\n"] {
+        for warned in
+            ["/* /* */\n", "// a \\\nb\n", "// a \\\x0b\nb\n", "#line 3\n", "#\\\n line 3\n"]
+        {
             assert_eq!(digest(warned), None);
         }
         assert_ne!(digest("/*\n*/\nx"), digest("/*\n\n*/\nx"));

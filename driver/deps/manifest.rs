@@ -27,6 +27,7 @@ pub struct Manifest {
     /// The project's headers and the system's: entries of their own, which many manifests share.
     pub headers: Vec<Key>,
     pub aliases: FileAliases,
+    /// With those of the project's files, which clang 15 may call by a search directory's name.
     pub search_dirs: FileAliases,
     /// Whether some file may make clang read the comments of any.
     pub reads_comments: bool,
@@ -119,7 +120,9 @@ impl Manifest {
 
         let own = recorder.scan(source.as_slice())?;
         let reads_comments = own.iter().any(|(_, scan)| scan.reads_comments);
-        let search_dirs = FileAliases::of(search.all().map(Name::from));
+        let beside = source.iter().chain(&project).map(|path| path.with_file_name("."));
+        let beside = BTreeSet::from_iter(beside.map(Name::from));
+        let search_dirs = FileAliases::of(search.all().map(Name::from).chain(beside));
         let mut manifest = Self { reads_comments, search_dirs, ..Self::default() };
         let mut files: Vec<_> = own.iter().map(|(file, _)| file.clone()).collect();
         let mut needs_cross_file_scan = own.iter().any(|(_, scan)| scan.needs_cross_file_scan());

@@ -182,7 +182,10 @@ impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
     fn may_enter(&self, dir: &Path) -> bool {
         let Some(name) = dir.file_name() else { return true };
         let step = [name.as_bytes(), b"/"].concat();
-        self.texts.iter().any(|(_, text)| text.contains_str(&step))
+        let forced =
+            self.made.command.cc1().into_iter().flat_map(|it| it.values(Class::ForcedInclude));
+        let forced = forced.map(OsStr::as_bytes).filter(|name| !name.starts_with(b"/"));
+        self.texts.iter().map(|(_, text)| &text[..]).chain(forced).any(|it| it.contains_str(&step))
     }
 
     /// The root as it was given, and without `.` or a doubled `/`, as under any prefix map.

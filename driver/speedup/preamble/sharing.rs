@@ -3,6 +3,7 @@
 //! A target has its own header directories, macros and prefix maps. It takes the shared preamble
 //! only if none of these would have changed it.
 
+use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,9 @@ use crate::tools::{Cc1, Cc1Option, Class};
 
 const SEARCH: &[Class] =
     &[Class::SearchQuoted, Class::SearchUser, Class::SearchSystem, Class::SearchAfter];
+
+/// How often the macro options have each word.
+type Mentions<'a> = HashMap<&'a [u8], usize>;
 
 /// What a pass has, and its shared preambles are built without.
 #[derive(Default)]
@@ -39,13 +43,19 @@ pub struct Exposure {
 pub fn part(cc1: &Cc1, own: &OwnHeaders) -> (Cc1, Omitted) {
     let (mut shared, mut omitted) = (cc1.clone(), Omitted::default());
     shared.options.clear();
+    let mut mentions = Mentions::new();
+    let words =
+        cc1.values(Class::Macro).flat_map(|text| text.as_bytes().split(|&it| !is_in_word(it)));
+    words.for_each(|word| *mentions.entry(word).or_default() += 1);
+    let toolchains = cc1.options.iter().filter(|option| adds_toolchains_dir(option, own));
+    let toolchains: HashSet<_> = toolchains.filter_map(Cc1Option::value).collect();
     for option in &cc1.options {
         let (name, value) = (option.name(), option.value().unwrap_or_default().as_bytes());
         if let Some(dir) = targets_dir(option, own) {
             // Clang ignores -I for a directory that is also a system one.
-            let is_ignored = name.starts_with("-I") && is_toolchains_dir(cc1, dir, own);
+            let is_ignored = name.starts_with("-I") && toolchains.contains(dir.as_os_str());
             omitted.dirs.extend((!is_ignored).then(|| dir.to_owned()));
-        } else if let Some(name) = targets_macro(cc1, option) {
+        } else if let Some(name) = targets_macro(option, &mentions) {
             omitted.macros.push(name.into());
         } else if let Some(map) = MAPS_FOR_MACROS.iter().find(|map| name.starts_with(**map)) {
             // Any map also makes clang take "./" out of `__FILE__`, so one stays, which maps nothing.
@@ -95,14 +105,9 @@ fn adds_toolchains_dir(option: &Cc1Option, own: &OwnHeaders) -> bool {
         || is_for_all_languages && option.value().is_some_and(|dir| own.has_dir(dir.as_ref()))
 }
 
-fn is_toolchains_dir(cc1: &Cc1, dir: &Path, own: &OwnHeaders) -> bool {
-    let mut same = cc1.options.iter().filter(|option| option.value() == Some(dir.as_os_str()));
-    same.any(|option| adds_toolchains_dir(option, own))
-}
-
 /// The name that `option` defines, if the toolchain is unlikely to know it, and if the definition
 /// means the same after a preamble as before.
-fn targets_macro<'a>(cc1: &Cc1, option: &'a Cc1Option) -> Option<&'a [u8]> {
+fn targets_macro<'a>(option: &'a Cc1Option, mentions: &Mentions) -> Option<&'a [u8]> {
     if !option.is(Class::Macro) || !option.name().starts_with("-D") {
         return None;
     }
@@ -114,19 +119,19 @@ fn targets_macro<'a>(cc1: &Cc1, option: &'a Cc1Option) -> Option<&'a [u8]> {
         _ => is_plain(value, b"+-."),
     };
     // A second definition may earn a warning, and an earlier macro's body escapes the poison.
-    let has_name = |text: &&std::ffi::OsStr| {
-        text.as_bytes().split(|byte| !is_plain(&[*byte], b"")).any(|word| word == name)
-    };
-    let is_alone = cc1.values(Class::Macro).filter(has_name).count() == 1;
+    let is_alone = mentions.get(name) == Some(&1);
     let is_librarys = LIBRARY_MACROS.iter().any(|pattern| own::fits(name, pattern));
     (is_name && is_simple && is_alone && !is_librarys).then_some(name)
 }
 
 /// Whether `text` has only words and `signs`, and none of the compiler's own names.
 fn is_plain(text: &[u8], signs: &[u8]) -> bool {
-    let is_allowed =
-        |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || signs.contains(byte);
+    let is_allowed = |byte: &u8| is_in_word(*byte) || signs.contains(byte);
     text.iter().all(is_allowed) && !text.contains_str("__") && !text.contains_str("_Pragma")
+}
+
+fn is_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
 #[cfg(test)]

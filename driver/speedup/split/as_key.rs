@@ -20,7 +20,10 @@ use crate::tools::FileType;
 
 pub fn rewrite(pass: Pass, site: &Site) -> Result<Rewrite, Reason> {
     let job = site.job;
-    if site.history.object_size.is_none() && weight::is_heavy(site, &pass.cc1) {
+    let is_new = site.history.object_size.is_none();
+    // Another command for the same source may have stored this very code.
+    let may_be_stored = is_new && is_needed(&pass, false);
+    if is_new && !may_be_stored && weight::is_heavy(site, &pass.cc1) {
         let whole = Job { outputs: job.draft_outputs(), ..job.clone() };
         let guard: Guard = Box::new(move |outcome, _, launcher| {
             if let Err(error) = add_key(&pass, outcome, launcher) {
@@ -30,7 +33,7 @@ pub fn rewrite(pass: Pass, site: &Site) -> Result<Rewrite, Reason> {
         });
         return Ok(Rewrite::new(whole, Vec::new(), guard));
     }
-    if !weight::outweighs_front_end(site.history) {
+    if !may_be_stored && !weight::outweighs_front_end(site.history) {
         return Err(weight::too_light());
     }
     let (front, mask) = pass.front_jobs(job);
