@@ -26,6 +26,7 @@ mod plan;
 mod procfs;
 mod reapi;
 mod reason;
+mod reduced;
 mod remote;
 mod session;
 mod speedup;

@@ -130,8 +130,15 @@ impl Memo {
     ) -> Result<(Entry, &'static str), Reason> {
         let (cache, action) = (&*self.cache, &self.action);
         let Some(cc1) = action.command.frontend() else { return Err(miss) };
+        let History { has_failed, veto, .. } = &self.record.history;
+        let has_left_none = *has_failed || veto.is_some();
         let miss = match &self.record.variants[..] {
-            [] => novelty::what_is_new(cache, action, cc1, typed),
+            [] => match novelty::what_is_new(cache, action, cc1, typed) {
+                reason if reason.cause == Cause::Evicted && has_left_none => {
+                    Cause::New.because("its last run left no result")
+                }
+                reason => reason,
+            },
             _ => miss,
         };
         if self.record.history.was_wrong() {

@@ -14,7 +14,6 @@ mod tool;
 mod tracker;
 
 pub use aliases::FileAliases;
-pub use code::Code;
 pub use disk::{Disk, Name, Stamp, as_path};
 pub use locate::{Found, locate};
 pub use manifest::{FIX_CLOCK, MainFile, Manifest, require_trackable};

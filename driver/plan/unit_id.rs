@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
-use crate::deps::Code;
 use crate::formats::unit_hash;
 use crate::invocation::{Input, Invocation};
 use crate::options::Opt;
-use crate::store::Key;
+use crate::reduced::Reduced;
 
 /// How the options start that may make two units of one source, beside the macros.
 const VARIANTS: &[&str] = &["-I", "-i", "--include", "-m"];
@@ -60,7 +59,7 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
         // Two files may come to one path, and then only their text tells them apart.
         let text = std::fs::read(&input.path)
             .with_context(|| format!("cannot read '{}'", input.path.display()))?;
-        add(&Code::of(&text).map_or_else(|| Key::of_content(&text), |code| code.digest).0);
+        add(&Reduced::of(&text).map_or(text, |reduced| reduced.text));
     }
     // With hashes of one length, the bitcode of any two ids differs in nothing else.
     let ids = (0u32..).map(|salt| hasher.clone().update(&salt.to_le_bytes()).finalize().to_hex());

@@ -194,12 +194,15 @@ impl Cc1 {
         self.code_type().filter(|&kind| kind != FileType::Bitcode && self.is_language("hip"))
     }
 
-    /// The type of its output, if that is one of the job's, and is an object or a GPU's bitcode.
+    /// The type of its output, if that is one of the job's, and is an object or a GPU's bitcode
+    /// for a link.
     pub fn code_type(&self) -> Option<FileType> {
         let is_output = |kind: &FileType| self.value("-o") == Some(&Word::output(*kind));
         let kind =
             [FileType::Object, FileType::LtoInput, FileType::Bitcode].into_iter().find(is_output);
-        kind.filter(|&kind| kind != FileType::Bitcode || self.is_for_device())
+        kind.filter(|&kind| {
+            kind != FileType::Bitcode || self.is_for_device() && self.has("-fgpu-rdc")
+        })
     }
 
     /// Fails unless it is an *ordinary* compile: one that makes code, under options that a split

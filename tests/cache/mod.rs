@@ -25,6 +25,11 @@ use std::ffi::OsString;
 
 use crate::support::{BARE, BARE_KERNEL, BARE_SOURCE, Cmd, Ran, Sandbox, holds};
 
+/// The flags that make a command a new one to the cache, but not to its preambles.
+pub fn another(name: &str) -> String {
+    format!("-Xclang -main-file-name -Xclang {name}.hip")
+}
+
 /// A source, `a.hip`, that is compiled again and again for one GPU and the host.
 pub struct Project {
     sandbox: Sandbox,
@@ -76,7 +81,7 @@ impl Project {
     /// Shows the cache `head` once, and writes a second source that starts with it.
     #[track_caller]
     pub fn second(&self, head: &str, tail: &str) -> &Self {
-        self.source(head, "").command().arg("-cuid=first").run();
+        self.source(head, "").command().line(&another("first")).run();
         self.stats();
         self.source(head, tail)
     }

@@ -11,9 +11,9 @@ fn options_count_however_they_arrive() {
     project.write("flags", "-DA=1").write("config", "-DB=1").write("other/h.h", "");
     project.warm();
     project.write("flags", "-DA=2");
-    project.build().missed("the option -D A=2 is new");
+    project.build().missed("the option -DA=2 is new");
     project.write("config", "");
-    project.build().missed("the option -D B=1 is gone");
+    project.build().missed("B=1 is gone");
     for (name, value, why) in
         [("CPATH", "other", "-Iother"), ("CCC_OVERRIDE_OPTIONS", "#+-DC", "-D C")]
     {
@@ -23,7 +23,7 @@ fn options_count_however_they_arrive() {
     project.variables.push(("UNRELATED", "1".into()));
     project.build().hit();
     project.flags += " -cuid=other";
-    project.build().missed("-cuid=other");
+    project.build().says("hit, with another unit id");
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_file_that_an_option_names_is_an_input_or_stops_the_cache() {
     assert!(project.build().says("'list' changed").object != checked);
 
     for (flag, why) in [
-        ("-fuse-cuid=random", "-cuid=random"),
+        ("-fuse-cuid=random", "it has -fuse-cuid=random"),
         ("-ftime-trace", "-ftime-trace"),
         ("-fmodules", "-fmodules"),
         ("-save-temps", "-E"),

@@ -144,7 +144,7 @@ fn verified_headers(version: u32, flags: &str, source: &str) -> BTreeSet<String>
     let command = |stop| {
         sandbox.fatcc(&format!("-O2 --offload-arch=gfx90a {flags} -MD -c a.hip {stop}")).on(version)
     };
-    command("-cuid=first").ok();
+    command(&super::another("first")).ok();
     let ran = command("").env("FATCC_VERIFY", "1").env("FATCC_EXPLAIN", "1").ok();
     let is_verified = |line: &&str| line.contains("used a preamble") && line.ends_with("verified");
     assert_eq!(

@@ -118,14 +118,14 @@ fn the_chosen_rocms_directory_is_the_toolchains_however_it_is_named() {
 #[test]
 fn some_options_rule_a_preamble_out() {
     for (flags, why, uses) in [
-        ("-g", "it has -debug-info-kind", 0),
+        ("-g", "it has -g;", 0),
         ("-O0", "it has -O0", 1),
-        ("-fgpu-rdc", "it has -fgpu-rdc", 0),
+        ("-fgpu-rdc", "-fgpu-rdc", 0),
         ("-Wunused-macros", "it has -Wunused-macros", 0),
         ("-Wno-error -Werror=documentation", "it has -Werror=documentation", 0),
         ("-Wweak-vtables", "it has -Wweak-vtables", 0),
         ("-fkeep-static-consts", "it has -fkeep-static-consts", 0),
-        ("-fprofile-instr-generate -fcoverage-mapping", "it has -fprofile-instrument", 1),
+        ("-fprofile-instr-generate -fcoverage-mapping", "-fprofile-instr-generate", 1),
         ("--cuda-host-only", "used a preamble", 1),
         ("--cuda-device-only -o a.o", "used a preamble", 1),
     ] {
@@ -253,8 +253,13 @@ fn many_processes_build_one_preamble_once() {
     let project = Project::new("");
     project.toolchain_header("h.h", "int h;");
     project.source("#include <bits/h.h>", "").build();
-    let start =
-        |index| project.command().line(&format!("-o {index}.o")).env("FATCC_JOBS", "2").spawn();
+    let start = |index| {
+        project
+            .command()
+            .line(&format!("-o {index}.o {}", super::another(&format!("{index}"))))
+            .env("FATCC_JOBS", "2")
+            .spawn()
+    };
     for child in (0..6).map(start).collect::<Vec<_>>() {
         assert!(child.wait_with_output().unwrap().status.success());
     }
@@ -276,7 +281,7 @@ fn nobody_waits_for_a_stopped_process_to_build_a_preamble() {
                   static_assert(slow(24));";
     let project = after_toolchain_header("--cuda-host-only", header, "");
     let command = || project.command().env("FATCC_JOBS", "2").env("FATCC_EXPLAIN", "1");
-    let mut builder = command().arg("-cuid=stopped").spawn();
+    let mut builder = command().line(&super::another("stopped")).spawn();
     let pid = Pid::from_child(&builder);
     let builds = || project.tool("pgrep", &format!("-P {} -f emit-pch", builder.id())).run();
     eventually("it builds the preamble", || builds().status.success());

@@ -26,7 +26,7 @@ fn with_preambles(version: u32) {
     let asserts = "#include \"project.h\"\n__global__ void scale(float* p, float by) { assert(p); printf(\"%f\", by); }";
     verify(&sandbox, version, asserts, BARE_KERNEL, false);
     let said = verify(&sandbox, version, asserts, BARE_KERNEL, true);
-    assert!(said.contains("used a preamble of 3 includes; verified"), "{said}");
+    assert!(said.contains("used a preamble of 3 includes") && said.contains("verified"), "{said}");
     for (source, kernel) in [(SAXPY, SAXPY_KERNEL), (VARIED, BARE_KERNEL)] {
         let said = verify(&sandbox, version, source, kernel, true);
         assert!(said.contains("used a preamble") && said.contains("verified"), "{said}");

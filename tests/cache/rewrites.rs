@@ -59,7 +59,7 @@ fn the_trace_has_a_row_for_each_of_those_jobs_and_the_causes() {
     assert_eq!(last("embed a.hip")["cat"], "embed");
     assert_eq!(
         last("compile a.hip for host")["args"]["causes"],
-        serde_json::json!(["file_changed"])
+        serde_json::json!(["file_changed", "not_worth_it"])
     );
 }
 
@@ -67,7 +67,7 @@ fn the_trace_has_a_row_for_each_of_those_jobs_and_the_causes() {
 fn a_split_pass_with_an_error_runs_once() {
     let mut project = second("");
     project.variables.push(("FATCC_PREAMBLE", "off".into()));
-    project.build().counts("back_end_misses", 1);
+    project.build().counts("back_end_misses", 2);
     project.source(HEAD, &format!("{HEAVY}int bad = absent;"));
     project.build_fails().says("error: use of undeclared").counts("reruns", 0);
 }

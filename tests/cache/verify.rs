@@ -1,6 +1,6 @@
 //! A result knows the speed-ups that made it, and `FATCC_VERIFY` evicts a wrong one.
 
-use super::Project;
+use super::{Project, another};
 use crate::support::holds;
 
 /// No scan sees through a directive that is put together from pieces.
@@ -27,10 +27,10 @@ fn a_preamble_that_gave_a_wrong_result_is_refused_from_then_on() {
     let (head, tail) = ("#include <bits/h.h>", "__global__ void f(int* p) { *p = both(0); }");
     let project = Project::new("");
     project.toolchain_header("h.h", header).second(head, tail).command().silent();
-    project.command().arg("-cuid=other").silent();
+    project.command().line(&another("other")).silent();
     project.command().env("FATCC_VERIFY", "1").fails().says("changed a job's exit status");
     project.build_fails().says("FATCC_VERIFY found an earlier result wrong");
-    let other = project.command().arg("-cuid=other").env("FATCC_EXPLAIN", "1").fails();
+    let other = project.command().line(&another("other")).env("FATCC_EXPLAIN", "1").fails();
     other
         .says("found another result of its preamble wrong")
         .says("found a result of it wrong")

@@ -56,7 +56,7 @@ fn a_host_edit_has_a_preamble_and_skips_llvm_with_the_real_headers() {
         let (sandbox, flags) = (Sandbox::new(), format!("-O3 --offload-arch=gfx90a {lto}"));
         let line = format!("{NEW} {flags} -c a.hip");
         let edit = |round| sandbox.write("a.hip", format!("{VARIED}{} int v{round};", ballast()));
-        edit(0).fatcc(&format!("{line} -cuid=0")).on(22).silent();
+        edit(0).fatcc(&format!("{line} {}", crate::cache::another("first"))).on(22).silent();
         edit(1).fatcc(&line).on(22).silent();
         let verified = edit(2).fatcc(&line).on(22).env("FATCC_VERIFY", "1");
         verified.env("FATCC_EXPLAIN", "1").ok().says("used a preamble").says("verified");
@@ -69,7 +69,7 @@ fn a_host_edit_has_a_preamble_and_skips_llvm_with_the_real_headers() {
 }
 
 #[test]
-fn bitcode_that_the_user_gets_is_never_a_speed_up_s() {
+fn bitcode_that_the_user_gets_is_clangs() {
     let sandbox = bare();
     let flags = format!("{BARE} -O2 --offload-arch=gfx906");
     for round in 0..2 {
@@ -77,9 +77,9 @@ fn bitcode_that_the_user_gets_is_never_a_speed_up_s() {
         let ran = compare(&sandbox, &flags, BARE_KERNEL);
         ran.says(["split at bitcode", "skipped LLVM"][round]);
     }
-    for mode in ["--cuda-device-only -emit-llvm -o a.o", "-fgpu-rdc"] {
-        compare(&sandbox, &format!("{flags} {mode}"), BARE_KERNEL).omits("split at");
-    }
+    let alone = format!("{flags} --cuda-device-only -emit-llvm -o a.o");
+    compare(&sandbox, &alone, BARE_KERNEL).omits("split at");
+    compare(&sandbox, &format!("{flags} -fgpu-rdc -g"), BARE_KERNEL).says("split at");
 }
 
 #[test]

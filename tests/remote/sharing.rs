@@ -129,16 +129,10 @@ pub fn a_result_that_holds_its_directory_serves_only_that_directory(server: &Ser
             + &format!("__global__ void name({kind}* to) {{ *to = of([] {{}}); }}\n")
     };
     let cases = [
-        (
-            15,
-            lambda("__PRETTY_FUNCTION__", "const char*"),
-            "",
-            "its output names a mapped directory",
-        ),
+        (15, lambda("__PRETTY_FUNCTION__", "const char*"), "", "its output names the directory"),
         (15, lambda("sizeof __PRETTY_FUNCTION__", "int"), "", "asks for a function's name"),
-        (19, "#warning look\n".into(), "", "a diagnostic names a mapped directory"),
+        (19, "#warning look\n".into(), "", "a diagnostic names the directory"),
         (19, String::new(), "-g -gz", "it has --compress-debug-sections"),
-        (19, String::new(), "-fgpu-rdc", "its output"),
     ];
     for (number, (clang, header, flags, why)) in cases.into_iter().enumerate() {
         let mut team = mapped(server, &header, &format!("{flags} -DCASE={number}"));

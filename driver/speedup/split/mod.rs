@@ -16,15 +16,13 @@ mod weight;
 
 use std::sync::Arc;
 
-use self::pass::{GENERATED, Pass, SKIPPED};
+use self::pass::{GENERATED, NAME, Pass, SKIPPED};
 pub use self::weight::has_stored_work;
 use super::rewrite::{Guard, Offer, Rewrite, Site, Speedup};
 use crate::graph::Job;
 use crate::reason::{Cause, Reason};
 use crate::store::Counter;
 use crate::tools::{Cc1Option, Class};
-
-const NAME: &str = "split";
 
 pub struct Split;
 

@@ -11,6 +11,8 @@ use crate::speedup::rewrite::Site;
 use crate::store::Counter;
 use crate::tools::{Cc1, Class, Command, CommandLine, FileType, Word};
 
+pub const NAME: &str = "split";
+
 pub const SKIPPED: Counter = Counter::new("back_end_hits", "Passes that skipped LLVM");
 pub const GENERATED: Counter =
     Counter::new("back_end_misses", "Passes split at bitcode that ran LLVM");

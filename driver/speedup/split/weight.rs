@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
+use super::pass::NAME;
 use crate::cache::History;
 use crate::deps::{Disk, Found, Stamp, locate};
 use crate::graph::Job;
@@ -61,7 +62,7 @@ pub fn may_outweigh_front_end(size: usize, cost: Duration) -> bool {
 /// Whether LLVM's result from the last run of `job`, in a back end or in lld, is worth keeping the
 /// bitcode the same for.
 pub fn has_stored_work(job: &Job, history: &History) -> bool {
-    let is_stored = history.mark_of(super::NAME).is_some() && history.front_end_cost.is_some();
+    let is_stored = history.mark_of(NAME).is_some() && history.front_end_cost.is_some();
     let llvm = history.cost.saturating_sub(history.front_end_cost.unwrap_or_default());
     if job.hip_compile().is_some_and(|(_, cc1)| !cc1.is_for_device()) {
         return is_stored && llvm >= PREAMBLES_WORTH;
