@@ -188,7 +188,7 @@ fn a_replaced_compiler_or_library_misses_and_a_wrapper_is_asked_each_time() {
     wrapped.variables = vec![("FATCC_CLANG", project.path("wrapper").into())];
     wrapped.source("", USES_N).warm();
     wrap(2);
-    wrapped.build().missed("the option -D N=2 is new");
+    wrapped.build().missed("clang's option -D N=2 is new");
 }
 
 #[test]

@@ -141,7 +141,7 @@ const NOT_HERE: &[&str] =
 fn verified_headers(version: u32, flags: &str, source: &str) -> BTreeSet<String> {
     let sandbox = Sandbox::new();
     sandbox.write("a.hip", source);
-    let command = |stop| {
+    let command = |stop: &str| {
         sandbox.fatcc(&format!("-O2 --offload-arch=gfx90a {flags} -MD -c a.hip {stop}")).on(version)
     };
     command(&super::another("first")).ok();

@@ -162,7 +162,7 @@ fn whatever_llvm_has_to_say_comes_from_the_fused_job() {
     }
     let hidden = format!("#pragma clang diagnostic ignored \"-Wpass-failed\"\n{WARNED}");
     heavy("-Werror", &hidden).build().pass("gfx906", "since LLVM has a warning");
-    for (version, flags) in [(15, "-g"), (22, "-O3"), (19, "-fgpu-rdc")] {
+    for (version, flags) in [(15, "-g"), (22, "-O3"), (19, "-fgpu-rdc -g")] {
         let mut project = heavy(flags, WARNED);
         project.version = version;
         project.build().says("loop not distributed").pass("gfx906", "since LLVM has a warning");

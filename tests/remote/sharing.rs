@@ -140,7 +140,7 @@ pub fn a_result_that_holds_its_directory_serves_only_that_directory(server: &Ser
         team.builds("ann").says(why);
         team.builds("bob").omits("remote miss");
         team.checkout = CHECKOUTS[1];
-        team.builds("bob").says("its result is for another directory").omits("work/one");
+        team.builds("cy").says("its result is for another directory").omits("work/one");
     }
 
     let header = "__global__ void root(const char** to) { *to = ROOT; }\n";
