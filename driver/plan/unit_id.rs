@@ -1,6 +1,6 @@
 //! The unit id (`-cuid`), which tells one file's private device symbols from every other's.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -59,7 +59,17 @@ pub fn of(invocation: &Invocation, input: &Input) -> Result<Option<OsString>> {
         // Two files may come to one path, and then only their text tells them apart.
         let text = std::fs::read(&input.path)
             .with_context(|| format!("cannot read '{}'", input.path.display()))?;
-        add(&Reduced::of(&text).map_or(text, |reduced| reduced.text));
+        let reduced = Reduced::of(&text);
+        add(reduced.as_ref().map_or(&text, |reduced| &reduced.text));
+        // A stub is told from its like by the files beside it that it includes.
+        let stub = reduced.filter(|reduced| reduced.has_only_directives);
+        for directive in stub.iter().flat_map(|stub| &stub.directives) {
+            let name = OsStr::from_bytes(directive.split_str("\"").nth(1).unwrap_or_default());
+            let path = input.path.parent().unwrap_or(&input.path).join(name);
+            if let Some(text) = path.is_file().then(|| std::fs::read(path).ok()).flatten() {
+                add(&Reduced::of(&text).map_or(text, |reduced| reduced.text));
+            }
+        }
     }
     // With hashes of one length, the bitcode of any two ids differs in nothing else.
     let ids = (0u32..).map(|salt| hasher.clone().update(&salt.to_le_bytes()).finalize().to_hex());

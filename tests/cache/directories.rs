@@ -110,13 +110,19 @@ fn a_directory_that_clang_dropped_as_a_duplicate_counts_elsewhere() {
 }
 
 #[test]
-fn copies_of_one_source_below_a_base_directory_link_together() {
+fn copies_of_one_stub_link_together_whatever_their_directories_count_for() {
     let sandbox = Sandbox::new();
     for dir in ["a", "b"] {
         sandbox.write(format!("{dir}/k.hip"), "#include \"own.h\"\n");
         sandbox.write(format!("{dir}/own.h"), BARE_SOURCE.replace("scale", dir));
         let command = sandbox.fatcc(&format!("{BARE} --offload-arch=gfx906 -c k.hip")).on(19);
         command.within(dir).env("FATCC_BASE_DIR", sandbox.path("")).silent();
+    }
+    sandbox.tool("ld", "-r a/k.o b/k.o -o all.o").silent();
+    for dir in ["a", "b"] {
+        let map = format!("-ffile-prefix-map={}=.", sandbox.path(dir).display());
+        let command = sandbox.fatcc(&format!("{BARE} --offload-arch=gfx906 -c k.hip {map}"));
+        command.on(19).within(dir).silent();
     }
     sandbox.tool("ld", "-r a/k.o b/k.o -o all.o").silent();
 }
