@@ -7,53 +7,23 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use bstr::{BString, ByteSlice};
-use serde::{Deserialize, Serialize};
+use bstr::ByteSlice;
 
 use super::action::Action;
-use super::adapt::adapt;
 use super::entry::{Entry, Mark, evicted};
 use super::history::{History, Provenance};
-use super::novelty;
+use super::near;
 use super::portable::{self, Made, Neighbour, Portable};
+use super::record::{Record, Variant};
 use super::remote::RemoteLookup;
 use super::tiers::Cache;
 use crate::deps::{self, MainFile, Manifest, ToolFiles};
 use crate::graph::{Artifact, Launcher, Outcome};
 use crate::reason::{Cause, Reason};
-use crate::store::Key;
 use crate::tools::{Cc1, Command, FileType};
-
-/// How many states of its files, or unit ids, one command has results for.
-const MOST_VARIANTS: usize = 16;
 
 /// Tells whether a result that a speed-up made may be served now.
 pub type Accepts<'a> = &'a dyn Fn(&Mark) -> Result<(), Reason>;
-
-/// What is stored under a front end's key.
-#[derive(Default, Serialize, Deserialize)]
-struct Record {
-    /// The latest comes first.
-    variants: Vec<Variant>,
-    history: History,
-}
-
-/// What tells one result of a command from its others.
-#[derive(Default, Serialize, Deserialize)]
-struct Variant {
-    manifest: Manifest,
-    unit_id: BString,
-}
-
-impl Variant {
-    fn new(action: &Action, manifest: Manifest) -> Self {
-        Self { manifest, unit_id: action.unit_id().into() }
-    }
-
-    fn result_key(&self, action: &Action) -> Key {
-        Key::of("result").key(action.key).key(self.manifest.digest()).bytes(&self.unit_id).finish()
-    }
-}
 
 pub struct Memo {
     cache: Arc<Cache>,
@@ -120,56 +90,15 @@ impl Memo {
         Err(first_change.unwrap_or(Cause::New.because("it is new")))
     }
 
-    /// After a `miss`: a result that can be made into the right one, with words for how it was near.
-    /// Otherwise the best reason for the miss. `typed` has the user's options.
+    /// After a `miss`, a [near hit](near::find).
     pub fn adapt(
         &self,
         accepts: Accepts,
         miss: Reason,
         typed: &[String],
     ) -> Result<(Entry, &'static str), Reason> {
-        let (cache, action) = (&*self.cache, &self.action);
-        let Some(cc1) = action.command.frontend() else { return Err(miss) };
-        let History { has_failed, veto, .. } = &self.record.history;
-        let has_left_none = *has_failed || veto.is_some();
-        let miss = match &self.record.variants[..] {
-            [] => match novelty::what_is_new(cache, action, cc1, typed) {
-                reason if reason.cause == Cause::Evicted && has_left_none => {
-                    Cause::New.because("its last run left no result")
-                }
-                reason => reason,
-            },
-            _ => miss,
-        };
-        if self.record.history.was_wrong() {
-            return Err(miss);
-        }
         let is_usable = |entry: &Entry| self.require_usable(entry, accepts);
-        let mut obstacle = None;
-        for variant in &self.record.variants {
-            let Some(rewordings) = deps::rewordings(&variant.manifest, &cache.tracker) else {
-                continue;
-            };
-            let how = if rewordings.is_empty() {
-                "with another unit id"
-            } else {
-                "since only comments changed"
-            };
-            let entry = cache.store.get(variant.result_key(action)).ok_or_else(evicted);
-            let entry = entry.and_then(|entry| is_usable(&entry).map(|()| entry));
-            match entry.and_then(|entry| adapt(entry, cc1, &variant.unit_id, &rewordings)) {
-                Ok(entry) => return Ok((entry, how)),
-                Err(reason) => obstacle.get_or_insert(reason),
-            };
-        }
-        let portable = Portable::new(cache, action).ok_or_else(|| miss.clone())?;
-        match portable::find_neighbour(cache, action, &portable, &is_usable) {
-            Ok(entry) => Ok((entry, "from another directory")),
-            Err(elsewhere) => {
-                let elsewhere = elsewhere.filter(|_| miss.cause == Cause::New);
-                Err(obstacle.or(elsewhere).unwrap_or(miss))
-            }
-        }
+        near::find((&self.cache, &self.action, &self.record), &is_usable, miss, typed)
     }
 
     /// Prepares to store a result that is yet to be made. Fails if none can be stored.
@@ -232,10 +161,7 @@ impl Memo {
             if !outcome.is_cached || self.cache.base_dir.is_none() {
                 self.share(&variant, entry, launcher);
             }
-            let key = variant.result_key(&self.action);
-            self.record.variants.retain(|other| other.result_key(&self.action) != key);
-            self.record.variants.insert(0, variant);
-            self.record.variants.truncate(MOST_VARIANTS);
+            self.record.add(variant, &self.action);
         }
         self.save_record();
     }

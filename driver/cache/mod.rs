@@ -6,9 +6,11 @@ mod adapt;
 mod entry;
 mod history;
 mod memo;
+mod near;
 mod novelty;
 mod portable;
 pub mod probe_cache;
+mod record;
 mod remote;
 mod tiers;
 
