@@ -23,6 +23,8 @@ pub enum Cause {
     Untrackable,
     /// A header has something that a speed-up is not known to preserve.
     UnsafeHeader,
+    /// A GPU's code has something that is not known to come out the same in parts.
+    UnlistedCode,
     /// A diagnostic would read otherwise than the plain job's.
     Diagnostic,
     Failure,

@@ -26,6 +26,7 @@ fn main() {
         ("frontend.rs", from("toolchains/frontend.toml", toolchains::frontend)),
         ("backend.rs", from("toolchains/backend.toml", toolchains::constants)),
         ("preamble.rs", from("toolchains/preamble.toml", toolchains::constants)),
+        ("kernels.rs", from("toolchains/kernels.toml", toolchains::constants)),
         ("hipcc.rs", from("toolchains/hipcc.toml", toolchains::constants)),
         ("launcher.rs", from("toolchains/launcher.toml", toolchains::constants)),
         ("nvcc.rs", from("toolchains/nvcc.toml", toolchains::constants)),

@@ -81,6 +81,9 @@ fn rename(entry: &mut Entry, cc1: &Cc1, unit_ids: [&[u8]; 2]) -> Result<(), Stri
     let [old, new] = unit_ids.map(formats::unit_hash);
     let mut is_named = entry.stderr.contains_str(&old);
     for code in code_of(entry) {
+        if formats::has_hashed_names(code) {
+            return Err("LTO names unnamed symbols after that".into());
+        }
         *code =
             formats::with_unit_hash(code, &old, &new).map_err(|_| "it cannot be renamed")?.into();
         is_named |= code.contains_str(&old);

@@ -19,17 +19,36 @@ pub struct History {
     pub front_end_cost: Option<Duration>,
     /// Whether the last run failed.
     pub has_failed: bool,
-    /// The fallbacks that would happen again, each with whether the plain run printed anything.
-    fallbacks: Vec<(Fallback, bool)>,
+    fallbacks: Vec<Lasting>,
     /// Why the job is to run here and without speed-ups.
     pub veto: Option<Reason>,
 }
+
+/// A fallback that would happen again.
+#[derive(Clone, Serialize, Deserialize)]
+struct Lasting {
+    fallback: Fallback,
+    /// Whether the plain run printed anything.
+    has_printed: bool,
+    /// How many runs have followed it.
+    age: u32,
+}
+
+/// After so many runs, code that a speed-up refused may well be gone.
+const REFUSED_CODE_LASTS: u32 = 8;
 
 /// How an outcome came about.
 #[derive(Clone, Default)]
 pub struct Provenance {
     pub made_with: Vec<Mark>,
     pub fallbacks: Vec<Fallback>,
+}
+
+impl Provenance {
+    pub fn add(&mut self, other: Self) {
+        self.made_with.extend(other.made_with);
+        self.fallbacks.extend(other.fallbacks);
+    }
 }
 
 /// A speed-up whose work was thrown away.
@@ -57,10 +76,20 @@ impl History {
         self.front_end_cost = outcome.front_end_cost.or(self.front_end_cost);
         self.made_with.clone_from(&provenance.made_with);
         let prints = !outcome.stderr.is_empty();
-        // A fallback that came with a diagnostic has ended with it.
-        self.fallbacks.retain(|(_, has_printed)| prints || !has_printed);
+        self.fallbacks.retain_mut(|Lasting { fallback, has_printed, age }| {
+            *age = age.saturating_add(1);
+            match fallback.reason.cause {
+                Cause::UnlistedCode => *age < REFUSED_CODE_LASTS,
+                // One that came with a diagnostic has ended with it.
+                _ => prints || !*has_printed,
+            }
+        });
         let lasting = provenance.fallbacks.iter().filter(|new| new.reason.cause != Cause::Failure);
-        self.fallbacks.extend(lasting.map(|fallback| (fallback.clone(), prints)));
+        self.fallbacks.extend(lasting.cloned().map(|fallback| Lasting {
+            fallback,
+            has_printed: prints,
+            age: 0,
+        }));
         if !self.was_wrong() {
             let lasting = untracked.filter(|reason| reason.cause == Cause::Untrackable);
             self.veto = lasting.map(last_time);
@@ -77,8 +106,8 @@ impl History {
 
     /// Why `speedup` would be thrown away again, if it would.
     pub fn against(&self, speedup: &str) -> Option<Reason> {
-        let (fallback, _) = self.fallbacks.iter().find(|(other, _)| other.speedup == speedup)?;
-        Some(last_time(&fallback.reason))
+        let lasting = self.fallbacks.iter().find(|it| it.fallback.speedup == speedup)?;
+        Some(last_time(&lasting.fallback.reason))
     }
 
     pub fn mark_of(&self, speedup: &str) -> Option<&Mark> {

@@ -17,7 +17,7 @@ use super::portable::{self, Made, Neighbour, Portable};
 use super::record::{Record, Variant};
 use super::remote::RemoteLookup;
 use super::tiers::Cache;
-use crate::deps::{self, MainFile, Manifest, ToolFiles};
+use crate::deps::{self, MainFile, Manifest};
 use crate::graph::{Artifact, Launcher, Outcome};
 use crate::reason::{Cause, Reason};
 use crate::tools::{Cc1, Command, FileType};
@@ -53,10 +53,6 @@ impl Memo {
 
     pub fn history(&self) -> &History {
         &self.record.history
-    }
-
-    pub fn tool(&self) -> &ToolFiles {
-        &self.action.tool
     }
 
     /// The local result for the files as they are now.

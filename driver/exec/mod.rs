@@ -19,6 +19,7 @@ mod scheduler;
 mod scratch;
 mod setup;
 mod side_outputs;
+mod tally;
 mod task;
 mod trace;
 mod verdict;

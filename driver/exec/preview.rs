@@ -7,7 +7,7 @@ use std::ffi::OsString;
 
 use super::setup::Setup;
 use crate::cache::{History, Memo};
-use crate::graph::{FileId, Job, JobId, Op, argv_of, name_of};
+use crate::graph::{File, FileId, Job, JobId, Op, argv_of, name_of};
 use crate::speedup::{Offer, Rewrite, Site};
 
 struct Preview<'a> {
@@ -48,7 +48,16 @@ impl Preview<'_> {
         };
         let turn = turn.or(memo.as_ref().map(|memo| (memo.history(), 0)));
         if let (Some(cache), Some((history, first))) = (cache, turn) {
-            let site = Site { job, graph, history, cache, settings, is_preview: true };
+            let site = Site {
+                job,
+                inputs: &[],
+                graph,
+                history,
+                cache,
+                settings,
+                cores: 1,
+                is_preview: true,
+            };
             for (index, speedup) in speedups.iter().enumerate().skip(first) {
                 match speedup.rewrite(&site) {
                     _ if history.veto.is_some() || history.against(speedup.name()).is_some() => {}
@@ -66,6 +75,11 @@ impl Preview<'_> {
                         });
                         self.lines.extend(jobs.iter().map(argv_of));
                     }
+                    Ok(Offer::Begin(jobs, _)) => {
+                        self.lines.extend(jobs.iter().map(argv_of));
+                        return self
+                            .add_own_step(&format!("rest of {}", speedup.name()), &job.outputs);
+                    }
                     _ => {}
                 }
             }
@@ -81,7 +95,6 @@ impl Preview<'_> {
         turn: Option<(&History, usize)>,
     ) {
         self.add(&rewrite.substitute, turn);
-        let mut guard = vec!["fatcc".into(), format!("(guard of {speedup})").into()];
         let mut outputs = job.outputs.clone();
         for follower in rewrite.followers {
             self.lines.push(argv_of(&follower.job));
@@ -90,7 +103,12 @@ impl Preview<'_> {
                 follower.replaces.iter().flat_map(|id| self.setup.graph.jobs[id.0].outputs.clone()),
             );
         }
-        guard.extend(outputs.iter().flat_map(|file| ["-o".into(), name_of(file)]));
-        self.lines.push(guard);
+        self.add_own_step(&format!("guard of {speedup}"), &outputs);
+    }
+
+    fn add_own_step(&mut self, what: &str, outputs: &[File]) {
+        let mut line = vec!["fatcc".into(), format!("({what})").into()];
+        line.extend(outputs.iter().flat_map(|file| ["-o".into(), name_of(file)]));
+        self.lines.push(line);
     }
 }

@@ -9,23 +9,26 @@
 //! ```
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 
 use super::launcher::JobLauncher;
 use super::log::Log;
 use super::setup::Setup;
+use super::tally::Tally;
 use super::task::{Attempt, End, Pending, Replaced, Role, Stage, Step};
 use super::verdict::{self, Objection};
 use super::{clock, verify};
-use crate::cache::{Cache, Entry, Fallback, Mark, Memo, Provenance};
+use crate::cache::{Entry, Fallback, Mark, Memo, Provenance};
 use crate::graph::{Artifact, Job, Launcher, Op, Outcome};
 use crate::reason::{Cause, Reason};
 use crate::remote::worker;
-use crate::speedup::{Continuation, Offer, Site};
+use crate::speedup::{Done, Offer, Sequel, Site};
 use crate::store::Counter;
 use crate::tools::{Command, assertions};
+
+/// A speed-up's next offer.
+type GoOn<'a> = Box<dyn FnOnce(&Site) -> Result<Offer, Reason> + 'a>;
 
 pub struct Runner<'a, 'l> {
     pub setup: &'a Setup<'a>,
@@ -53,10 +56,13 @@ impl Runner<'_, '_> {
             (Op::Run(command), Stage::Start) => self.start(command, 0)?,
             (Op::Run(command), Stage::Preparing(attempt, go_on)) => {
                 for (_, log) in children {
-                    self.add_time(Counter::LOST, log.cpu());
+                    self.tally().add_time(Counter::LOST, log.cpu());
                     self.launcher.log().add_part(log);
                 }
                 self.offer(command, attempt, Some(go_on))?
+            }
+            (Op::Run(command), Stage::Begun(attempt, sequel)) => {
+                self.go_on(command, attempt, sequel, children)?
             }
             (Op::Run(command), Stage::Rewritten(attempt, pending)) => {
                 self.conclude(command, attempt, pending, children)?
@@ -95,17 +101,12 @@ impl Runner<'_, '_> {
     fn start(&self, command: &Arc<Command>, next: usize) -> Result<Step> {
         let plainly = || Ok(self.launcher.launch(command, self.inputs)?.into());
         let bypass = |reason: &Reason| {
-            self.note_bypass(reason);
+            self.tally().bypass(reason);
             plainly()
         };
         let cache = match (self.setup.cache, &self.role) {
             (_, Role::Substitute { history, next }) => {
-                let (history, provenance) = (Arc::clone(history), Provenance::default());
-                return self.offer(
-                    command,
-                    Attempt { memo: None, miss: None, history, next: *next, provenance },
-                    None,
-                );
+                return self.offer(command, Attempt::new(Arc::clone(history), *next), None);
             }
             (None, _) => return plainly(),
             _ if command.is_driver() => return plainly(),
@@ -119,9 +120,10 @@ impl Runner<'_, '_> {
         let accepts = &|mark: &Mark| self.accept(mark);
         let miss = match memo.find(accepts) {
             Ok(entry) => {
-                self.count(Counter::HIT);
+                self.tally().count(Counter::HIT, None);
                 self.launcher.explain("hit");
-                return Ok(self.serve(command, entry, &mut memo)?.0.into());
+                let (outcome, provenance) = self.serve(command, entry, &mut memo)?;
+                return Ok(End::Ran(outcome, provenance).into());
             }
             Err(miss) => miss,
         };
@@ -130,26 +132,27 @@ impl Runner<'_, '_> {
         }
         let (entry, miss) = match memo.adapt(accepts, miss, &self.setup.graph.typed) {
             Ok((entry, how)) => {
-                self.count(Counter::HIT);
+                self.tally().count(Counter::HIT, None);
                 self.launcher.explain(&format!("hit, {how}"));
                 (Some(entry), None)
             }
             Err(miss) => {
                 self.launcher.explain_why("missed", &miss);
                 let fetched = memo.fetch(accepts, self.launcher);
-                (fetched.inspect(|_| self.count(Counter::SERVED)), Some(miss.cause))
+                (fetched.inspect(|_| self.tally().count(Counter::SERVED, None)), Some(miss.cause))
             }
         };
         if let Some(entry) = entry {
-            let (outcome, made_with) = self.serve(command, entry, &mut memo)?;
-            let (manifest, provenance) =
-                (memo.track(&outcome), Provenance { made_with, ..Default::default() });
+            let (outcome, provenance) = self.serve(command, entry, &mut memo)?;
+            let manifest = memo.track(&outcome);
             memo.store(&outcome, &provenance, manifest, self.launcher);
-            return Ok(outcome.into());
+            return Ok(End::Ran(outcome, provenance).into());
         }
-        let history = Arc::new(memo.history().clone());
-        let mut attempt =
-            Attempt { memo: Some(memo), miss, history, next, provenance: Provenance::default() };
+        let history = match &self.role {
+            Role::Part(history) if command.frontend().is_none() => Arc::clone(history),
+            _ => Arc::new(memo.history().clone()),
+        };
+        let mut attempt = Attempt { memo: Some(memo), miss, ..Attempt::new(history, next) };
         if let Some(veto) = &attempt.history.veto {
             self.launcher.explain_why("no speed-up", veto);
             attempt.next = self.setup.speedups.len();
@@ -163,67 +166,109 @@ impl Runner<'_, '_> {
         command: &Command,
         entry: Entry,
         memo: &mut Memo,
-    ) -> Result<(Outcome, Vec<Mark>)> {
+    ) -> Result<(Outcome, Provenance)> {
         let (outcome, made_with) = entry.restore(self.launcher)?;
-        self.add_time(Counter::SAVED, outcome.cost);
+        self.tally().add_time(Counter::SAVED, outcome.cost);
         self.verify(command, (&outcome, &made_with), memo)?;
-        Ok((outcome, made_with))
+        Ok((outcome, Provenance { made_with, fallbacks: Vec::new() }))
     }
 
-    /// Offers the job to the speed-ups that are left, and runs it if none takes it.
+    /// Offers the job to the speed-ups that are left, and runs it if none takes it. `go_on` stands for
+    /// the first, if that has had jobs run.
     fn offer(
         &self,
         command: &Command,
         mut attempt: Attempt,
-        mut go_on: Option<Continuation>,
+        mut go_on: Option<GoOn>,
     ) -> Result<Step> {
-        let Setup { graph, settings, speedups, .. } = self.setup;
+        let Setup { graph, settings, speedups, cpus, .. } = self.setup;
         while let (Some(speedup), Some(cache)) =
             (speedups.get(attempt.next), self.setup.open_cache())
         {
             self.launcher.require_needed()?;
+            let (job, inputs, history, name) =
+                (self.job, self.inputs, &attempt.history, speedup.name());
             let site = Site {
-                job: self.job,
+                job,
+                inputs,
                 graph,
-                history: &attempt.history,
+                history,
                 cache,
                 settings,
+                cores: cpus.most(),
                 is_preview: false,
             };
-            let offer = match (go_on.take(), attempt.history.against(speedup.name())) {
+            let offer = match (go_on.take(), history.against(name)) {
                 (Some(go_on), _) => go_on(&site),
                 (None, Some(reason)) => Err(reason),
                 (None, None) => speedup.rewrite(&site),
             };
-            if let Ok(Offer::Prepare(jobs, go_on)) = offer {
-                let jobs = jobs.into_iter().map(|job| (job, Role::Part)).collect();
-                return Ok(Step::Wait(jobs, Stage::Preparing(attempt, go_on).into()));
-            }
-            attempt.next += 1;
-            match offer {
-                Ok(Offer::Rewrite(rewrite)) => {
-                    return Ok(Step::rewrite(speedup.name(), *rewrite, Some(attempt)));
+            match (offer, attempt.spent) {
+                (Ok(Offer::Prepare(jobs, go_on)), _) => {
+                    return Ok(Step::wait(
+                        jobs,
+                        Role::Part(Arc::default()),
+                        Stage::Preparing(attempt, go_on),
+                    ));
                 }
-                Err(reason) => {
-                    self.launcher.explain_why(&format!("no {}", speedup.name()), &reason)
+                (Ok(Offer::Begin(jobs, sequel)), _) => {
+                    let role = Role::Substitute { history: Arc::default(), next: speedups.len() };
+                    return Ok(Step::wait(jobs, role, Stage::Begun(attempt, sequel)));
                 }
-                Ok(_) => {}
+                (Ok(Offer::Rewrite(rewrite)), _) => {
+                    attempt.pass_on();
+                    return Ok(Step::rewrite(name, *rewrite, Some(attempt)));
+                }
+                (Ok(Offer::Done(done)), _) => {
+                    let Done { mut outcome, level, state } = *done;
+                    outcome.outputs.retain(|output| job.output(output.kind).is_some());
+                    attempt.provenance.made_with.push(Mark { speedup: name.into(), level, state });
+                    return self.store(command, attempt, outcome, Vec::new());
+                }
+                (Ok(Offer::None), _) => {}
+                (Err(reason), None) => self.launcher.explain_why(&format!("no {name}"), &reason),
+                (Err(reason), Some(spent)) => {
+                    self.tally().fall_back(&reason, spent);
+                    attempt.provenance.fallbacks.push(Fallback { speedup: name.into(), reason });
+                }
             }
+            attempt.pass_on();
         }
-        let workers = self.setup.open_cache().map(Arc::as_ref).and_then(Cache::workers);
-        let outcome =
-            match (workers.filter(|_| worker::suits(command, self.inputs)), &mut attempt.memo) {
-                (Some(server), Some(memo)) => {
-                    let outcome =
-                        worker::run(server, memo.tool(), command, self.inputs, self.launcher)?;
-                    self.verify(command, (&outcome, &[]), memo)?;
-                    outcome
-                }
-                _ => self
-                    .launcher
-                    .launch(clock::watched(command).as_ref().unwrap_or(command), self.inputs)?,
-            };
+        let outcome = self.launch(command, attempt.memo.as_mut())?;
         self.store(command, attempt, outcome, Vec::new())
+    }
+
+    /// Runs the command as it is, on a worker if it suits one.
+    fn launch(&self, command: &Command, memo: Option<&mut Memo>) -> Result<Outcome> {
+        let cache = self.setup.open_cache().filter(|_| worker::suits(command, self.inputs));
+        let remote = cache.and_then(|it| Some((it.workers()?, it.tracker.tool(&command.program)?)));
+        let Some((server, tool)) = remote else {
+            return self
+                .launcher
+                .launch(clock::watched(command).as_ref().unwrap_or(command), self.inputs);
+        };
+        let outcome = worker::run(server, &tool, command, self.inputs, self.launcher)?;
+        if let Some(memo) = memo {
+            self.verify(command, (&outcome, &[]), memo)?;
+        }
+        Ok(outcome)
+    }
+
+    /// Hands a speed-up the outcomes of the jobs with which it has begun the work.
+    fn go_on(
+        &self,
+        command: &Command,
+        mut attempt: Attempt,
+        sequel: Sequel,
+        children: Vec<(End, Log)>,
+    ) -> Result<Step> {
+        *attempt.spent.get_or_insert_default() += children.iter().map(|(_, log)| log.cpu()).sum();
+        let go_on: GoOn = match verdict::gather(children, self.launcher) {
+            Ok(outcomes) => Box::new(|site| sequel(site, outcomes, self.launcher)),
+            Err(Objection::FallBack(reason)) => Box::new(|_| Err(reason)),
+            Err(Objection::End(end)) => return Ok((*end).into()),
+        };
+        self.offer(command, attempt, Some(go_on))
     }
 
     /// Accepts a rewrite whose jobs have ended, or falls back.
@@ -238,8 +283,8 @@ impl Runner<'_, '_> {
         let spent = children.iter().map(|(_, log)| log.cpu()).sum();
         match (verdict::judge(self.job, pending, children, self.launcher), attempt) {
             (Ok((outcome, inner, replaced)), Some(mut attempt)) => {
-                attempt.provenance.made_with.extend([mark].into_iter().chain(inner.made_with));
-                attempt.provenance.fallbacks.extend(inner.fallbacks);
+                attempt.provenance.made_with.push(mark);
+                attempt.provenance.add(inner);
                 self.store(command, attempt, outcome, replaced)
             }
             (Ok((outcome, inner, replaced)), None) => {
@@ -247,7 +292,7 @@ impl Runner<'_, '_> {
             }
             (Err(Objection::End(end)), _) => Ok((*end).into()),
             (Err(Objection::FallBack(reason)), attempt) => {
-                self.fall_back(&reason, spent);
+                self.tally().fall_back(&reason, spent);
                 let Some(mut attempt) = attempt else {
                     return Ok(Step::Wait(Vec::new(), Stage::Start.into()));
                 };
@@ -281,31 +326,22 @@ impl Runner<'_, '_> {
             Some(reason) => {
                 // What a speed-up took from the cache holds only for files that can be tracked.
                 if reads_clock || provenance.made_with.iter().any(|mark| mark.state.is_some()) {
-                    self.fall_back(reason, outcome.cost);
+                    self.tally().fall_back(reason, outcome.cost);
                     for later in replaced.drain(..) {
                         self.launcher.log().add_part(later.log);
                     }
                     (outcome, provenance.made_with) =
                         (self.launcher.launch(command, self.inputs)?, Vec::new());
                 }
-                self.note_bypass(reason);
+                self.tally().bypass(reason);
             }
-            None => self.count_for(Counter::MISS, miss),
+            None => self.tally().count(Counter::MISS, miss),
         }
         if !provenance.made_with.is_empty() {
             self.verify(command, (&outcome, &provenance.made_with), &mut memo)?;
         }
         memo.store(&outcome, &provenance, manifest, self.launcher);
         Ok(Step::End(End::Ran(outcome, provenance), replaced))
-    }
-
-    /// `spent` is the CPU time of the work that is thrown away.
-    fn fall_back(&self, reason: &Reason, spent: Duration) {
-        if let Some(cache) = self.setup.open_cache() {
-            cache.store.count(Counter::FALLBACK);
-            cache.store.add_time(Counter::LOST, spent);
-        }
-        self.launcher.explain_why("ran again plainly", reason);
     }
 
     fn accept(&self, mark: &Mark) -> Result<(), Reason> {
@@ -324,25 +360,8 @@ impl Runner<'_, '_> {
         verify::verify(command, (self.inputs, link), made, memo, self.launcher)
     }
 
-    fn note_bypass(&self, reason: &Reason) {
-        self.count_for(Counter::BYPASS, Some(reason.cause));
-        self.launcher.explain_why("not cached", reason);
-    }
-
-    fn count(&self, counter: Counter) {
-        self.count_for(counter, None);
-    }
-
-    fn count_for(&self, counter: Counter, cause: Option<Cause>) {
-        if let (Role::Own, Some(cache)) = (&self.role, self.setup.open_cache()) {
-            cache.store.count(counter);
-            cause.inspect(|&cause| cache.store.count_cause(counter, cause));
-        }
-    }
-
-    fn add_time(&self, counter: Counter, time: Duration) {
-        if let Some(cache) = self.setup.open_cache() {
-            cache.store.add_time(counter, time);
-        }
+    fn tally(&self) -> Tally<'_> {
+        let cache = self.setup.open_cache().map(Arc::as_ref);
+        Tally { cache, is_own: matches!(self.role, Role::Own), launcher: self.launcher }
     }
 }

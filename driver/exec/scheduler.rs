@@ -92,7 +92,7 @@ impl<'a, 'r> Scheduler<'a, 'r> {
                     is_cancelled || self.prerequisites(&job).any(has_failed)
                 }
                 Stage::Held(..) => is_cancelled,
-                Stage::Preparing(..) | Stage::Rewritten(..) => false,
+                Stage::Preparing(..) | Stage::Begun(..) | Stage::Rewritten(..) => false,
             };
             if is_skipped {
                 self.end(index, End::Skipped(None));

@@ -1,12 +1,13 @@
 //! What passes between the scheduler and the thread that takes a job one stage further.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::log::Log;
 use crate::cache::{History, Mark, Memo, Provenance};
 use crate::graph::{Artifact, Job, JobId, Outcome};
 use crate::reason::Cause;
-use crate::speedup::{Continuation, Guard, Rewrite};
+use crate::speedup::{Continuation, Guard, Rewrite, Sequel};
 
 /// A job that is ready for its next stage.
 pub struct Task {
@@ -26,8 +27,9 @@ pub struct Task {
 pub enum Role {
     /// It has a row of its own in the cache, and counts as a hit or a miss.
     Own,
-    /// It has a row of its own, but is only a part of the job that counts.
-    Part,
+    /// It has a row of its own, but is only a part of the job that counts. A back end goes by that
+    /// job's history.
+    Part(Arc<History>),
     /// It does the work of a job that has missed, and may go on to the speed-ups from `next` on.
     Substitute { history: Arc<History>, next: usize },
 }
@@ -37,6 +39,7 @@ pub enum Stage {
     /// A rewrite of an earlier job has done its work.
     Replaced(Outcome),
     Preparing(Attempt, Continuation),
+    Begun(Attempt, Sequel),
     Rewritten(Option<Attempt>, Pending),
     /// Its work is done, and it waits for the jobs that it follows before it delivers that.
     Held(End, Vec<Replaced>),
@@ -52,6 +55,26 @@ pub struct Attempt {
     /// The index of the speed-up whose turn comes next.
     pub next: usize,
     pub provenance: Provenance,
+    /// The CPU time of the jobs with which that speed-up has begun the work, if it has.
+    pub spent: Option<Duration>,
+}
+
+impl Attempt {
+    pub fn new(history: Arc<History>, next: usize) -> Self {
+        Self {
+            memo: None,
+            miss: None,
+            history,
+            next,
+            provenance: Provenance::default(),
+            spent: None,
+        }
+    }
+
+    /// Gives the next speed-up its turn.
+    pub fn pass_on(&mut self) {
+        (self.next, self.spent) = (self.next + 1, None);
+    }
 }
 
 /// What is left of a rewrite once its jobs are in the graph.
@@ -106,6 +129,10 @@ impl From<Outcome> for Step {
 }
 
 impl Step {
+    pub fn wait(jobs: Vec<Job>, role: Role, then: Stage) -> Self {
+        Self::Wait(jobs.into_iter().map(|job| (job, role.clone())).collect(), then.into())
+    }
+
     /// Runs the rewrite that `speedup` has made.
     pub fn rewrite(speedup: &str, rewrite: Rewrite, attempt: Option<Attempt>) -> Self {
         let Rewrite { substitute, followers, guard, level, state } = rewrite;
@@ -113,11 +140,16 @@ impl Step {
             history: Arc::clone(&attempt.history),
             next: attempt.next,
         });
+        let history = attempt.as_ref().map(|it| Arc::clone(&it.history)).unwrap_or_default();
         let (mut jobs, mut replaces) = (vec![(substitute, role)], Vec::new());
         for follower in followers {
             jobs.push((
                 follower.job,
-                if follower.replaces.is_some() { Role::Own } else { Role::Part },
+                if follower.replaces.is_some() {
+                    Role::Own
+                } else {
+                    Role::Part(Arc::clone(&history))
+                },
             ));
             replaces.push(follower.replaces);
         }

@@ -15,6 +15,28 @@ pub enum Objection {
     End(Box<End>),
 }
 
+/// A built-in objects by failing with a [`Reason`].
+impl From<anyhow::Error> for Objection {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().map_or_else(|error| Self::End(End::Error(error).into()), Self::FallBack)
+    }
+}
+
+/// The outcomes of the jobs that have begun another's work. Their logs go to that one's.
+pub fn gather(
+    children: Vec<(End, Log)>,
+    launcher: &JobLauncher,
+) -> Result<Vec<Outcome>, Objection> {
+    let (ends, logs): (Vec<_>, Vec<_>) = children.into_iter().unzip();
+    logs.into_iter().for_each(|log| launcher.log().add_part(log));
+    let outcomes = ends.into_iter().filter_map(|end| match end {
+        End::Ran(outcome, _) => Some(Ok(outcome)),
+        End::Error(error) => Some(Err(error.into())),
+        End::Skipped(_) => None,
+    });
+    outcomes.collect()
+}
+
 /// What the rewrite has made of `job`, and of the later jobs that it replaces. `children` are the
 /// substitute and then the followers, whose logs go to the job's.
 pub fn judge(
@@ -46,7 +68,7 @@ pub fn judge(
     verdict.map(|(outcome, provenance, _)| (outcome, provenance, replaced))
 }
 
-/// The job's outcome, how the substitute's came about, and the followers' outcomes. `is_own` tells
+/// The job's outcome, how it came about, and the followers' outcomes. `is_own` tells
 /// of each follower whether its outputs are the job's.
 fn assemble(
     job: &Job,
@@ -57,7 +79,7 @@ fn assemble(
 ) -> Result<(Outcome, Provenance, Vec<Outcome>), Objection> {
     let fall_back = |why: &str| Err(Objection::FallBack(Cause::Failure.because(why)));
     let mut ends = ends.into_iter();
-    let (mut outcome, provenance) = match ends.next().unwrap_or(End::Skipped(None)) {
+    let (mut outcome, mut provenance) = match ends.next().unwrap_or(End::Skipped(None)) {
         End::Ran(outcome, provenance) => (outcome, provenance),
         other => return Err(Objection::End(other.into())),
     };
@@ -67,20 +89,16 @@ fn assemble(
     }
     let has_succeeded = outcome.succeeded();
     for (end, &is_own) in ends.zip(is_own).filter(|_| has_succeeded) {
-        let follower = match end {
-            End::Ran(follower, _) if follower.succeeded() => follower,
+        let (follower, inner) = match end {
+            End::Ran(follower, inner) if follower.succeeded() => (follower, inner),
             End::Ran(..) => return fall_back("a later stage failed"),
             End::Skipped(_) => return Err(Objection::End(End::Skipped(Some(outcome)).into())),
-            End::Error(error) => {
-                return Err(error.downcast().map_or_else(
-                    |error| Objection::End(End::Error(error).into()),
-                    Objection::FallBack,
-                ));
-            }
+            End::Error(error) => return Err(error.into()),
         };
         if is_own {
             follower.outputs.iter().for_each(|output| outcome.set(output.clone()));
             outcome.cost += follower.cost;
+            provenance.add(inner);
         }
         followers.push(follower);
     }

@@ -21,6 +21,9 @@ pub enum Error {
     /// The bytes are sound, but of a kind that fatcc does not handle.
     #[error("{0}; use a file built for a 64-bit ELF host")]
     Unsupported(&'static str),
+    /// A tool's output is sound, but has something that fatcc cannot take apart or put together.
+    #[error("it has {0}")]
+    Unexpected(String),
     /// A format's version or method is not one that fatcc knows.
     #[error("unknown {what} {number}; the file is damaged, or needs a newer fatcc")]
     Unknown { what: &'static str, number: u32 },

@@ -1,7 +1,5 @@
 //! The symbols that clang names after a hash of the unit id.
 
-use std::collections::HashMap;
-
 use bstr::ByteSlice;
 use md5::{Digest, Md5};
 use object::elf::SHT_SYMTAB;
@@ -12,6 +10,7 @@ use super::bitcode::file::{STRINGS_BLOCK, blocks, is_bitcode};
 use super::cursor::offset_in;
 use super::elf::{Elf, damaged};
 use super::relayout::Relayout;
+use super::string_table::string_table;
 use super::{Error, Result};
 
 /// How their names start. Under `-fgpu-rdc` the hash also ends the name of each static kernel or
@@ -24,6 +23,14 @@ const UNKNOWN_FORM: Error = Error::Malformed("its names are not laid out as LLVM
 pub fn unit_hash(unit_id: &[u8]) -> String {
     let digest: [u8; 16] = Md5::digest(unit_id).into();
     format!("{:x}", u128::from_le_bytes(digest) as u64)
+}
+
+/// Whether it is bitcode for LTO in which LLVM has named unnamed globals, as `anon.HASH.N`. That hash
+/// covers the names of the external symbols, and so the unit id.
+pub fn has_hashed_names(code: &[u8]) -> bool {
+    let is_hash =
+        |rest: &[u8]| rest.get(..32).is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit));
+    is_bitcode(code) && code.split_str("anon.").skip(1).any(is_hash)
 }
 
 /// Bitcode or an object, as LLVM would have written it with another hash in those names.
@@ -73,20 +80,4 @@ fn renamed_object(elf: &Elf, rename: impl Fn(&[u8]) -> Vec<u8>) -> Result<Vec<u8
     layout.replace(symbols.section(), vec![bytes_of_slice(&entries).to_vec().into()]);
     layout.replace(index, vec![table.into()]);
     layout.finish()
-}
-
-/// The table, and each name's offset in it. LLVM sorts the names by their reversed bytes, the
-/// greatest first, and stores none that ends the one before it.
-fn string_table(names: &[&[u8]]) -> (Vec<u8>, Vec<u32>) {
-    let mut sorted = names.to_vec();
-    sorted.sort_unstable_by(|one, other| other.iter().rev().cmp(one.iter().rev()));
-    let (mut table, mut offsets, mut last) = (vec![0], HashMap::new(), &[][..]);
-    for name in sorted.into_iter().filter(|name| !name.is_empty()) {
-        if !last.ends_with(name) {
-            table.extend(name.iter().chain(b"\0"));
-            last = name;
-        }
-        offsets.insert(name, (table.len() - 1 - name.len()) as u32);
-    }
-    (table, names.iter().map(|name| offsets.get(name).copied().unwrap_or(0)).collect())
 }

@@ -18,7 +18,8 @@ use crate::tools::{Command, CommandLine, FileType, Slot, Tool};
 pub fn suits(command: &Command, inputs: &[Artifact]) -> bool {
     let runs_llvm = match &command.line {
         CommandLine::Backend(_) => {
-            matches!(command.output_types()[..], [FileType::Object | FileType::LtoInput])
+            let outputs = command.output_types();
+            matches!(outputs[..], [FileType::Object | FileType::LtoInput | FileType::PrintedIr])
         }
         // Linking finished objects takes less time than sending them.
         CommandLine::Tool(Tool::Lld, _) => {

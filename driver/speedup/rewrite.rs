@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::cache::{Cache, History, Mark};
-use crate::graph::{Graph, Job, JobId, Launcher, Outcome, Unit};
+use crate::graph::{Artifact, Graph, Job, JobId, Launcher, Outcome, Unit};
 use crate::invocation::Settings;
 use crate::reason::Reason;
-use crate::store::Counter;
+use crate::store::{Counter, Key};
 
 pub trait Speedup: Sync {
     /// Stands in explanations, and in the marks of stored results.
@@ -36,11 +36,15 @@ pub trait Speedup: Sync {
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
     pub job: &'a Job,
+    /// Empty in a preview.
+    pub inputs: &'a [Artifact],
     /// The baseline graph, which has the other passes of the job's unit.
     pub graph: &'a Graph,
     pub history: &'a History,
     pub cache: &'a Arc<Cache>,
     pub settings: &'a Settings,
+    /// The most tools that may run at once.
+    pub cores: usize,
     /// Whether the rewrite is only to be shown, and so does not count as a use.
     pub is_preview: bool,
 }
@@ -51,6 +55,23 @@ pub enum Offer {
     /// These jobs are to run first. Passes that name a job with the same output share it.
     Prepare(Vec<Job>, Continuation),
     Rewrite(Box<Rewrite>),
+    /// These jobs begin the job's work, and what they make decides how it goes on. They write only
+    /// drafts, and are neither cached nor offered to a speed-up.
+    Begin(Vec<Job>, Sequel),
+    Done(Box<Done>),
+}
+
+/// Goes on from the outcomes of those jobs that have run, in their order. If it fails, their work
+/// is thrown away, as a rewrite's is.
+pub type Sequel =
+    Box<dyn FnOnce(&Site, Vec<Outcome>, &dyn Launcher) -> Result<Offer, Reason> + Send>;
+
+/// The job's outcome, which a [`Sequel`] has put together.
+pub struct Done {
+    pub outcome: Outcome,
+    /// For the result's [`Mark`].
+    pub level: u8,
+    pub state: Option<Key>,
 }
 
 /// Goes on once the preparing jobs have ended, however they did.
@@ -68,7 +89,7 @@ pub struct Rewrite {
     pub guard: Guard,
     /// For the result's [`Mark`].
     pub level: u8,
-    pub state: Option<crate::store::Key>,
+    pub state: Option<Key>,
 }
 
 pub struct Follower {

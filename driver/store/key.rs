@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::tools::Word;
 
 /// Part of every key. Raise it when an entry's layout or meaning changes.
-const FORMAT: &str = concat!("5 ", env!("CARGO_PKG_VERSION"));
+const FORMAT: &str = concat!("6 ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Key(pub [u8; 32]);

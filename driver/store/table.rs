@@ -144,6 +144,10 @@ impl Store {
         self.add(counter.name.into(), 1);
     }
 
+    pub fn count_many(&self, counter: Counter, count: usize) {
+        self.add(counter.name.into(), count as u64);
+    }
+
     pub fn count_cause(&self, counter: Counter, cause: Cause) {
         self.add(counter.name_for(cause), 1);
     }

@@ -73,6 +73,7 @@ impl Command {
     pub fn verb(&self) -> &'static str {
         match &self.line {
             CommandLine::Frontend(_) => "compile",
+            CommandLine::Backend(_) if self.output_types() == [FileType::PrintedIr] => "optimise",
             CommandLine::Backend(_) | CommandLine::Tool(Tool::Spirv, _) => "generate",
             CommandLine::Tool(Tool::Packager, _) => "package",
             CommandLine::Tool(Tool::Bundler, _) => "bundle",

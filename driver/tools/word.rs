@@ -27,6 +27,8 @@ pub enum FileType {
     /// Bitcode that only a code generator reads, whose diagnostics nobody sees. Its offsets into the
     /// source do not count.
     CodeInput,
+    /// A module in LLVM's text form, which only fatcc and a back end read.
+    PrintedIr,
 }
 
 /// A path that is known only at launch.

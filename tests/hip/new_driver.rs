@@ -62,7 +62,11 @@ fn a_host_edit_has_a_preamble_and_skips_llvm_with_the_real_headers() {
         verified.env("FATCC_EXPLAIN", "1").ok().says("used a preamble").says("verified");
         let ran = compare(edit(3), &flags, BARE_KERNEL);
         assert_eq!(ran.stderr.matches("used a preamble").count(), preambles, "{ran}");
-        ran.says("skipped LLVM").omits("its input is new");
+        // Under LTO the bitcode is only a key, which a pass as light as this may go without.
+        assert!(ran.stderr.contains("skipped LLVM") || !lto.is_empty(), "{ran}");
+        ran.omits("its input is new");
+        let renamed = sandbox.fatcc(&format!("{line} -cuid=other")).on(22).env("FATCC_VERIFY", "1");
+        renamed.silent();
         let other = sandbox.write("b.hip", VARIED).fatcc(&format!("{NEW} {flags} -c b.hip"));
         other.on(22).env("FATCC_EXPLAIN", "1").ok().omits("ran again");
     }

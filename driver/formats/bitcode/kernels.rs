@@ -37,6 +37,19 @@ pub fn read(file: &[u8]) -> Result<Option<Module>> {
     reader.finish(names.first_record()?.ok_or(MALFORMED)?.blob).map(Some)
 }
 
+/// How many kernels a module of any language defines.
+pub fn kernel_count(file: &[u8]) -> Result<usize> {
+    let (mut stream, mut module) = module_block(&mut blocks(file))?.open()?;
+    let mut tables = Tables::default();
+    while let Some(item) = stream.next(&mut module)? {
+        match item {
+            Item::Record(record) => tables.add_global(&record),
+            Item::Block(block) => stream.skip(&block),
+        }
+    }
+    Ok(tables.functions.iter().filter(|function| function.kernel.is_some()).count())
+}
+
 enum Type {
     Integer(u64),
     Named(&'static str),

@@ -14,34 +14,68 @@ use crate::cache::{Memo, Provenance};
 use crate::deps::{Manifest, settled_stamp};
 use crate::graph::{Artifact, Content, Job, Launcher, Outcome, of_type};
 use crate::reason::{Cause, Reason};
-use crate::speedup::rewrite::{Guard, Rewrite, Site};
+use crate::speedup::rewrite::{Done, Guard, Offer, Rewrite, Sequel, Site};
 use crate::store::{Counter, Key};
 use crate::tools::FileType;
 
-pub fn rewrite(pass: Pass, site: &Site) -> Result<Rewrite, Reason> {
-    let job = site.job;
+pub fn offer(pass: Pass, site: &Site) -> Result<Offer, Reason> {
     let is_new = site.history.object_size.is_none();
     // Another command for the same source may have stored this very code.
     let may_be_stored = is_new && is_needed(&pass, false);
     if is_new && !may_be_stored && weight::is_heavy(site, &pass.cc1) {
-        let whole = Job { outputs: job.draft_outputs(), ..job.clone() };
-        let guard: Guard = Box::new(move |outcome, _, launcher| {
-            if let Err(error) = add_key(&pass, outcome, launcher) {
-                launcher.explain(&format!("kept no key for LLVM's work: {error}"));
-            }
-            Ok(())
-        });
-        return Ok(Rewrite::new(whole, Vec::new(), guard));
+        return Ok(whole_pass(site.job, move |whole, launcher| add_key(&pass, whole, launcher)));
     }
     if !may_be_stored && !weight::outweighs_front_end(site.history) {
         return Err(weight::too_light());
     }
-    let (front, mask) = pass.front_jobs(job);
-    let guard: Guard = Box::new(move |outcome, followers, launcher| match followers {
-        [masked] => complete(&pass, masked, None, outcome, launcher),
-        _ => Ok(()),
+    let (front, mask) = pass.front_jobs(site.job);
+    let sequel: Sequel = Box::new(|site, outcomes, launcher| {
+        after_front_end(pass, site.job, outcomes, launcher).map_err(reason_of)
     });
-    Ok(Rewrite::new(front, vec![mask.into()], guard))
+    Ok(Offer::Begin(vec![front, mask], sequel))
+}
+
+/// Has the whole pass run, perhaps through a later speed-up, and then has its code kept.
+fn whole_pass(
+    job: &Job,
+    keep: impl FnOnce(&mut Outcome, &dyn Launcher) -> Result<()> + Send + 'static,
+) -> Offer {
+    let whole = Job { outputs: job.draft_outputs(), ..job.clone() };
+    let guard: Guard = Box::new(|whole, _, launcher| {
+        if whole.succeeded()
+            && let Err(error) = keep(whole, launcher)
+        {
+            launcher.explain(&format!("kept no key for LLVM's work: {error}"));
+        }
+        Ok(())
+    });
+    Offer::Rewrite(Rewrite::new(whole, Vec::new(), guard).into())
+}
+
+/// `outcomes` are the front end's, and the mask's unless that has failed.
+fn after_front_end(
+    pass: Pass,
+    job: &Job,
+    outcomes: Vec<Outcome>,
+    launcher: &dyn Launcher,
+) -> Result<Offer> {
+    let mut outcomes = outcomes.into_iter();
+    let front = outcomes.next().filter(|front| matches!(front.status.code(), Some(0 | 1)));
+    let mut front = front.ok_or_else(|| Cause::Failure.because("it crashed"))?;
+    if let Some(masked) = outcomes.next()
+        && let Some(memo) = take_stored(&pass, &masked.outputs, &mut front, launcher)?
+    {
+        pass.cache.store.add_time(Counter::LOST, front.cost);
+        return Ok(whole_pass(job, move |whole, launcher| {
+            whole.front_end_cost = Some(front.cost);
+            store(&pass, memo, &front, whole, launcher)
+        }));
+    }
+    Ok(Offer::Done(Done { outcome: front, level: pass.level, state: None }.into()))
+}
+
+fn reason_of(error: anyhow::Error) -> Reason {
+    error.downcast().unwrap_or_else(|error| Cause::Failure.because(error.to_string()))
 }
 
 /// Notes that a back end could not stand for this pass, and so may not for its neighbours.
@@ -71,15 +105,13 @@ pub fn complete(
     outcome: &mut Outcome,
     launcher: &dyn Launcher,
 ) -> Result<(), Reason> {
-    add_code(pass, &masked.outputs, back_end, outcome, launcher).map_err(|error| {
-        error.downcast().unwrap_or_else(|error| Cause::Failure.because(error.to_string()))
-    })
+    add_code(pass, &masked.outputs, back_end, outcome, launcher).map_err(reason_of)
 }
 
 /// Stores the code of the `whole` pass under its bitcode, if that is worth a front end.
 fn add_key(pass: &Pass, whole: &mut Outcome, launcher: &dyn Launcher) -> Result<()> {
     let size = whole.read(pass.code.kind).map_or(0, |code| code.len());
-    if !whole.succeeded() || !weight::may_outweigh_front_end(size, whole.cost) {
+    if !weight::may_outweigh_front_end(size, whole.cost) {
         return Ok(());
     }
     let front = launcher.launch(&pass.front_end(), &pass.inputs)?;
@@ -96,6 +128,31 @@ fn add_key(pass: &Pass, whole: &mut Outcome, launcher: &dyn Launcher) -> Result<
     Ok(())
 }
 
+/// Completes the front end's `outcome` by what is stored under its `masked` bitcode. If nothing is,
+/// returns the row for the whole pass's code.
+fn take_stored(
+    pass: &Pass,
+    masked: &[Artifact],
+    outcome: &mut Outcome,
+    launcher: &dyn Launcher,
+) -> Result<Option<Memo>> {
+    outcome.front_end_cost = Some(outcome.cost);
+    let mut memo = memo(pass, masked)?;
+    let Ok(entry) = memo.find(&|_| Ok(())) else { return Ok(Some(memo)) };
+    let (stored, _) = entry.restore(launcher)?;
+    let stderr = if stored.stderr.is_empty() { &outcome.stderr } else { &stored.stderr };
+    if *stored.read(FileType::Other)? != warnings::evidence(pass, outcome, stderr)?.0 {
+        launcher.explain("the bitcode is the same, but LLVM's warnings may not be");
+        return Ok(Some(memo));
+    }
+    (outcome.stderr, outcome.cost) = (stderr.clone(), outcome.cost + stored.cost);
+    pass.deliver(&stored, outcome, launcher)?;
+    pass.cache.store.count(SKIPPED);
+    pass.cache.store.add_time(Counter::SAVED, stored.cost);
+    launcher.explain(SAME_BITCODE);
+    Ok(None)
+}
+
 fn add_code(
     pass: &Pass,
     masked: &[Artifact],
@@ -103,22 +160,8 @@ fn add_code(
     outcome: &mut Outcome,
     launcher: &dyn Launcher,
 ) -> Result<()> {
+    let Some(memo) = take_stored(pass, masked, outcome, launcher)? else { return Ok(()) };
     let (counts, kind) = (&pass.cache.store, pass.code.kind);
-    outcome.front_end_cost = Some(outcome.cost);
-    let mut memo = memo(pass, masked)?;
-    if let Ok(entry) = memo.find(&|_| Ok(())) {
-        let (stored, _) = entry.restore(launcher)?;
-        let stderr = if stored.stderr.is_empty() { &outcome.stderr } else { &stored.stderr };
-        if *stored.read(FileType::Other)? == warnings::evidence(pass, outcome, stderr)?.0 {
-            (outcome.stderr, outcome.cost) = (stderr.clone(), outcome.cost + stored.cost);
-            pass.deliver(&stored, outcome, launcher)?;
-            counts.count(SKIPPED);
-            counts.add_time(Counter::SAVED, stored.cost);
-            launcher.explain(SAME_BITCODE);
-            return Ok(());
-        }
-        launcher.explain("the bitcode is the same, but LLVM's warnings may not be");
-    }
     let spent = outcome.cost;
     let whole = match back_end {
         Some(back_end) => {
@@ -143,7 +186,10 @@ fn add_code(
 
 /// The row of the whole pass's code, which is not that of a back end's.
 fn memo(pass: &Pass, masked: &[Artifact]) -> Result<Memo, Reason> {
-    let kind = Content::Memory(Key::of("whole pass").finish().0.into());
+    // For LTO, LLVM hashes the unit id into the names that it gives to unnamed globals.
+    let unit_id = pass.cc1.unit_id().filter(|_| pass.cc1.has("-flto=full")).unwrap_or_default();
+    let kind = Key::of("whole pass").bytes(&[pass.level]).bytes(unit_id).finish();
+    let kind = Content::Memory(kind.0.into());
     let inputs = [masked, &[Artifact { kind: FileType::Other, content: kind }]].concat();
     Memo::open(&pass.cache, &pass.back_end().into(), &inputs)
 }

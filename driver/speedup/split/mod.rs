@@ -16,10 +16,13 @@ mod weight;
 
 use std::sync::Arc;
 
-use self::pass::{GENERATED, NAME, Pass, SKIPPED};
-pub use self::weight::has_stored_work;
+use self::pass::{GENERATED, MAY_BE_IN_PARTS, NAME, Pass, SKIPPED};
+pub use self::weight::{has_stored_work, looks_light};
+use super::kernels::Kernels;
 use super::rewrite::{Guard, Offer, Rewrite, Site, Speedup};
-use crate::graph::Job;
+use crate::cache::Mark;
+use crate::graph::{Job, Unit};
+use crate::invocation::Settings;
 use crate::reason::{Cause, Reason};
 use crate::store::Counter;
 use crate::tools::{Cc1Option, Class};
@@ -46,14 +49,17 @@ impl Speedup for Split {
         }
         let has_workers = site.cache.workers().is_some() && cc1.is_for_device();
         let is_new = site.history.object_size.is_none();
-        let rewrite = if !cc1.options.iter().all(is_exact) || as_key::is_needed(&pass, is_new) {
-            as_key::rewrite(pass, site)?
+        if !cc1.options.iter().all(is_exact) || as_key::is_needed(&pass, is_new) {
+            as_key::offer(pass, site)
         } else if has_workers || weight::is_heavy(site, cc1) {
-            split(pass, site.job)
+            Ok(Offer::Rewrite(split(pass, site.job).into()))
         } else {
-            return Err(weight::too_light());
-        };
-        Ok(Offer::Rewrite(rewrite.into()))
+            Err(weight::too_light())
+        }
+    }
+
+    fn accept(&self, mark: &Mark, settings: &Settings, unit: &Unit) -> Result<(), Reason> {
+        if mark.level == MAY_BE_IN_PARTS { Kernels.accept(mark, settings, unit) } else { Ok(()) }
     }
 }
 

@@ -7,40 +7,21 @@ use super::mask::Mask;
 use crate::cache::Cache;
 use crate::graph::{Artifact, Content, File, Job, Launcher, Op, Outcome, Place};
 use crate::reason::{Cause, Reason};
+use crate::speedup::back_end;
 use crate::speedup::rewrite::Site;
 use crate::store::Counter;
-use crate::tools::{Cc1, Class, Command, CommandLine, FileType, Word};
+use crate::tools::{Cc1, Command, CommandLine, FileType, Word};
 
 pub const NAME: &str = "split";
+
+/// The level of a result whose code may have been generated kernel by kernel.
+pub const MAY_BE_IN_PARTS: u8 = 1;
 
 pub const SKIPPED: Counter = Counter::new("back_end_hits", "Passes that skipped LLVM");
 pub const GENERATED: Counter =
     Counter::new("back_end_misses", "Passes split at bitcode that ran LLVM");
 
 pub const SAME_BITCODE: &str = "skipped LLVM, since the bitcode is the same";
-
-/// Makes bitcode that keeps all that LLVM's choices depend on.
-const STOP_AT_BITCODE: &[&str] = &["-emit-llvm-bc", "-emit-llvm-uselists", "-disable-llvm-passes"];
-
-/// What the back end has no use for. Without the warning options, even a hidden warning shows.
-const FRONT_END_ONLY: &[Class] = &[
-    Class::DeviceLibrary,
-    Class::Dir,
-    Class::Embeds,
-    Class::ForcedInclude,
-    Class::HipOnly,
-    Class::Listing,
-    Class::Macro,
-    Class::PerFile,
-    Class::PrefixMap,
-    Class::Preloaded,
-    Class::Presentation,
-    Class::SearchAfter,
-    Class::SearchQuoted,
-    Class::SearchSystem,
-    Class::SearchUser,
-    Class::Warning,
-];
 
 pub struct Pass {
     pub cache: Arc<Cache>,
@@ -53,6 +34,8 @@ pub struct Pass {
     /// An object, or a GPU's bitcode for a later link.
     pub code: File,
     pub mask: Arc<Mask>,
+    /// [`MAY_BE_IN_PARTS`] or 0, for the mark of code that was stored under its bitcode.
+    pub level: u8,
 }
 
 impl Pass {
@@ -75,13 +58,14 @@ impl Pass {
             command: command.clone(),
             cc1: cc1.clone(),
             mask: Arc::new(Mask::new(cc1, code.kind)),
+            level: if site.settings.split && cc1.is_for_device() { MAY_BE_IN_PARTS } else { 0 },
             code,
         })
     }
 
     pub fn front_end(&self) -> Command {
         let mut front = self.cc1.clone();
-        front.set_action(STOP_AT_BITCODE);
+        front.set_action(back_end::STOP_AT_BITCODE);
         front.replace("-o", &["-o".into(), Word::output(FileType::Bitcode)]);
         self.command.with_line(CommandLine::Frontend(front))
     }
@@ -106,11 +90,7 @@ impl Pass {
     }
 
     pub fn back_end(&self) -> Command {
-        let mut back = self.cc1.clone();
-        back.remove(FRONT_END_ONLY);
-        back.add(["-o".into(), Word::output(self.code.kind)]);
-        back.set_input("ir", Word::input(0));
-        self.command.with_line(CommandLine::Backend(back))
+        self.command.with_line(CommandLine::Backend(back_end::line(&self.cc1, self.code.kind)))
     }
 
     /// Less a preamble's files, which are the cache's own or exist only for clang.

@@ -72,7 +72,7 @@ pub fn has_stored_work(job: &Job, history: &History) -> bool {
 }
 
 /// Whether the source is short and plain, and uses no library but HIP and the standard one.
-fn looks_light(cc1: &Cc1, disk: &Disk) -> bool {
+pub fn looks_light(cc1: &Cc1, disk: &Disk) -> bool {
     let search = SearchPath::of(cc1);
     let mut waiting = Vec::from_iter(cc1.source().map(Path::to_owned));
     let (mut seen, mut size) = (HashSet::new(), 0);
