@@ -2,6 +2,7 @@
 # Fills corpus/ with small sound files, from which a fuzzer reaches the depths of each reader.
 set -eu
 corpus=$(cd "$(dirname "$0")" && pwd)/corpus
+canary=$corpus/../../driver/speedup/kernels/canary.hip
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -69,6 +70,45 @@ clang-15 --target=spir64 -cl-kernel-arg-info -Xclang -no-opaque-pointers -emit-l
 llvm-spirv-15 k.bc -o k.spv
 clang-19 --target=nvptx64-nvidia-nvcl -march=sm_70 -S k.cl -o k.ptx
 seed module k.bc k.spv k.ptx
+
+for clang in clang-15 clang-22; do
+    "$clang" -nogpuinc -nogpulib -O2 --offload-arch=gfx906 --cuda-device-only -S -emit-llvm \
+        -Xclang -emit-llvm-uselists "$canary" -o "$clang.ll"
+    seed printed_module "$clang.ll"
+done
+
+# A frame with the stubs of one gap, and then a batch with its kernel.
+cat >both.ll <<'END'
+@v = protected addrspace(1) global i32 1
+define internal void @f() noinline {
+  store volatile i32 1, ptr addrspace(1) @v
+  ret void
+}
+define amdgpu_kernel void @k() {
+  store volatile i32 2, ptr addrspace(1) @v
+  call void @f()
+  ret void
+}
+END
+{
+    sed 's/@k/@kept/' both.ll
+    cat <<'END'
+@__fatcc_anchors = addrspace(1) global ptr addrspace(1) @v, section ".__fatcc_anchors"
+$__fatcc_gap0 = comdat any
+define amdgpu_kernel void @__fatcc_gap0() comdat {
+  call void asm sideeffect "__fatcc_gap0.label:", ""()
+  ret void
+}
+define amdgpu_kernel void @__fatcc_text0() { ret void }
+END
+} >frame.ll
+for clang in clang-19 clang-22; do
+    generate="$clang --target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -w -O2 -Xclang -disable-llvm-passes -c"
+    $generate frame.ll
+    $generate -ffunction-sections -fdata-sections both.ll
+    cat frame.o both.o >"$clang.objects"
+    seed merge "$clang.objects"
+done
 
 # The metadata follows the note's header and its padded name.
 llvm-objcopy-19 --dump-section .note=note v4.co

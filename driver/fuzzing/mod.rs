@@ -1,4 +1,5 @@
 //! Entry points for `cargo fuzz`; no ordinary build has them.
 
 pub mod fatbin;
+pub mod kernels;
 pub mod text;

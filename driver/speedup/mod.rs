@@ -8,5 +8,7 @@ mod preamble;
 mod rewrite;
 mod split;
 
+#[cfg(fuzzing)]
+pub use kernels::exercise;
 pub use list::all;
 pub use rewrite::{Continuation, Done, Guard, Offer, Rewrite, Sequel, Site, Speedup};

@@ -3,6 +3,8 @@
 mod common_builds;
 mod directories;
 mod inputs;
+mod kernel_tables;
+pub mod kernels;
 mod load;
 mod lookups;
 pub mod option_tables;

@@ -28,9 +28,11 @@ const ENDINGS: [(usize, usize); 4] = [(4, 0), (64, 192), (128, 384), (64, 1024)]
 /// Kernels that follow each other in the module, and are absent from the frame.
 pub struct Gap<'a> {
     /// A kernel in a section of its own. It has a local label, whose name is its own and `.label`.
-    pub stub: String,
+    pub stub: &'a str,
     /// A second kernel, in `.text`, if any of the gap's belong there.
-    pub text_stub: Option<String>,
+    pub text_stub: Option<&'a str>,
+    /// The function that the stub calls, as the first kernel does.
+    pub callee: Option<&'a str>,
     pub kernels: Vec<Placed<'a>>,
 }
 
@@ -104,6 +106,14 @@ impl<'a> Frame<'a> {
 
     /// A kernel's registers and stack depend on its callees, so those must be the ones that it gets.
     fn require_same_callees(&self, gaps: &[Gap]) -> Result<()> {
+        for (gap, callee) in gaps.iter().filter_map(|gap| Some((gap, gap.callee?))) {
+            let calls = |it: &Placed| {
+                it.code.references.iter().any(|to| it.reached.get(to.target) == Some(&callee))
+            };
+            if !gap.kernels.first().is_some_and(calls) {
+                return Err(unexpected("a call that the code generator removes"));
+            }
+        }
         let functions = self.object.symbols.iter().filter(|symbol| symbol.is(elf::STT_FUNC));
         let own: HashSet<_> = functions.filter_map(|it| fingerprint(&self.object, it)).collect();
         let mut kernels = gaps.iter().flat_map(|gap| &gap.kernels);
@@ -142,7 +152,7 @@ impl<'a> Frame<'a> {
         let old = descriptor..descriptor.saturating_add(stubs * DESCRIPTOR_SIZE);
         self.splice(self.descriptors, old, bytes, i64::MIN)?;
 
-        let Some(name) = &gap.text_stub else { return Ok(Starts { code: 0, descriptor }) };
+        let Some(name) = gap.text_stub else { return Ok(Starts { code: 0, descriptor }) };
         let (old, bytes) = self.code_for(gap, self.stub(name)?)?;
         self.splice(self.text, old.clone(), bytes, old.end as i64)?;
         Ok(Starts { code: old.start, descriptor })
@@ -214,7 +224,7 @@ impl<'a> Frame<'a> {
 
     /// Adds the sections, symbols and relocations of a gap's kernels.
     fn fill(&mut self, gap: &Gap, mut at: Starts, order: &mut Order) -> Result<()> {
-        let stub = self.stub(&gap.stub)?;
+        let stub = self.stub(gap.stub)?;
         let Place::Section(stub_section) = self.object.symbols[stub].place else {
             return Err(unexpected("a stub without a section"));
         };

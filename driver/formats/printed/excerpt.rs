@@ -11,6 +11,9 @@ use super::tokens::{TokenKind, tokens};
 /// The variables and functions that get other names, each without its sigil.
 pub type Names = HashMap<ItemId, String>;
 
+/// How each type's name starts.
+pub const TYPE_PREFIX: &str = "%type.";
+
 pub struct Excerpt<'m, 'a> {
     module: &'m PrintedModule<'a>,
     names: Names,
@@ -44,7 +47,13 @@ impl<'m, 'a> Excerpt<'m, 'a> {
         self.write(id);
     }
 
-    /// Adds lines that name nothing but variables and functions.
+    /// An item's head as the excerpt would have it, for lines of the caller's own.
+    pub fn head(&mut self, id: ItemId) -> String {
+        let item = &self.module[id];
+        self.text_up_to(item, item.head().len())
+    }
+
+    /// Adds lines that name nothing but variables, functions, and what such a head does.
     pub fn add_text(&mut self, text: &str) {
         self.body += text;
     }
@@ -59,8 +68,14 @@ impl<'m, 'a> Excerpt<'m, 'a> {
 
     fn write(&mut self, id: ItemId) {
         let item = &self.module[id];
-        let (mut text, mut copied) = (String::with_capacity(item.text.len()), 0);
-        for (place, target) in &item.links {
+        let text = self.text_up_to(item, item.text.len());
+        let part = if item.kind == ItemKind::Type { &mut self.types } else { &mut self.body };
+        part.extend([&text, "\n"]);
+    }
+
+    fn text_up_to(&mut self, item: &Item<'a>, end: usize) -> String {
+        let (mut text, mut copied) = (String::with_capacity(end), 0);
+        for (place, target) in item.links.iter().take_while(|(place, _)| place.end <= end) {
             let between = &item.text[copied..place.start];
             self.copy(item, between, &mut text);
             if between.ends_with("!srcloc ") {
@@ -72,9 +87,8 @@ impl<'m, 'a> Excerpt<'m, 'a> {
             }
             copied = place.end;
         }
-        self.copy(item, &item.text[copied..], &mut text);
-        let part = if item.kind == ItemKind::Type { &mut self.types } else { &mut self.body };
-        part.extend([&text, "\n"]);
+        self.copy(item, &item.text[copied..end], &mut text);
+        text
     }
 
     /// Copies a `piece` of `item` that lies between two links.
@@ -110,7 +124,7 @@ impl<'m, 'a> Excerpt<'m, 'a> {
             std::mem::replace(count, *count + 1)
         });
         match item.kind {
-            ItemKind::Type => text.extend(["%type.", &number.to_string()]),
+            ItemKind::Type => text.extend([TYPE_PREFIX, &number.to_string()]),
             ItemKind::Declaration => text.push_str(item.name),
             _ => text.extend([&item.name[..1], &number.to_string()]),
         }

@@ -51,6 +51,10 @@ impl<'a> Item<'a> {
         self.text.lines().next().unwrap_or_default()
     }
 
+    pub fn has_body(&self) -> bool {
+        matches!(self.kind, ItemKind::Kernel | ItemKind::Function)
+    }
+
     /// Whether its head has this keyword.
     pub fn is(&self, word: &str) -> bool {
         tokens(self.head()).any(|token| token.text == word)
@@ -137,7 +141,7 @@ impl<'a> PrintedModule<'a> {
     }
 
     fn links_of(&self, item: &Item) -> Result<Vec<(Range<usize>, ItemId)>> {
-        let has_values = matches!(item.kind, ItemKind::Kernel | ItemKind::Function);
+        let has_values = item.has_body();
         let (mut links, mut before) = (Vec::new(), "");
         for token @ Token { kind, text, start } in tokens(item.text) {
             let before = std::mem::replace(&mut before, text);
@@ -187,6 +191,14 @@ impl<'a> PrintedModule<'a> {
         let mut reached = Vec::from_iter(reached);
         reached.sort_unstable();
         reached
+    }
+
+    /// The functions among those.
+    pub fn callees_of(&self, root: ItemId) -> Vec<ItemId> {
+        self.reached_from(root)
+            .into_iter()
+            .filter(|&id| self[id].kind == ItemKind::Function)
+            .collect()
     }
 
     /// Each string attribute of a function as `"key"` or `"key"="value"`.

@@ -4,6 +4,6 @@ mod excerpt;
 mod items;
 mod tokens;
 
-pub use excerpt::{Excerpt, Names};
+pub use excerpt::{Excerpt, Names, TYPE_PREFIX};
 pub use items::{Item, ItemId, ItemKind, PrintedModule};
 pub use tokens::{Token, TokenKind, tokens};

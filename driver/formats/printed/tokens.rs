@@ -24,6 +24,10 @@ impl Token<'_> {
     pub fn end(&self) -> usize {
         self.start + self.text.len()
     }
+
+    pub fn is_integer_type(&self) -> bool {
+        self.text.strip_prefix('i').is_some_and(|width| width.parse::<u32>().is_ok())
+    }
 }
 
 /// Comments are left out.

@@ -36,9 +36,16 @@ KERNEL calls_too(float* p, int n) { p[1] = smooth(p, n + zeroed) * p[2] - p[3]; 
 template KERNEL staged<2>(float*, int);
 KERNEL repeats(int* p) { *p = local++ + counter; }
 
-extern "C" KERNEL last(float* p, int n) {
+extern "C" KERNEL is_dynamic(float* p, int n) {
     extern SHARED float dynamic[];
     dynamic[n] = *p;
     __builtin_amdgcn_s_barrier();
     *p = dynamic[1] * dynamic[2] + *pointer;
 }
+
+static DEVICE __attribute__((noinline)) int twice(int x) { return x * zeroed; }
+static DEVICE __attribute__((noinline)) void count(int x) { counter += x; }
+template <int N> KERNEL calls_two(int* p) { count(N), *p = twice(p[N]); }
+template KERNEL calls_two<1>(int*);
+template KERNEL calls_two<2>(int*);
+KERNEL ends_text(int* p) { *p = twice(*p); }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::framing::Framing;
 use super::generator::{Generator, Module, optimiser};
 use super::parts::{self, Parts};
 use super::screen::screen;
@@ -55,7 +56,7 @@ impl Canary {
             Ok(cut) => cut,
             Err(fault) => return Ok(Err(fault)),
         };
-        let frame = ended(self.generator.run(Module::Frame, &parts.frame, launcher))?;
+        let frame = ended(self.generator.run(Module::Frame, &parts.frame.text, launcher))?;
         let batch = ended(self.generator.run(Module::Batch, &batch, launcher))?;
         Ok(compare(&plain, &parts, &frame, &batch))
     }
@@ -64,9 +65,9 @@ impl Canary {
         let text = super::clean(optimised)?.read(FileType::PrintedIr)?;
         let module = PrintedModule::parse(&text)?;
         screen(&module)?;
-        let parts = Parts::of(&module, self.generator.has_function_sections());
-        let batch =
-            parts::batch(&module, &Vec::from_iter(parts.kernels.iter().map(|part| part.id)));
+        let parts =
+            Parts::new(&module, &Framing::least(&module, self.generator.has_function_sections()));
+        let batch = parts::batch(&module, &Vec::from_iter(parts.kernels.keys().copied()));
         Ok((parts, batch))
     }
 }
@@ -75,7 +76,7 @@ fn compare(plain: &Outcome, parts: &Parts, frame: &Outcome, batch: &Outcome) -> 
     let [plain, frame, batch] =
         [plain, frame, batch].map(|it| super::clean(it)?.read(FileType::Object));
     let batch = Batch::read(&batch?)?;
-    let codes = parts.kernels.iter().map(|part| Ok((part.key, part.take_from(&batch)?)));
+    let codes = parts.kernels.values().map(|part| Ok((part.key, part.take_from(&batch)?)));
     let merged = parts.merge(&frame?, &codes.collect::<Result<HashMap<_, _>>>()?)?;
     ensure!(merged == *plain?, "its object differs");
     Ok(())

@@ -9,9 +9,14 @@
 //! A *batch* is a module of kernels that the cache lacks. The *frame* is the module with all else,
 //! and with stubs in the place of kernels. The merged object is the plain job's, byte for byte.
 
+mod batches;
 mod canary;
+#[cfg(fuzzing)]
+pub mod exercise;
+mod frame;
+mod framing;
 mod generator;
-mod partition;
+mod order;
 mod parts;
 mod screen;
 mod table;
@@ -42,7 +47,7 @@ const GENERATED: Counter = Counter::new("kernel_misses", "Kernels generated in p
 const HEAVY_OBJECT: usize = 64 << 10;
 
 /// The same for bitcode that is yet to be optimised.
-const HEAVY_BITCODE: usize = 128 << 10;
+const HEAVY_BITCODE: usize = 96 << 10;
 
 pub struct Kernels;
 
@@ -162,7 +167,11 @@ fn state(generator: &Generator) -> Key {
 /// Only the plain job can place what LLVM says of a part.
 fn clean(outcome: &Outcome) -> anyhow::Result<&Outcome> {
     let said = outcome.stderr.lines().next().unwrap_or_default().as_bstr();
-    ensure!(outcome.succeeded(), Cause::Failure.because(format!("a part failed: {said:.200}")));
+    ensure!(outcome.status.code().is_some(), Cause::Failure.because("a part crashed"));
+    ensure!(
+        outcome.succeeded(),
+        Cause::UnlistedCode.because(format!("a part failed: {said:.200}"))
+    );
     ensure!(outcome.is_clean(), Cause::Diagnostic.because(format!("a part printed: {said:.200}")));
     Ok(outcome)
 }

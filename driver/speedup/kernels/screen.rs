@@ -45,7 +45,7 @@ fn check_tokens(item: &Item, words: &HashSet<&str>) -> Result<(), String> {
     for token @ Token { kind, text, start } in tokens(item.text) {
         let is_label = bytes[..start].ends_with(b"\n") && bytes.get(token.end()) == Some(&b':');
         let is_listed = match (kind, text.as_bytes()[0]) {
-            (TokenKind::Word, _) => is_label || is_integer_type(text) || words.contains(text),
+            (TokenKind::Word, _) => is_label || token.is_integer_type() || words.contains(text),
             (TokenKind::Name, b'!') if item.kind == ItemKind::NamedMetadata && start == 0 => {
                 text == IDENT || lists(table::MODULE_METADATA, &text[1..])
             }
@@ -104,11 +104,10 @@ fn check_assembly(text: &str) -> Result<(), String> {
 /// kernel needs shared memory.
 fn check_links(module: &PrintedModule, id: ItemId) -> Result<(), String> {
     let item = &module[id];
-    let has_body = matches!(item.kind, ItemKind::Kernel | ItemKind::Function);
     for (place, target) in item.links.iter().filter(|(_, target)| *target != id) {
         let (target, is_call) = (&module[*target], item.text[place.end..].starts_with('('));
         let fault = match target.kind {
-            ItemKind::Function | ItemKind::Declaration if is_call && has_body => continue,
+            ItemKind::Function | ItemKind::Declaration if is_call && item.has_body() => continue,
             ItemKind::Function | ItemKind::Declaration | ItemKind::Kernel => "the address of",
             ItemKind::Variable if is_call => "a call of the variable",
             ItemKind::Variable if item.kind == ItemKind::Metadata => "metadata that names",
@@ -122,7 +121,7 @@ fn check_links(module: &PrintedModule, id: ItemId) -> Result<(), String> {
     let names_itself = || item.links.iter().filter(|(_, target)| *target == id).count() > 1;
     let is_in_a_circle =
         || item.kind == ItemKind::Function && module.reached_from(id).contains(&id);
-    if has_body && (names_itself() || is_in_a_circle()) {
+    if item.has_body() && (names_itself() || is_in_a_circle()) {
         return Err(format!("the recursive function {}", shown(item)));
     }
     Ok(())
@@ -170,10 +169,6 @@ fn check_head(module: &PrintedModule, id: ItemId) -> Result<(), String> {
 
 fn shown(item: &Item) -> String {
     format!("{:.100}", crate::demangle::source_name(item.symbol()))
-}
-
-fn is_integer_type(word: &str) -> bool {
-    word.strip_prefix('i').is_some_and(is_number)
 }
 
 fn is_number(text: &str) -> bool {

@@ -7,10 +7,11 @@ use anyhow::Result;
 use bstr::BString;
 use serde::de::DeserializeOwned;
 
+use super::framing::Framing;
 use super::generator::{Generator, Module};
 use super::parts::{self, Parts};
 use super::screen::screen;
-use super::{GENERATED, REUSED, clean, partition};
+use super::{GENERATED, REUSED, batches, clean};
 use crate::formats::merge::{Batch, KernelCode};
 use crate::formats::printed::{ItemId, ItemKind, PrintedModule};
 use crate::graph::{Job, Launcher, Outcome, of_type};
@@ -48,28 +49,31 @@ impl Work {
     pub fn begin(text: &[u8], generator: Generator, site: &Site) -> Result<(Self, Vec<Job>)> {
         let module = PrintedModule::parse(text)?;
         screen(&module)?;
-        let parts = match text.len() < LIGHT_MODULE {
-            true => Parts::whole(&module),
-            false => Parts::of(&module, generator.has_function_sections()),
+        let framing = match text.len() < LIGHT_MODULE {
+            true => Framing::whole(&module),
+            false => Framing::least(&module, generator.has_function_sections()),
         };
+        let parts = Parts::new(&module, &framing);
         let (store, mut saved) = (&site.cache.store, Duration::ZERO);
         let frame = stored(store, frame_key(&generator, &parts), &mut saved);
         let (mut codes, mut seen, mut missing) = (HashMap::new(), HashSet::new(), Vec::new());
-        for part in parts.kernels.iter().filter(|part| seen.insert(part.key)) {
+        for (&id, part) in parts.kernels.iter().filter(|(_, part)| seen.insert(part.key)) {
             match stored(store, kernel_key(&generator, part.key), &mut saved) {
                 Some(code) => drop(codes.insert(part.key, code)),
-                None => missing.push(part),
+                None => missing.push(id),
             }
         }
 
         let cores = site.cache.workers().map_or(site.cores, |_| site.cores.max(WORKERS));
-        let size: usize = missing.iter().map(|part| part.size).sum();
+        let size: usize = missing.iter().map(|id| parts.kernels[id].size).sum();
         let most = if cores > 1 { cores.saturating_mul(BATCHES_PER_CORE) } else { 1 };
-        let missing: Vec<_> = missing.into_iter().map(|part| part.id).collect();
-        let batches = partition::batches(&module, &missing, (size / LEAST_BATCH).clamp(1, most));
+        let batches = batches::deal(&module, &missing, (size / LEAST_BATCH).clamp(1, most));
         let texts = batches.iter().map(|kernels| (Module::Batch, parts::batch(&module, kernels)));
-        let texts =
-            frame.is_none().then(|| (Module::Frame, parts.frame.clone())).into_iter().chain(texts);
+        let texts = frame
+            .is_none()
+            .then(|| (Module::Frame, parts.frame.text.clone()))
+            .into_iter()
+            .chain(texts);
         let jobs = texts.flat_map(|(kind, text)| generator.jobs(kind, text, site.job)).collect();
         let kernels = module.all(ItemKind::Kernel).count();
         Ok((Self { generator, parts, frame, codes, batches, kernels, saved }, jobs))
@@ -100,8 +104,7 @@ impl Work {
         for kernels in &self.batches {
             let outcome = next()?;
             let batch = Batch::read(&outcome.read(FileType::Object)?)?;
-            let parts =
-                || self.parts.kernels.iter().filter(|it| kernels.binary_search(&it.id).is_ok());
+            let parts = || kernels.iter().map(|id| &self.parts.kernels[id]);
             let size: usize = parts().map(|part| part.size).sum();
             for part in parts() {
                 let (code, cost) =
@@ -129,7 +132,7 @@ fn stored<T: DeserializeOwned>(store: &Store, key: Key, saved: &mut Duration) ->
 }
 
 fn frame_key(generator: &Generator, parts: &Parts) -> Key {
-    Key::of("frame").key(generator.key).text(&parts.frame).finish()
+    Key::of("frame").key(generator.key).text(&parts.frame.text).finish()
 }
 
 fn kernel_key(generator: &Generator, part: Key) -> Key {

@@ -1,0 +1,1 @@
+//! `toolchains/kernels.toml`, held to the real tools.
