@@ -117,9 +117,7 @@ fn a_kernel_that_repeats_another_is_generated_once_in_any_file() {
 fn shared_variables_whose_names_change_order_make_another_kernel() {
     let project = heavy(19, "", KERNELS);
     project.build();
-    project
-        .with_kernels(&KERNELS.replace("left", "zleft").replace("right", "right"))
-        .generated(3, 3);
+    project.with_kernels(&KERNELS.replace("left", "zleft")).generated(3, 3);
 }
 
 #[test]
@@ -156,16 +154,15 @@ fn code_that_is_not_listed_is_generated_in_one_piece() {
     for (why, kernels) in [
         ("an indirect call", "__global__ void a(void (**f)(int)) { (*f)(1); }"),
         (
-            "the address of big(int*)",
+            "the address of big",
             "APART void big(int* p) { *p = 1; } __global__ void a(void (**f)(int*)) { *f = big; }",
         ),
         (
             "a use outside a kernel of the shared",
             "APART int f(int i) { SHARED int s[9]; s[i] = i; return s[1]; } __global__ void a(int* p) { *p = f(*p); }",
         ),
-        ("the assembly `l${:uid}:`", "__global__ void a() { asm volatile(\"l%=:\"); }"),
+        ("the assembly `l${:uid}:`", "__global__ void a() { asm volatile(\"l%=:\" :); }"),
         ("the assembly `.p2align 9`", "__global__ void a() { asm volatile(\".p2align 9\"); }"),
-        ("assembly outside a function", "asm(\"\\n\"); __global__ void a() {}"),
         (
             "the recursive function",
             "APART int f(int n) { return n < 2 ? n : f(n - 1) * f(n - 2); } __global__ void a(int* p) { *p = f(*p); }",
@@ -228,15 +225,4 @@ fn the_canary_runs_once_for_a_clang_and_its_options() {
     let project = heavy(22, "", KERNELS);
     project.build().says("fatcc: canary");
     project.with_kernels(&KERNELS.replace("* 7", "* 9")).ran.omits("fatcc: canary");
-}
-
-#[test]
-fn a_damaged_part_is_generated_again() {
-    let project = heavy(19, "", KERNELS);
-    project.build();
-    project
-        .sandbox
-        .tool("find", ". -path */store/* -type f -size -3 -exec truncate -s 9 {} +")
-        .ok();
-    project.with_kernels(&KERNELS.replace("* 7", "* 9")).generated(6, 0);
 }

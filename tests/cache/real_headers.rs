@@ -49,6 +49,23 @@ fn preambles_hold_on_clang_22() {
 }
 
 #[test]
+fn rocprims_kernels_are_the_same_in_parts() {
+    let source = "#include <hip/hip_runtime.h>\n#include <rocprim/rocprim.hpp>\n#include <cassert>\n\
+        hipError_t sort(void* t, size_t& s, int* p) { return rocprim::radix_sort_keys(t, s, p, p, 99999); }\n\
+        __global__ void prints(float* p) { assert(p); printf(\"%f\", sinf(*p) + __shfl_xor(*p, 1)); }";
+    let sandbox = Sandbox::new();
+    sandbox.write("a.hip", source);
+    for (version, gpu) in [(15, "gfx90a"), (19, "gfx1030")] {
+        let line =
+            format!("-O3 -std=c++17 --offload-arch={gpu} --cuda-device-only -cuid=x -c a.hip");
+        let ran = sandbox.fatcc(&line).line("-o ours").on(version).env("FATCC_EXPLAIN", "1").ok();
+        ran.says("kernel by kernel: generated");
+        sandbox.hip_clang(version, &line).line("-o theirs").ok();
+        assert!(sandbox.read("ours") == sandbox.read("theirs"), "{ran}");
+    }
+}
+
+#[test]
 fn the_cut_holds_on_rocprim() {
     let source = "#include <hip/hip_runtime.h>\n#include <rocprim/rocprim.hpp>\n\
         hipError_t scan(void* t, size_t& s, float* p) { return rocprim::inclusive_scan(t, s, p, p, 99999); }";

@@ -5,13 +5,14 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::case::{Build, Case, Layout, Placement, Sides};
-use super::stock::{HARMLESS, HEAVY, Limit, Piece, RISKY, Shelf};
+use super::stock::{BALLAST, HARMLESS, HEAVY, KERNELS, Limit, Piece, RISKY, Shelf};
 use crate::support::CLANGS;
 
-/// The seeds that each aim at one fault, and those that give the speed-ups no cause to fall back.
-/// All later seeds are left to chance.
+/// The seeds that each aim at one fault, those that give the speed-ups no cause to fall back, and
+/// those with many kernels. All later seeds are left to chance.
 pub const AIMED_SEEDS: Range<u64> = 0..AIMS.len() as u64;
 pub const CALM_SEEDS: Range<u64> = AIMED_SEEDS.end..AIMED_SEEDS.end + CALM.len() as u64;
+pub const KERNEL_SEEDS: Range<u64> = CALM_SEEDS.end..CALM_SEEDS.end + 6;
 
 /// A placement, its `FATCC_PREAMBLE`, a risky construct and flags. They are spelled out so that a
 /// change to the stock, which deals every seed anew, does not lose them.
@@ -26,11 +27,11 @@ const AIMS: &[(Placement, Scope, &str, &str)] = &[
     (Placement::System { is_relative: false }, None, "deferred-error-whose-call-vanishes", "-O2"),
 ];
 
-/// A placement, its `FATCC_PREAMBLE`, and whether the device code is heavy.
-const CALM: &[(Placement, Scope, bool)] = &[
-    (Placement::Toolchain, None, true),
-    (Placement::Project { is_relative: false }, ALL, false),
-    (Placement::Precompiled, None, false),
+/// A placement, its `FATCC_PREAMBLE`, and how much device code there is.
+const CALM: &[(Placement, Scope, Weight)] = &[
+    (Placement::Toolchain, None, Weight::Heavy),
+    (Placement::Project { is_relative: false }, ALL, Weight::Light),
+    (Placement::Precompiled, None, Weight::Light),
 ];
 
 type Scope = Option<&'static str>;
@@ -53,12 +54,21 @@ const WARNING_FLAGS: &[&str] = &[
     "-Werror=unused-macros", "-Weverything", "-Wsystem-headers -Wall", "-Wmissing-prototypes",
 ];
 
+#[derive(Clone, Copy, PartialEq)]
+enum Weight {
+    Light,
+    /// Enough for a split at bitcode.
+    Heavy,
+    /// Enough for code generation kernel by kernel.
+    ManyKernels,
+}
+
 /// What is settled before the rest of a case is drawn.
 struct Outline {
     placement: Placement,
     scope: Scope,
     risks: Vec<&'static str>,
-    is_heavy: bool,
+    weight: Weight,
     /// The only flags, in a case whose point other flags or another layout could hide.
     fixed_flags: Option<&'static str>,
 }
@@ -85,11 +95,16 @@ fn outline(seed: u64, rng: &mut Rng) -> Outline {
     if AIMED_SEEDS.contains(&seed) {
         let (placement, scope, risk, flags) = AIMS[seed as usize];
         let fixed_flags = Some(flags);
-        return Outline { placement, scope, risks: vec![risk], is_heavy: false, fixed_flags };
+        return Outline { placement, scope, risks: vec![risk], weight: Weight::Light, fixed_flags };
     }
     if CALM_SEEDS.contains(&seed) {
-        let (placement, scope, is_heavy) = CALM[(seed - CALM_SEEDS.start) as usize];
-        return Outline { placement, scope, risks: Vec::new(), is_heavy, fixed_flags: Some("-O2") };
+        let (placement, scope, weight) = CALM[(seed - CALM_SEEDS.start) as usize];
+        return Outline { placement, scope, risks: Vec::new(), weight, fixed_flags: Some("-O2") };
+    }
+    if KERNEL_SEEDS.contains(&seed) {
+        let (placement, weight) = (Placement::BesideTheSource, Weight::ManyKernels);
+        let fixed_flags = Some(pick(&["-O2", "-O3 -ffast-math", "-Os -ffunction-sections"], rng));
+        return Outline { placement, scope: None, risks: Vec::new(), weight, fixed_flags };
     }
     let is_relative = rng.bool();
     let project = pick(&[Placement::Project { is_relative }, Placement::BesideTheSource], rng);
@@ -100,8 +115,12 @@ fn outline(seed: u64, rng: &mut Rng) -> Outline {
         45..60 => (Placement::Precompiled, None),
         _ => (Placement::Toolchain, None),
     };
-    let is_heavy = chance(20, rng);
-    let mut outline = Outline { placement, scope, risks: Vec::new(), is_heavy, fixed_flags: None };
+    let weight = match rng.u32(..100) {
+        0..15 => Weight::Heavy,
+        15..40 => Weight::ManyKernels,
+        _ => Weight::Light,
+    };
+    let mut outline = Outline { placement, scope, risks: Vec::new(), weight, fixed_flags: None };
     // They are few, since one that gets the preamble refused hides the others.
     for _ in 0..pick(&[0, 1, 1, 1, 1, 2, 2, 3], rng) {
         let names: Vec<_> =
@@ -133,8 +152,13 @@ fn pieces(outline: &Outline, rng: &mut Rng) -> Vec<Piece> {
     for _ in 0..rng.usize(2..=5) {
         names.push((&HARMLESS, rng.choice(HARMLESS.keys()).unwrap()));
     }
-    if outline.is_heavy {
-        names.push((&HEAVY, rng.choice(HEAVY.keys()).unwrap()));
+    let shelves: Vec<&'static Shelf> = match outline.weight {
+        Weight::Light => vec![],
+        Weight::Heavy => vec![&HEAVY],
+        Weight::ManyKernels => vec![&BALLAST, &KERNELS, &KERNELS, &KERNELS],
+    };
+    for shelf in shelves {
+        names.push((shelf, rng.choice(shelf.keys()).unwrap()));
     }
     rng.shuffle(&mut names);
     let mut pieces = Vec::new();
@@ -177,7 +201,7 @@ fn standard(pieces: &[Piece], clang: u32, rng: &mut Rng) -> &'static str {
 fn first_build(outline: &Outline, standard: &'static str, rng: &mut Rng) -> Build {
     let mut build = Build {
         // The split goes by the last object of the same source.
-        is_neighbour: !outline.is_heavy && rng.bool(),
+        is_neighbour: outline.weight == Weight::Light && rng.bool(),
         scope: outline.scope,
         gpus: vec![pick(&GPUS, rng)],
         sides: Sides::Both,
@@ -211,8 +235,12 @@ fn first_build(outline: &Outline, standard: &'static str, rng: &mut Rng) -> Buil
 fn builds(outline: &Outline, first: Build, rng: &mut Rng) -> Vec<Build> {
     let mut build = Build { is_neighbour: false, host_edit: 1, ..first.clone() };
     let mut builds = vec![first, build.clone()];
-    if outline.is_heavy {
-        build.host_edit += 1;
+    match outline.weight {
+        Weight::Light => {}
+        Weight::Heavy => build.host_edit += 1,
+        Weight::ManyKernels => build.header_edit += 1,
+    }
+    if outline.weight != Weight::Light {
         builds.push(build.clone());
     }
     if build.withheld.take().is_some() {

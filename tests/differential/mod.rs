@@ -15,22 +15,33 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::{env, thread};
 
-use generate::{AIMED_SEEDS, CALM_SEEDS};
+use generate::{AIMED_SEEDS, CALM_SEEDS, KERNEL_SEEDS};
 
 #[test]
 fn what_a_precompiled_header_forgets_is_not_lost() {
-    run(AIMED_SEEDS, 1).require(Shares { compiled: 75, hit: 50, preamble: 0, split: 0 });
+    run(AIMED_SEEDS, 1).require(Shares { compiled: 75, hit: 50, ..Shares::default() });
 }
 
 #[test]
 fn harmless_headers_get_every_speed_up() {
-    run(CALM_SEEDS, 1).require(Shares { compiled: 100, hit: 50, preamble: 100, split: 30 });
+    run(CALM_SEEDS, 1).require(Shares {
+        compiled: 100,
+        hit: 50,
+        preamble: 100,
+        split: 30,
+        kernels: 0,
+    });
+}
+
+#[test]
+fn kernels_in_all_their_relations_give_clangs_code() {
+    run(KERNEL_SEEDS, 1).require(Shares { compiled: 100, kernels: 30, ..Shares::default() });
 }
 
 #[test]
 fn a_few_seeds_left_to_chance() {
-    let seeds = CALM_SEEDS.end..CALM_SEEDS.end + 6;
-    run(seeds, 1).require(Shares { compiled: 50, hit: 50, preamble: 10, split: 0 });
+    let seeds = KERNEL_SEEDS.end..KERNEL_SEEDS.end + 6;
+    run(seeds, 1).require(Shares { compiled: 50, hit: 50, preamble: 10, ..Shares::default() });
 }
 
 #[test]
@@ -43,17 +54,19 @@ fn many_seeds() {
     if count < 100 {
         tally.require(Shares::default());
     } else {
-        tally.require(Shares { compiled: 70, hit: 50, preamble: 20, split: 5 });
+        tally.require(Shares { compiled: 70, hit: 50, preamble: 20, split: 5, kernels: 3 });
     }
 }
 
-/// How many cases compiled, had a job from the cache, used a preamble, and skipped LLVM.
+/// How many cases compiled, had a job from the cache, used a preamble, skipped LLVM, and had the code
+/// of some kernels at hand.
 #[derive(Debug, Default)]
 struct Shares {
     compiled: usize,
     hit: usize,
     preamble: usize,
     split: usize,
+    kernels: usize,
 }
 
 #[derive(Default)]
@@ -83,7 +96,7 @@ fn run_seed(seed: u64, tally: &Mutex<Tally>) {
     let case = generate::case(seed);
     let verdict = runner::run(&case);
     let report = verdict.failure.map(|failure| report::report(seed, case, failure));
-    let has = |counter: &str| usize::from(verdict.counters[counter].as_u64().expect(counter) > 0);
+    let has = |counter: &str| usize::from(verdict.counters[counter].as_u64() > Some(0));
 
     let mut tally = tally.lock().unwrap();
     tally.cases += 1;
@@ -91,6 +104,7 @@ fn run_seed(seed: u64, tally: &Mutex<Tally>) {
     tally.shares.hit += has("hits");
     tally.shares.preamble += has("preamble_uses");
     tally.shares.split += has("back_end_hits");
+    tally.shares.kernels += has("kernel_hits");
     if let Some(report) = report {
         println!("{}", report.text);
         tally.failures.push((seed, report.headline));
@@ -116,6 +130,7 @@ impl Tally {
             assert!(reaches(shares.hit, least.hit), "too few cases hit the cache");
             assert!(reaches(shares.preamble, least.preamble), "too few cases use a preamble");
             assert!(reaches(shares.split, least.split), "too few cases skip LLVM");
+            assert!(reaches(shares.kernels, least.kernels), "too few cases reuse a kernel");
         }
     }
 }

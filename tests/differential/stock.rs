@@ -16,6 +16,8 @@ pub const PRELUDE: &str = include_str!("stock/prelude.h");
 pub static HARMLESS: LazyLock<Shelf> =
     LazyLock::new(|| load(&[include_str!("stock/harmless.toml")]));
 pub static HEAVY: LazyLock<Shelf> = LazyLock::new(|| load(&[include_str!("stock/heavy.toml")]));
+pub static BALLAST: LazyLock<Shelf> = LazyLock::new(|| load(&[include_str!("stock/ballast.toml")]));
+pub static KERNELS: LazyLock<Shelf> = LazyLock::new(|| load(&[include_str!("stock/kernels.toml")]));
 
 /// What a precompiled header may get wrong.
 pub static RISKY: LazyLock<Shelf> = LazyLock::new(|| {

@@ -4,6 +4,7 @@ use std::fs;
 
 use super::server::{Server, wait_until};
 use super::team::{Team, WARNING, casd, jobs};
+use crate::cache::kernels::{BALLAST, KERNELS};
 use crate::support::{BARE_SOURCE, CLANGS};
 
 /// Counts each job in the file `started`, and holds it while the file `closed` exists.
@@ -48,6 +49,17 @@ fn the_new_driver_s_back_ends_and_links_run_on_workers() {
     team.line += " --offload-new-driver";
     let ran = team.builds("ann");
     assert_eq!(jobs(&ran, "ran on a worker"), 2, "{ran}");
+}
+
+#[test]
+fn a_heavy_module_s_parts_run_on_workers() {
+    let server = casd();
+    let team = Team::new(server.url(), "exec");
+    team.write("one/a.hip", format!("{BARE_SOURCE}{BALLAST}{KERNELS}"));
+    let ran = team.builds("ann");
+    ran.says("kernel by kernel: generated 6 of 6");
+    // The optimiser, the frame and one batch.
+    assert!(jobs(&ran, "ran on a worker") >= 3, "{ran}");
 }
 
 #[test]

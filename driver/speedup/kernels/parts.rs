@@ -63,7 +63,9 @@ impl Parts {
 
 impl Part {
     fn new(module: &PrintedModule, id: ItemId, is_in_text: bool) -> Self {
-        let reached = module.reached_from(id);
+        let mut reached = module.reached_from(id);
+        // Only a template's first instance has its shared variables ahead of the others.
+        reached.sort_by_key(|&id| module[id].is_shared());
         let items = [&[id], &reached[..]].concat();
         let names = items.iter().enumerate().map(|(index, &id)| (id, index.to_string()));
         let text = excerpt(module, &items, names.collect()).finish("");
