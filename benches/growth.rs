@@ -61,9 +61,6 @@ pub fn run(bench: &Bench) {
     row("40 GPUs, not 4", "0.1x", compile(ids.len(), "350.hip", "cache"));
     row("3,500 headers, not 350", "0.1x", compile(4, "3500.hip", "cache"));
     let crowded = compile(4, "350.hip", "crowded");
-    for number in 0..200_000u32 {
-        let name = blake3::hash(&number.to_le_bytes()).to_hex();
-        bench.write(format!("crowded/store/{}/{name}", &name[..1]), "");
-    }
+    bench.crowd("crowded", 200_000);
     row("200,000 more cache entries", "1x", crowded);
 }

@@ -8,6 +8,7 @@ mod fatbin;
 mod growth;
 mod harness;
 mod hip;
+mod kernels;
 mod project;
 mod rebuild;
 mod remote;
@@ -22,6 +23,7 @@ const GROUPS: &[Group] = &[
     ("hip", hip::run),
     ("cache", cache::run),
     ("rebuild", rebuild::run),
+    ("kernels", kernels::run),
     ("new-driver", cache::new_driver),
     ("aside", cache::aside),
     ("growth", growth::run),

@@ -144,3 +144,14 @@ pub fn sources() -> Vec<(String, String)> {
     }
     sources
 }
+
+/// A source with 144 instances of the kernel, and one more kernel that differs with `edit`.
+pub fn many_kernels(edit: usize) -> String {
+    let blocks = "64, 128, 192, 256, 320, 384, 448, 512, 576, 640, 704, 768";
+    let more = "launch<T, blocks, 8>(context, in, out) ||
+                  launch<T, blocks, 12>(context, in, out) || launch<T, blocks, 16>(context, in, out)";
+    let text = TEMPLATE.replace("NAME", "many").replace("TERM", "expf(x)");
+    let text = text.replace("64, 256, 1024", blocks);
+    text.replace("launch<T, blocks, 8>(context, in, out)", more)
+        + &format!("__global__ void shift(float* p) {{ p[threadIdx.x] += {edit}.5f; }}\n")
+}

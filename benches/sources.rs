@@ -49,6 +49,14 @@ impl Bench {
     pub fn empty_the_cache(&self) {
         self.remove(".cache");
     }
+
+    /// Adds entries of one block each to a cache.
+    pub fn crowd(&self, cache: &str, entries: u32) {
+        for number in 0..entries {
+            let name = blake3::hash(&number.to_le_bytes()).to_hex();
+            self.write(format!("{cache}/store/{}/{name}", &name[..1]), "-");
+        }
+    }
 }
 
 /// A kernel and its host code. Each `number` gives other device code, so that no job can hit.

@@ -93,6 +93,7 @@ fn the_object_is_the_same_for_each_family_of_gpus_and_each_layout() {
         (19, "--offload-arch=gfx1100 -Os -ffunction-sections -fdata-sections"),
         (19, "--offload-arch=gfx90a:xnack+ -O1 -fvisibility=hidden -fno-ident"),
         (19, "--offload-arch=gfx1030 -mwavefrontsize64 -ffp-contract=fast"),
+        (19, "--offload-arch=gfx908 --offload-new-driver"),
         (22, "--offload-arch=gfx942 -O3"),
         (22, "--offload-arch=gfx1201 -fPIC"),
     ] {
