@@ -191,5 +191,6 @@ fn llvms_warnings_are_stored_for_as_long_as_their_place_is_the_same() {
     // A new neighbour does not try a back end first.
     project.write("b.hip", format!("{BARE_SOURCE}{BOTH}{GROWS}"));
     let neighbour = project.fatcc(&format!("{} -c b.hip", project.flags)).on(project.version);
-    neighbour.env("FATCC_EXPLAIN", "1").ok().says("only a key").omits("generate b.hip for gfx906");
+    let neighbour = neighbour.env("FATCC_SPLIT", "off").env("FATCC_EXPLAIN", "1");
+    neighbour.ok().says("only a key").omits("generate b.hip for gfx906");
 }

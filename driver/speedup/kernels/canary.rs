@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::framing::Framing;
-use super::generator::{Generator, Module, optimiser};
+use super::generator::{Generator, Module, clean, optimiser};
 use super::parts::{self, Parts};
 use super::screen::screen;
 use crate::cache::Cache;
@@ -62,7 +62,7 @@ impl Canary {
     }
 
     fn cut(&self, optimised: &Outcome) -> Result<(Parts, String)> {
-        let text = super::clean(optimised)?.read(FileType::PrintedIr)?;
+        let text = clean(optimised)?.read(FileType::PrintedIr)?;
         let module = PrintedModule::parse(&text)?;
         screen(&module)?;
         let parts =
@@ -73,8 +73,7 @@ impl Canary {
 }
 
 fn compare(plain: &Outcome, parts: &Parts, frame: &Outcome, batch: &Outcome) -> Result<()> {
-    let [plain, frame, batch] =
-        [plain, frame, batch].map(|it| super::clean(it)?.read(FileType::Object));
+    let [plain, frame, batch] = [plain, frame, batch].map(|it| clean(it)?.read(FileType::Object));
     let batch = Batch::read(&batch?)?;
     let codes = parts.kernels.values().map(|part| Ok((part.key, part.take_from(&batch)?)));
     let merged = parts.merge(&frame?, &codes.collect::<Result<HashMap<_, _>>>()?)?;

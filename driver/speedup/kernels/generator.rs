@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use bstr::ByteSlice;
 
 use crate::cache::Cache;
 use crate::graph::{Artifact, Content, File, Job, Launcher, Outcome, Place};
@@ -124,4 +125,16 @@ impl Generator {
         change(&mut cc1);
         self.command.with_line(CommandLine::Backend(cc1))
     }
+}
+
+/// Only the plain job can place what LLVM says of a part.
+pub fn clean(outcome: &Outcome) -> Result<&Outcome> {
+    let said = outcome.stderr.lines().next().unwrap_or_default().as_bstr();
+    ensure!(outcome.status.code().is_some(), Cause::Failure.because("a part crashed"));
+    ensure!(
+        outcome.succeeded(),
+        Cause::UnlistedCode.because(format!("a part failed: {said:.200}"))
+    );
+    ensure!(outcome.is_clean(), Cause::Diagnostic.because(format!("a part printed: {said:.200}")));
+    Ok(outcome)
 }

@@ -24,12 +24,9 @@ mod work;
 
 use std::sync::Arc;
 
-use anyhow::ensure;
-use bstr::ByteSlice;
-
 use self::canary::Canary;
 use self::generator::Generator;
-use self::work::Work;
+use self::work::{GENERATED, REUSED, Work};
 use super::rewrite::{Done, Offer, Site, Speedup};
 use super::split::looks_light;
 use crate::cache::Mark;
@@ -39,9 +36,6 @@ use crate::invocation::Settings;
 use crate::reason::{Cause, Reason};
 use crate::store::{Counter, Key};
 use crate::tools::{Cc1, Cc1Option, Class, FileType, is_amd_gpu};
-
-const REUSED: Counter = Counter::new("kernel_hits", "Kernels whose code was at hand");
-const GENERATED: Counter = Counter::new("kernel_misses", "Kernels generated in parts of a module");
 
 /// For a smaller object, LLVM's code generator takes less than about half a second.
 const HEAVY_OBJECT: usize = 64 << 10;
@@ -162,18 +156,6 @@ fn require_listed(cc1: &Cc1) -> Result<(), Reason> {
 /// What `FATCC_VERIFY` condemns if a result proves wrong: this speed-up, for that clang.
 fn state(generator: &Generator) -> Key {
     Key::of("kernel split").key(generator.compiler).finish()
-}
-
-/// Only the plain job can place what LLVM says of a part.
-fn clean(outcome: &Outcome) -> anyhow::Result<&Outcome> {
-    let said = outcome.stderr.lines().next().unwrap_or_default().as_bstr();
-    ensure!(outcome.status.code().is_some(), Cause::Failure.because("a part crashed"));
-    ensure!(
-        outcome.succeeded(),
-        Cause::UnlistedCode.because(format!("a part failed: {said:.200}"))
-    );
-    ensure!(outcome.is_clean(), Cause::Diagnostic.because(format!("a part printed: {said:.200}")));
-    Ok(outcome)
 }
 
 fn refusal(error: anyhow::Error) -> Reason {

@@ -7,17 +7,21 @@ use anyhow::Result;
 use bstr::BString;
 use serde::de::DeserializeOwned;
 
+use super::batches;
 use super::framing::Framing;
-use super::generator::{Generator, Module};
+use super::generator::{Generator, Module, clean};
 use super::parts::{self, Parts};
 use super::screen::screen;
-use super::{GENERATED, REUSED, batches, clean};
 use crate::formats::merge::{Batch, KernelCode};
 use crate::formats::printed::{ItemId, ItemKind, PrintedModule};
 use crate::graph::{Job, Launcher, Outcome, of_type};
 use crate::speedup::rewrite::Site;
 use crate::store::{Counter, Key, Store};
 use crate::tools::FileType;
+
+pub const REUSED: Counter = Counter::new("kernel_hits", "Kernels whose code was at hand");
+pub const GENERATED: Counter =
+    Counter::new("kernel_misses", "Kernels generated in parts of a module");
 
 /// With less text, generating all code takes about as long as starting a second process for it.
 const LIGHT_MODULE: usize = 64 << 10;
