@@ -64,6 +64,7 @@ fn compile(bench: &Bench, split: &str) -> Command {
     let trace = format!("{split}.json");
     bench.remove(&trace);
     let mut command = bench.fatcc(LINE);
+    command.env("FATCC_CLANG", "clang-19");
     command.env("FATCC_SPLIT", split).env("FATCC_CACHE_DIR", split).env("FATCC_TRACE", trace);
     command
 }

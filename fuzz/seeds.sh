@@ -71,7 +71,7 @@ llvm-spirv-15 k.bc -o k.spv
 clang-19 --target=nvptx64-nvidia-nvcl -march=sm_70 -S k.cl -o k.ptx
 seed module k.bc k.spv k.ptx
 
-for clang in clang-15 clang-22; do
+for clang in clang-19 clang-22; do
     "$clang" -nogpuinc -nogpulib -O2 --offload-arch=gfx906 --cuda-device-only -S -emit-llvm \
         -Xclang -emit-llvm-uselists "$canary" -o "$clang.ll"
     seed printed_module "$clang.ll"

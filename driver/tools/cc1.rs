@@ -168,6 +168,12 @@ impl Cc1 {
         self.has("-fcuda-is-device")
     }
 
+    /// Clang's major version, after which its resource directory is named.
+    pub fn release(&self) -> Option<u32> {
+        let dir = self.values(Class::Resources).next_back()?;
+        Path::new(dir).file_name()?.to_str()?.split('.').next()?.parse().ok()
+    }
+
     /// Whether the date and the time are fixed, and no longer the clock's.
     pub fn has_fixed_clock(&self) -> bool {
         self.has("-source-date-epoch")

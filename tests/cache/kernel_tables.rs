@@ -1,8 +1,7 @@
 //! `toolchains/kernels.toml`, held to the real tools.
 
-use super::kernels::heavy;
+use super::kernels::{NEWER_CLANGS, on_gpu};
 use super::option_tables::{fits, list};
-use crate::support::CLANGS;
 
 const TABLE: &str = include_str!("../../toolchains/kernels.toml");
 
@@ -28,6 +27,10 @@ __builtin_memcpy(i, f, i[1]), __builtin_memmove(i, i + 9, 500), __builtin_memset
 int own[99]; for (int& x : own) x = *i++; __builtin_assume(*i > 0); *f = own[*i]
 __atomic_fetch_add(f, 1.f, 0), __atomic_fetch_nand(i, 1, 2), __atomic_fetch_max(i + 1, 3, 5), __sync_bool_compare_and_swap(i, 1, 2)
 B(fence)(__ATOMIC_RELEASE, \"agent\"); __builtin_nontemporal_store(1, i); if (*f) __builtin_trap()
+__builtin_debugtrap(), __builtin_prefetch(f + 9), *i = __builtin_readcyclecounter() + *__builtin_align_down(i, 64)
+*f = __builtin_roundevenf(f[1]) + B(div_fixupf)(f[2], f[3], f[4]) + B(sad_u8)(i[1], i[2], i[3]) + B(fcmpf)(*f, 1, 4)
+if (__builtin_unpredictable(*i)) B(endpgm)(); B(fence)(__ATOMIC_ACQUIRE, \"workgroup\", \"local\"); *f = 1
+*i = B(raw_buffer_load_b32)(B(make_buffer_rsrc)(f, 0, 64, 0), LANE, 0, 0)
 switch (*i) { case 1: *f = 2; break; case 2: f[1] = 3; break; case 7: f[i[1]] = 1; break; case 9: i[4] = 1; }
 *(long*)i = *(long*)f / i[5] + (__int128)i[2] * *(long*)i % 8; *(double*)f /= (_Float16)f[9]
 ";
@@ -35,6 +38,7 @@ switch (*i) { case 1: *f = 2; break; case 2: f[1] = 3; break; case 7: f[i[1]] = 
 const GFX90A: &str = "\
 typedef float V __attribute__((ext_vector_type(4))); *(V*)f = B(mfma_f32_4x4x1f32)(f[8], f[9], *(V*)f, 0, 0, 0)
 *i = B(sdot4)(i[1], i[2], i[3], false) + B(udot4)(i[4], i[5], i[6], true) + B(s_memtime)() + B(s_memrealtime)()
+B(ds_gws_barrier)(*i, 0)
 asm(\"v_add_f32 %0, %1, 1.0\" : \"=v\"(*f) : \"v\"(f[LANE])); asm volatile(\"ds_nop\\n s_nop 0 ; a comment\")
 ";
 
@@ -49,13 +53,12 @@ fn assert_exact(version: u32, gpu: &str, bodies: &str) {
         let body = format!("\n#ifdef __HIP_DEVICE_COMPILE__\n{body};\n#endif\n");
         kernels += &format!("__global__ void k{number}(int* i, float* f) {{{body}}}\n");
     }
-    let flags = format!("--no-offload-arch=gfx906 --offload-arch={gpu}");
-    heavy(version, &flags, &kernels).build().generated(bodies.lines().count() as u64 + 1, 0);
+    on_gpu(version, gpu, &kernels).build().generated(bodies.lines().count() as u64 + 1, 0);
 }
 
 #[test]
 fn the_listed_instructions_and_intrinsics_give_the_same_code_in_parts() {
-    for version in CLANGS {
+    for version in NEWER_CLANGS {
         assert_exact(version, "gfx90a", &[EVERYWHERE, GFX90A].concat());
     }
     assert_exact(19, "gfx1100", &[EVERYWHERE, GFX1100].concat());

@@ -1,7 +1,9 @@
 //! Code generation kernel by kernel.
 
 use super::{Built, Project};
-use crate::support::CLANGS;
+
+/// The clangs whose kernels can be generated apart.
+pub const NEWER_CLANGS: [u32; 2] = [19, 22];
 
 /// Makes a module seem heavy: a string of 120 KB, and a template.
 pub const BALLAST: &str = "#define X4(x) x x x x
@@ -41,6 +43,11 @@ pub fn heavy(version: u32, flags: &str, kernels: &str) -> Project {
     project
 }
 
+/// `gpu` may have more flags after it.
+pub fn on_gpu(version: u32, gpu: &str, kernels: &str) -> Project {
+    heavy(version, &format!("--no-offload-arch=gfx906 --offload-arch={gpu}"), kernels)
+}
+
 impl Project {
     fn with_kernels(&self, kernels: &str) -> Built {
         self.source("", &format!("{BALLAST}{kernels}")).build()
@@ -61,7 +68,7 @@ impl Built {
 }
 
 fn assert_only_new_code_is_generated(version: u32, flags: &str) {
-    let project = heavy(version, flags, KERNELS);
+    let project = on_gpu(version, &format!("gfx1030 {flags}"), KERNELS);
     project.build().generated(6, 0).says("kernel by kernel: generated 6 of 6");
     let edited = KERNELS.replace("* 7", "* 9");
     project.with_kernels(&edited).generated(1, 5);
@@ -74,33 +81,61 @@ fn assert_only_new_code_is_generated(version: u32, flags: &str) {
 
 #[test]
 fn an_edit_generates_only_its_own_kernels_on_each_clang() {
-    for version in CLANGS {
+    for version in NEWER_CLANGS {
         assert_only_new_code_is_generated(version, "");
     }
 }
 
 #[test]
 fn under_fast_math_too() {
-    for version in CLANGS {
+    for version in NEWER_CLANGS {
         assert_only_new_code_is_generated(version, "-ffast-math");
     }
 }
 
 #[test]
 fn the_object_is_the_same_for_each_family_of_gpus_and_each_layout() {
-    for (version, flags) in [
-        (15, "--offload-arch=gfx1030 -O3 -mcode-object-version=3"),
-        (19, "--offload-arch=gfx1100 -Os -ffunction-sections -fdata-sections"),
-        (19, "--offload-arch=gfx90a:xnack+ -O1 -fvisibility=hidden -fno-ident"),
-        (19, "--offload-arch=gfx1030 -mwavefrontsize64 -ffp-contract=fast"),
-        (19, "--offload-arch=gfx908 --offload-new-driver"),
-        (22, "--offload-arch=gfx942 -O3"),
-        (22, "--offload-arch=gfx1201 -fPIC"),
+    for (version, gpu) in [
+        (19, "gfx1030 -O3 -mcode-object-version=4"),
+        (19, "gfx1100 -Os -ffunction-sections -fdata-sections"),
+        (19, "gfx906:xnack+ -O1 -fvisibility=hidden -fno-ident"),
+        (19, "gfx1030 -mwavefrontsize64 -ffp-contract=fast -fno-builtin"),
+        (19, "gfx908 --offload-new-driver"),
+        (22, "gfx1201 -fPIC"),
     ] {
-        heavy(version, &format!("--no-offload-arch=gfx906 {flags}"), KERNELS)
-            .build()
-            .generated(6, 0);
+        on_gpu(version, gpu, KERNELS).build().generated(6, 0);
     }
+}
+
+/// Two instances, which differ in their launch bounds if `bounds` does.
+fn bounded(bounds: [u32; 2]) -> String {
+    let kernel = "template <int N, int> __attribute__((amdgpu_flat_work_group_size(1, N)))
+        __global__ void copies(long* p) { for (int i = 0; p[i]; i++) p[LANE + i] = p[LANE * i]; }";
+    let instance =
+        |(index, bound)| format!("template __global__ void copies<{bound}, {index}>(long*);");
+    [kernel.into()].into_iter().chain(bounds.iter().enumerate().map(instance)).collect()
+}
+
+#[test]
+fn kernels_stay_together_where_llvm_remembers_their_registers() {
+    on_gpu(19, "gfx90a", &bounded([512, 1024])).build().generated(3, 0);
+    on_gpu(19, "gfx90a", &bounded([256, 1024])).build().in_one_piece("with and without AGPRs");
+    on_gpu(19, "gfx942", KERNELS).build().in_one_piece("with and without AGPRs");
+    on_gpu(22, "gfx942", &bounded([1024, 1024])).build().generated(2, 1);
+    on_gpu(22, "gfx906", &bounded([512, 1024])).build().in_one_piece("differ in launch bounds");
+    let own_feature =
+        "__attribute__((target(\"xnack\"))) __global__ void a(int* p) { *p = p[p[1]]; }";
+    heavy(19, "", own_feature).build().in_one_piece("its own xnack").counts("reruns", 0);
+    heavy(15, "", KERNELS).build().in_one_piece("no kernel split: before clang 19");
+}
+
+#[test]
+fn a_store_waits_as_it_would_after_another_kernels_load() {
+    let loads = "__global__ void loads(int* p) { p[LANE] = flag; }";
+    let stores = "__global__ void stores(int* p, int n) { flag = LANE; p[LANE] = n; }";
+    let project = heavy(19, "", "");
+    project.with_kernels(&format!("__device__ int flag; {loads}{stores}")).generated(3, 0);
+    project.with_kernels(&format!("__device__ int flag; {stores}{loads}")).generated(2, 1);
 }
 
 #[test]
@@ -145,8 +180,8 @@ fn callers_that_shape_their_callee_give_the_same_code() {
     let tail = "static APART int get(int* p) { return p[*p]; }
         __global__ void global_only(int* p) { *p = get(p); }
         __global__ void with_local(int* p) { int own[9] = {}; own[*p] = 1; *p = get(own); }";
-    for version in CLANGS {
-        heavy(version, "", &format!("{bounded}{tail}")).build().generated(5, 0);
+    for version in NEWER_CLANGS {
+        on_gpu(version, "gfx1030", &format!("{bounded}{tail}")).build().generated(5, 0);
     }
 }
 
@@ -167,6 +202,22 @@ fn code_that_is_not_listed_is_generated_in_one_piece() {
         (
             "the recursive function",
             "APART int f(int n) { return n < 2 ? n : f(n - 1) * f(n - 2); } __global__ void a(int* p) { *p = f(*p); }",
+        ),
+        ("the assembly `.data`", "__global__ void a() { asm volatile(\"s_nop 1 ; x\\r.data\\r.text\"); }"),
+        ("a kernel of another form", "__global__ void a() { __builtin_unreachable(); }"),
+        (
+            "code with a large alignment",
+            "__global__ void a(int* p) { *p = 1; } static APART __attribute__((aligned(1024))) int f(int* p) { return p[*p]; }
+            __global__ void b(int* p) { *p = f(p); }",
+        ),
+        (
+            "a use of a variable that the code generator removes",
+            "static __device__ int v[4]; __global__ void a(int* p) { __builtin_assume(p != v); *p = 1; }",
+        ),
+        (
+            "several choices among addresses in shared memory",
+            "__global__ void a(int* p) { SHARED int s[64]; int *u = s + 5, *w = s + 3;
+              while (p[4]) { __builtin_amdgcn_s_barrier(); if (p[2]) { __builtin_amdgcn_s_barrier(); *u++ = *w++; } } }",
         ),
         ("a section for", "__attribute__((section(\".own\"))) __global__ void a() {}"),
         ("the intrinsic", "__global__ void a(long* p) { *p = __builtin_amdgcn_s_getpc(); }"),
@@ -223,7 +274,7 @@ fn a_clang_that_fails_the_canary_is_left_alone() {
 
 #[test]
 fn the_canary_runs_once_for_a_clang_and_its_options() {
-    let project = heavy(22, "", KERNELS);
+    let project = on_gpu(22, "gfx1100", KERNELS);
     project.build().says("fatcc: canary");
     project.with_kernels(&KERNELS.replace("* 7", "* 9")).ran.omits("fatcc: canary");
 }

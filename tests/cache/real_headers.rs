@@ -55,12 +55,12 @@ fn rocprims_kernels_are_the_same_in_parts() {
         __global__ void prints(float* p) { assert(p); printf(\"%f\", sinf(*p) + __shfl_xor(*p, 1)); }";
     let sandbox = Sandbox::new();
     sandbox.write("a.hip", source);
-    for (version, gpu) in [(15, "gfx90a"), (19, "gfx1030")] {
+    for gpu in ["gfx906", "gfx1030"] {
         let line =
             format!("-O3 -std=c++17 --offload-arch={gpu} --cuda-device-only -cuid=x -c a.hip");
-        let ran = sandbox.fatcc(&line).line("-o ours").on(version).env("FATCC_EXPLAIN", "1").ok();
+        let ran = sandbox.fatcc(&line).line("-o ours").on(19).env("FATCC_EXPLAIN", "1").ok();
         ran.says("kernel by kernel: generated");
-        sandbox.hip_clang(version, &line).line("-o theirs").ok();
+        sandbox.hip_clang(19, &line).line("-o theirs").ok();
         assert!(sandbox.read("ours") == sandbox.read("theirs"), "{ran}");
     }
 }

@@ -6,6 +6,7 @@ use fastrand::Rng;
 
 use super::case::{Build, Case, Layout, Placement, Sides};
 use super::stock::{BALLAST, HARMLESS, HEAVY, KERNELS, Limit, Piece, RISKY, Shelf};
+use crate::cache::kernels::NEWER_CLANGS;
 use crate::support::CLANGS;
 
 /// The seeds that each aim at one fault, those that give the speed-ups no cause to fall back, and
@@ -77,7 +78,8 @@ pub fn case(seed: u64) -> Case {
     let rng = &mut Rng::with_seed(seed);
     let outline = outline(seed, rng);
     let pieces = pieces(&outline, rng);
-    let clang = CLANGS[seed as usize % CLANGS.len()];
+    let clangs = if KERNEL_SEEDS.contains(&seed) { &NEWER_CLANGS[..] } else { &CLANGS };
+    let clang = clangs[seed as usize % clangs.len()];
     let first = first_build(&outline, standard(&pieces, clang, rng), rng);
     let builds = builds(&outline, first, rng);
     let has_new_driver = clang == 22 && seed.is_multiple_of(2);

@@ -54,7 +54,8 @@ fn the_new_driver_s_back_ends_and_links_run_on_workers() {
 #[test]
 fn a_heavy_module_s_parts_run_on_workers() {
     let server = casd();
-    let team = Team::new(server.url(), "exec");
+    let mut team = Team::new(server.url(), "exec");
+    (team.clang, team.line) = (19, "-O2 --offload-arch=gfx1030 -c a.hip".into());
     team.write("one/a.hip", format!("{BARE_SOURCE}{BALLAST}{KERNELS}"));
     let ran = team.builds("ann");
     ran.says("kernel by kernel: generated 6 of 6");

@@ -138,7 +138,7 @@ impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
             return Some("its output may hold a path".into());
         }
         let hides_macros = is_mapped && self.roots.maps_macros;
-        let maps_lambdas = release(cc1).is_some_and(|it| Capability::MapsLambdaPaths.is_in(it));
+        let maps_lambdas = cc1.release().is_some_and(|it| Capability::MapsLambdaPaths.is_in(it));
         // The lambda may lie here, and the code that asks anywhere.
         let names_functions = |path: &&Path| {
             let text = std::fs::read(path).unwrap_or_default();
@@ -220,10 +220,4 @@ fn preprocess(made: &Made) -> Option<Vec<u8>> {
     let disk = &made.cache.tracker.disk;
     let is_settled = made.read.iter().all(|file| settled_stamp(&file.path, disk).is_ok());
     outcome.read(FileType::Other).ok().filter(|_| is_settled).map(|text| text.to_vec())
-}
-
-/// Clang's resource directory is named after its version.
-fn release(cc1: &Cc1) -> Option<u32> {
-    let dir = cc1.values(Class::Resources).next_back()?;
-    Path::new(dir).file_name()?.to_str()?.split('.').next()?.parse().ok()
 }

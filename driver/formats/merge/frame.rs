@@ -50,6 +50,7 @@ pub fn merge(frame: &[u8], anchored: &[&str], gaps: &[Gap]) -> Result<Vec<u8>> {
     let (sections, symbols) = (object.sections.len(), object.symbols.len());
     let mut frame = Frame::new(object, anchored)?;
     frame.require_same_callees(gaps)?;
+    frame.require_uses_of_anchors(gaps)?;
     frame.add_metadata(gaps)?;
     // All moves come first, so that the kernels' relocations are to final places.
     let starts = gaps.iter().map(|gap| frame.make_room(gap)).collect::<Result<Vec<_>>>()?;
@@ -123,6 +124,20 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// An anchor makes a variable's address count, which a use that LLVM drops would not.
+    fn require_uses_of_anchors(&self, gaps: &[Gap]) -> Result<()> {
+        let kernels = gaps.iter().flat_map(|gap| &gap.kernels);
+        let targets = kernels
+            .flat_map(|it| it.code.references.iter().filter_map(|to| it.reached.get(to.target)));
+        let targets: HashSet<_> = targets.collect();
+        let significant = self.object.significant.as_deref().unwrap_or_default();
+        let counts = |name: &&str| self.symbol(name).is_some_and(|it| significant.contains(&it));
+        match self.anchors.keys().any(|name| !targets.contains(name) && counts(name)) {
+            true => Err(unexpected("a use of a variable that the code generator removes")),
+            false => Ok(()),
+        }
+    }
+
     fn add_metadata(&mut self, gaps: &[Gap]) -> Result<()> {
         let index = self.object.section(".note")?;
         let (note, mut kernels) = (Note::read(&self.object.sections[index].bytes)?, Vec::new());
@@ -171,6 +186,9 @@ impl<'a> Frame<'a> {
             code.extend(kernel.code.code.iter());
         }
         let odd = || unexpected("another kind of padding");
+        if self.object.sections[self.text].alignment > KERNEL_ALIGNMENT as u64 {
+            return Err(unexpected("code with a large alignment"));
+        }
         let (stub, text) = (&self.object.symbols[stub], &self.object.sections[self.text].bytes);
         let stub_size = self.object.bytes_of(stub).ok_or_else(odd)?.len();
         let start = Some(stub.value as usize).filter(|_| stub.place == Place::Section(self.text));

@@ -114,6 +114,7 @@ impl Batch {
             )
         });
         let is_usual = object.bytes_of(kernel) == Some(&section.bytes)
+            && !section.bytes.is_empty()
             && section.bytes.len().is_multiple_of(NOP.len())
             && section.alignment == KERNEL_ALIGNMENT as u64
             && descriptor_bytes.len() == DESCRIPTOR_SIZE

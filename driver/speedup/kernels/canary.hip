@@ -30,11 +30,11 @@ template <int N> KERNEL staged(float* p, int n) {
 template KERNEL staged<1>(float*, int);
 
 KERNEL spells(char* p, int n) { *p = "a string"[n] + "another"[n]; }
-KERNEL counts(int* p) { *p = local++ + counter; }
+KERNEL counts(int* p) { *p = __atomic_fetch_add(&local, 1, 0) + weights[1]; }
 KERNEL calls_first(float* p, int n) { *p = smooth(p, n); }
 KERNEL calls_too(float* p, int n) { p[1] = smooth(p, n + zeroed) * p[2] - p[3]; }
 template KERNEL staged<2>(float*, int);
-KERNEL repeats(int* p) { *p = local++ + counter; }
+KERNEL repeats(int* p) { *p = __atomic_fetch_add(&local, 1, 0) + weights[1]; }
 
 extern "C" KERNEL is_dynamic(float* p, int n) {
     extern SHARED float dynamic[];

@@ -12,6 +12,9 @@ use crate::formats::printed::{
 /// The words that a type may start with, beside an integer's and a struct's.
 const TYPES: &[&str] = &["void", "half", "bfloat", "float", "double", "ptr", "<", "[", "{"];
 
+/// A stub with AGPRs would change the code of a later function without any.
+const NO_AGPRS: &str = r#""amdgpu-no-agpr" "amdgpu-agpr-alloc"="0""#;
+
 pub struct Frame {
     pub text: String,
     pub gaps: Vec<Stubs>,
@@ -77,8 +80,7 @@ fn add_stubs(
 ) -> Stubs {
     let (stub, first_call) =
         (format!("{OWN_PREFIX}gap{number}"), framing.first_calls.get(&kernels[0]));
-    // An older LLVM hands a caller's attributes down.
-    let (attributes, call) = first_call.map_or_else(Default::default, |&call| {
+    let (attributes, call) = first_call.map_or((NO_AGPRS.into(), String::new()), |&call| {
         let head = excerpt.head(kernels[0]);
         let groups = tokens(&head).map(|token| token.text).filter(|text| text.starts_with('#'));
         (groups.collect::<String>(), call_of(&excerpt.head(call.callee), call))
@@ -90,7 +92,9 @@ fn add_stubs(
     let has_text = kernels.iter().any(|kernel| framing.in_text.contains(kernel));
     let text_stub = has_text.then(|| format!("{OWN_PREFIX}text{number}"));
     if let Some(stub) = &text_stub {
-        excerpt.add_text(&format!("define amdgpu_kernel void @{stub}() {{\n  ret void\n}}\n"));
+        excerpt.add_text(&format!(
+            "define amdgpu_kernel void @{stub}() {NO_AGPRS} {{\n  ret void\n}}\n"
+        ));
     }
     let callee = first_call.map(|call| module[call.callee].symbol().to_owned());
     Stubs { kernels: kernels.into(), stub, text_stub, callee }

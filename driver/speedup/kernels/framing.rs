@@ -5,8 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::table::{LAUNCH_ATTRIBUTES, key_of, lists};
-use crate::formats::printed::{ItemId, ItemKind, PrintedModule};
+use crate::formats::printed::{Item, ItemId, ItemKind, PrintedModule};
 
 pub struct Framing {
     pub kept: BTreeSet<ItemId>,
@@ -43,7 +42,7 @@ impl Framing {
         let callees: Vec<_> = kernels().map(|kernel| (kernel, module.callees_of(kernel))).collect();
         framing.keep_places(module, &callees);
         framing.keep_tail_calls(module, &callees);
-        framing.keep_launch_bounds(module, &callees);
+        framing.keep_loads_and_stores(module);
         framing
     }
 
@@ -89,27 +88,43 @@ impl Framing {
         }
     }
 
-    /// Before LLVM 18 or so, the code generator hands the callers' launch bounds down to a function.
-    /// Since then the optimiser does, and leaves attributes of its own.
-    fn keep_launch_bounds(&mut self, module: &PrintedModule, callees: &[(ItemId, Vec<ItemId>)]) {
-        if module.all(ItemKind::Attributes).any(|group| module[group].text.contains("\"amdgpu-no-"))
-        {
-            return;
-        }
-        let mut bounds: HashMap<_, HashSet<Vec<_>>> = HashMap::new();
-        for (kernel, functions) in callees {
-            let own =
-                module.attributes_of(*kernel).filter(|it| lists(LAUNCH_ATTRIBUTES, key_of(it)));
-            let own: Vec<_> = own.collect();
-            for function in functions {
-                bounds.entry(function).or_default().insert(own.clone());
+    /// LLVM remembers each address that any function has loaded into a scalar register, and waits
+    /// before a later store to it. Only a constant address can come again in another function.
+    fn keep_loads_and_stores(&mut self, module: &PrintedModule) {
+        let (mut loaders, mut storers) = (Users::new(), Users::new());
+        for id in module.ids().filter(|&id| module[id].has_body()) {
+            let item = &module[id];
+            if ["inttoptr (", "addrspace(1) null"].iter().any(|fixed| item.text.contains(fixed)) {
+                self.kept.insert(id);
+            }
+            let is_writable =
+                |target: &Item| target.kind == ItemKind::Variable && target.address_space() == "1";
+            for (place, variable) in item.links.iter().filter(|it| is_writable(&module[it.1])) {
+                let line = item.line_before(place.start).trim_start();
+                let operation = line.split_once(" = ").map_or(line, |(_, operation)| operation);
+                let lists = match operation.split(' ').next() {
+                    Some("getelementptr") => vec![],
+                    Some("load") => vec![&mut loaders],
+                    Some("store" | "atomicrmw" | "cmpxchg") => vec![&mut storers],
+                    _ => vec![&mut loaders, &mut storers],
+                };
+                lists
+                    .into_iter()
+                    .for_each(|list| _ = list.entry(*variable).or_default().insert(id));
             }
         }
-        let has_mixed_callee =
-            |it: &&(_, Vec<_>)| it.1.iter().any(|function| bounds[function].len() > 1);
-        self.kept.extend(callees.iter().filter(has_mixed_callee).map(|(kernel, _)| kernel));
+        for (variable, loaders) in &loaders {
+            let Some(storers) = storers.get(variable) else { continue };
+            if loaders.union(storers).count() > 1 {
+                self.kept.extend(loaders.union(storers));
+            }
+        }
+        self.kept.retain(|&id| module[id].kind == ItemKind::Kernel);
     }
 }
+
+/// For each variable, some of the functions that name it.
+type Users = HashMap<ItemId, HashSet<ItemId>>;
 
 fn tail_callees<'m>(
     module: &'m PrintedModule,

@@ -6,10 +6,11 @@ use anyhow::{Result, ensure};
 use bstr::ByteSlice;
 
 use crate::cache::Cache;
-use crate::graph::{Artifact, Content, File, Job, Launcher, Outcome, Place};
+use crate::graph::{Artifact, Content, File, Job, Launcher, Outcome, Place, Target};
 use crate::reason::{Cause, Reason};
 use crate::speedup::back_end;
 use crate::store::Key;
+use crate::toolchain::{Capability, TargetId};
 use crate::tools::{Cc1, Class, Command, CommandLine, FileType, Word};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,6 +24,9 @@ pub struct Generator {
     /// The pass's back end.
     command: Command,
     cc1: Cc1,
+    pub gpu: TargetId,
+    /// Clang's major version.
+    pub release: u32,
     /// Of the compiler and its variables.
     pub compiler: Key,
     /// Of that and the command line.
@@ -41,6 +45,11 @@ pub fn optimiser(command: &Command) -> Command {
 
 impl Generator {
     pub fn new(command: &Command, cc1: &Cc1, cache: &Cache) -> Result<Self, Reason> {
+        let release = cc1.release().filter(|&it| Capability::GeneratesKernelsApart.is_in(it));
+        let (Some(release), Target::Gpu(gpu)) = (release, Target::of(cc1)) else {
+            let why = "before clang 19, a kernel's code depends on the kernels ahead of it";
+            return Err(Cause::UnlistedOption.because(why));
+        };
         let tool = cache.tracker.tool(&command.program);
         let tool = tool.ok_or_else(|| Cause::Untrackable.because("its tool is a script"))?;
         let compiler = tool.with_variables(command.variables.as_deref().unwrap_or_default());
@@ -49,6 +58,8 @@ impl Generator {
         Ok(Self {
             command: command.with_line(CommandLine::Backend(cc1.clone())),
             cc1,
+            gpu,
+            release,
             compiler,
             key,
         })

@@ -11,6 +11,7 @@
 
 mod batches;
 mod canary;
+mod carryover;
 #[cfg(fuzzing)]
 pub mod exercise;
 mod frame;

@@ -24,6 +24,7 @@ pub fn screen(module: &PrintedModule) -> Result<(), Reason> {
             check_tokens(&module[id], &words)?;
             check_links(module, id)?;
             check_head(module, id)?;
+            check_phis(module, id)?;
         }
         let math = |kernel| {
             let attributes = module.attributes_of(kernel);
@@ -54,7 +55,7 @@ fn check_tokens(item: &Item, words: &HashSet<&str>) -> Result<(), String> {
             }
             (TokenKind::Name, b'$') => false,
             (TokenKind::String, _) if item.kind == ItemKind::Attributes && before != "=" => {
-                let all = [table::ATTRIBUTES, table::LAUNCH_ATTRIBUTES, table::MATH_ATTRIBUTES];
+                let all = [table::ATTRIBUTES, table::LAUNCH_BOUNDS, table::MATH_ATTRIBUTES];
                 all.iter().any(|list| lists(list, key_of(text)))
             }
             (TokenKind::String, _) if matches!(before, "asm" | "sideeffect") => {
@@ -79,7 +80,8 @@ fn check_tokens(item: &Item, words: &HashSet<&str>) -> Result<(), String> {
 
 /// A label would be numbered by its place in the module, and a directive may do anything.
 fn check_assembly(text: &str) -> Result<(), String> {
-    for line in text.lines() {
+    // The assembler also ends a comment at a carriage return.
+    for line in text.split(['\n', '\r']) {
         let code = line.split(';').next().unwrap_or_default().trim();
         let (mnemonic, operands) = code.split_once([' ', '\t']).unwrap_or((code, ""));
         let is_instruction = lists(table::MNEMONICS, mnemonic)
@@ -125,6 +127,19 @@ fn check_links(module: &PrintedModule, id: ItemId) -> Result<(), String> {
         return Err(format!("the recursive function {}", shown(item)));
     }
     Ok(())
+}
+
+/// LLVM turns each expression on a shared variable into instructions, in the order of the constants'
+/// uses, which a part lacks. For phis those land side by side, so the order shows.
+fn check_phis(module: &PrintedModule, id: ItemId) -> Result<(), String> {
+    let item = &module[id];
+    let shared = item.links.iter().filter(|(_, target)| module[*target].is_shared());
+    let lines = shared.map(|(place, _)| item.line_before(place.start));
+    let in_expressions = lines.filter(|line| line.contains(" = phi ") && !line.ends_with("[ "));
+    match in_expressions.count() {
+        0 | 1 => Ok(()),
+        _ => Err(format!("several choices among addresses in shared memory, in {}", shown(item))),
+    }
 }
 
 fn check_head(module: &PrintedModule, id: ItemId) -> Result<(), String> {

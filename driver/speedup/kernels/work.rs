@@ -7,14 +7,15 @@ use anyhow::Result;
 use bstr::BString;
 use serde::de::DeserializeOwned;
 
-use super::batches;
 use super::framing::Framing;
 use super::generator::{Generator, Module, clean};
 use super::parts::{self, Parts};
 use super::screen::screen;
+use super::{batches, carryover};
 use crate::formats::merge::{Batch, KernelCode};
 use crate::formats::printed::{ItemId, ItemKind, PrintedModule};
 use crate::graph::{Job, Launcher, Outcome, of_type};
+use crate::reason::Cause;
 use crate::speedup::rewrite::Site;
 use crate::store::{Counter, Key, Store};
 use crate::tools::FileType;
@@ -38,6 +39,8 @@ const WORKERS: usize = 16;
 pub struct Work {
     generator: Generator,
     parts: Parts,
+    /// What the module has, if all its kernels stay in the frame.
+    bond: Option<&'static str>,
     frame: Option<BString>,
     /// The code that is at hand, by its part's key.
     codes: HashMap<Key, KernelCode>,
@@ -53,9 +56,11 @@ impl Work {
     pub fn begin(text: &[u8], generator: Generator, site: &Site) -> Result<(Self, Vec<Job>)> {
         let module = PrintedModule::parse(text)?;
         screen(&module)?;
-        let framing = match text.len() < LIGHT_MODULE {
-            true => Framing::whole(&module),
-            false => Framing::least(&module, generator.has_function_sections()),
+        let bond = carryover::find(&module, &generator.gpu, generator.release);
+        let bond = bond.or((text.len() < LIGHT_MODULE).then_some("little code"));
+        let framing = match bond {
+            Some(_) => Framing::whole(&module),
+            None => Framing::least(&module, generator.has_function_sections()),
         };
         let parts = Parts::new(&module, &framing);
         let (store, mut saved) = (&site.cache.store, Duration::ZERO);
@@ -80,7 +85,7 @@ impl Work {
             .chain(texts);
         let jobs = texts.flat_map(|(kind, text)| generator.jobs(kind, text, site.job)).collect();
         let kernels = module.all(ItemKind::Kernel).count();
-        Ok((Self { generator, parts, frame, codes, batches, kernels, saved }, jobs))
+        Ok((Self { generator, parts, bond, frame, codes, batches, kernels, saved }, jobs))
     }
 
     /// Stores what those jobs have made. Returns the object, and the CPU time that is in it.
@@ -120,10 +125,16 @@ impl Work {
         }
         let object = self.parts.merge(&frame, &self.codes)?;
 
-        store.count_many(GENERATED, generated);
-        store.count_many(REUSED, self.kernels - generated);
         store.add_time(Counter::SAVED, self.saved);
-        launcher.explain(&format!("kernel by kernel: generated {generated} of {}", self.kernels));
+        if let Some(what) = self.bond {
+            let reason = Cause::UnlistedCode.because(format!("it has {what}"));
+            launcher.explain_why("its kernels stayed together", &reason);
+        } else {
+            store.count_many(GENERATED, generated);
+            store.count_many(REUSED, self.kernels - generated);
+            let count = self.kernels;
+            launcher.explain(&format!("kernel by kernel: generated {generated} of {count}"));
+        }
         Ok((object, self.saved + outcomes.iter().map(|outcome| outcome.cost).sum::<Duration>()))
     }
 }
