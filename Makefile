@@ -89,7 +89,7 @@ bench-history:
 		$(if $(CHECKOUT),--checkout "$(CHECKOUT)") $(if $(COMMANDS),--commands "$(COMMANDS)") \
 		$(if $(RANGE),--range "$(RANGE)") $(if $(JOBS),--jobs "$(JOBS)") \
 		$(if $(PROGRAMS),--programs "$(PROGRAMS)") $(if $(KEEP),--keep "$(KEEP)") \
-		$(if $(ALONE),--alone) $(FILES)
+		$(if $(ALONE),--alone) $(if $(WARM),--warm) $(FILES)
 
 manual:
 	$(CARGO) run --quiet --bin fatctl -- manual fatcc >man/fatcc.1

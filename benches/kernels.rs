@@ -46,9 +46,16 @@ pub fn run(bench: &Bench) {
     bench.compare(scenario, "CPU 1.8x, aim 2.5x", ROUNDS, ours, &mut [(PEER, peer)]);
     assert_generated(bench, "1 of 145");
 
-    let usual = edit("on", 100);
-    bench.crowd("on", 200_000);
-    row("The same with 200,000 more cache entries", "without them", usual, edit("on", 101), "1x");
+    let in_crowded = |number| {
+        bench.write("many.hip", project::many_kernels(number));
+        time(compile(bench, "on").env("FATCC_CACHE_DIR", "crowded"))
+    };
+    bench.crowd("crowded", 200_000);
+    in_crowded(0);
+    in_crowded(1);
+    let (ours, peer) = (&mut |round| in_crowded(20 + round), &mut |round| edit("on", 20 + round));
+    let scenario = "The same with 200,000 more cache entries";
+    bench.compare(scenario, "1x", ROUNDS, ours, &mut [("without them", peer)]);
     let trim = |entries| {
         bench.remove("trimmed");
         bench.crowd("trimmed", entries);

@@ -14,6 +14,8 @@ mod rebuild;
 mod remote;
 mod sources;
 mod times;
+mod warm;
+mod warm_server;
 
 use harness::Bench;
 
@@ -24,6 +26,7 @@ const GROUPS: &[Group] = &[
     ("cache", cache::run),
     ("rebuild", rebuild::run),
     ("kernels", kernels::run),
+    ("warm", warm::run),
     ("new-driver", cache::new_driver),
     ("aside", cache::aside),
     ("growth", growth::run),

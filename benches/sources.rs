@@ -56,6 +56,8 @@ impl Bench {
             let name = blake3::hash(&number.to_le_bytes()).to_hex();
             self.write(format!("{cache}/store/{}/{name}", &name[..1]), "-");
         }
+        // Writing them back would slow whatever is timed next.
+        rustix::fs::sync();
     }
 }
 

@@ -36,6 +36,7 @@ mod store;
 mod testing;
 mod toolchain;
 mod tools;
+mod warm;
 
 pub use ctl::main as fatctl_main;
 pub use fatcc::main as fatcc_main;

@@ -47,6 +47,12 @@ pub fn private_memory(pid: Pid) -> Option<u64> {
     Some(number_after(&text, "RssAnon:")? << 10)
 }
 
+/// The bytes of memory that a process has written, and shares with none that it was forked from.
+pub fn unshared_memory(pid: Pid) -> Option<u64> {
+    let text = fs::read_to_string(format!("/proc/{}/smaps_rollup", pid.as_raw_pid())).ok()?;
+    Some(number_after(&text, "Private_Dirty:")? << 10)
+}
+
 /// The number on the line that starts with the word `label`, in one of the kernel's tables.
 pub fn number_after(table: &str, label: &str) -> Option<u64> {
     let mut lines = table.lines().map(str::split_whitespace);

@@ -10,3 +10,4 @@ mod project;
 mod rdc;
 mod remote;
 mod support;
+mod warm;

@@ -35,6 +35,10 @@ pub struct Options {
     #[arg(long, requires = "keep")]
     pub alone: bool,
 
+    /// Runs each commit's build with fatcc under a new `fatctl warm`
+    #[arg(long)]
+    pub warm: bool,
+
     /// The sources to build, by the ends of their paths; all HIP sources if there are none
     pub files: Vec<PathBuf>,
 

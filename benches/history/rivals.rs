@@ -11,6 +11,7 @@ use crate::ccache;
 use crate::options::Options;
 use crate::times::Times;
 use crate::unit::Unit;
+use crate::warm_server::WarmServer;
 use crate::work::Work;
 
 /// The beginnings of the variables that reach a compile. ccache's own and make's are not here.
@@ -22,6 +23,7 @@ pub struct Rivals<'a> {
     work: &'a Work,
     jobs: usize,
     is_profiled: bool,
+    is_warm: bool,
 }
 
 impl<'a> Rivals<'a> {
@@ -31,7 +33,8 @@ impl<'a> Rivals<'a> {
             None => env!("CARGO_BIN_EXE_fatcc").into(),
         };
         ensure!(fatcc.is_file(), "there is no program '{}'", fatcc.display());
-        Ok(Self { fatcc, work, jobs: options.jobs.get(), is_profiled: options.keep.is_some() })
+        let (is_profiled, is_warm) = (options.keep.is_some(), options.warm);
+        Ok(Self { fatcc, work, jobs: options.jobs.get(), is_profiled, is_warm })
     }
 
     /// Builds with fatcc. `step` names the trace and the explanations, if they are kept.
@@ -48,7 +51,12 @@ impl<'a> Rivals<'a> {
             }
             commands.push(command);
         }
-        let (said, times) = Times::of(|| self.run_all(commands));
+        let (said, times) = Times::of(|| {
+            let mut warm = Command::new(self.fatcc.with_file_name("fatctl"));
+            warm.arg("warm").env("HOME", &home).env("FATCC_CACHE_DIR", home.join("cache"));
+            let _server = self.is_warm.then(|| WarmServer::start(warm)).transpose()?;
+            self.run_all(commands)
+        });
         fs::write(home.join(format!("{step}.txt")), said?)?;
         Ok(times)
     }

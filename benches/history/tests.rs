@@ -13,6 +13,8 @@ mod scratch;
 #[path = "../times.rs"]
 mod times;
 mod unit;
+#[path = "../warm_server.rs"]
+mod warm_server;
 mod work;
 
 use std::fs;

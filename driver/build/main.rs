@@ -1,9 +1,10 @@
-//! Checks the tables and compiles them in, so that nothing parses TOML at start-up.
+//! Checks the tables and compiles them in, so that nothing parses TOML at start-up. Also builds the shim.
 
 #[path = "../options/condition.rs"]
 mod condition;
 mod opencl;
 mod options;
+mod shim;
 mod table;
 mod toolchains;
 
@@ -34,6 +35,10 @@ fn main() {
         ("opencl.rs", from("toolchains/opencl.toml", opencl::generate)),
     ];
     let dir = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    println!("cargo::rerun-if-changed={}", shim::SOURCE);
+    if let Err(fault) = shim::compile(&dir.join("shim.so")) {
+        println!("cargo::error={fault}");
+    }
     for (name, source) in sources {
         match source {
             Ok(source) => fs::write(dir.join(name), source).expect("OUT_DIR is writable"),

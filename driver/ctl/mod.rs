@@ -16,6 +16,7 @@ mod progress;
 mod setup;
 mod terminal;
 mod thin;
+mod warm;
 
 use std::process::ExitCode;
 
@@ -41,6 +42,7 @@ enum Command {
     Thin(thin::Command),
     Features(features::Command),
     Cache(cache::Command),
+    Warm(warm::Command),
     Completions(completions::Command),
     Manual(manual::Command),
 }
@@ -51,6 +53,7 @@ pub fn main() -> ExitCode {
         Command::Doctor(command) => command.run(),
         Command::Options(command) => command.run(),
         Command::Cache(command) => command.run(),
+        Command::Warm(command) => command.run(),
         Command::Completions(command) => command.run(Cli::command()),
         Command::Manual(command) => command.run(Cli::command()),
         Command::Setup(command) => command.run(),

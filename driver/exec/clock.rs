@@ -4,14 +4,12 @@
 use bstr::ByteSlice;
 
 use crate::graph::Outcome;
-use crate::tools::{Cc1, Command, CommandLine};
+use crate::tools::{CLOCK_WARNING, Cc1, Command, CommandLine};
 
-const WARNING: &str = "-Wdate-time";
-
-/// The command with that warning on, if it can read the clock.
+/// The command with its warning on, if it can read the clock.
 pub fn watched(command: &Command) -> Option<Command> {
     let mut cc1 = can_read(command)?.clone();
-    cc1.add([WARNING]);
+    cc1.watch_clock();
     Some(command.with_line(CommandLine::Frontend(cc1)))
 }
 
@@ -19,7 +17,7 @@ pub fn watched(command: &Command) -> Option<Command> {
 pub fn may_be_read(command: &Command, outcome: &Outcome) -> bool {
     match can_read(command) {
         Some(cc1) if cc1.has("-fno-diagnostics-show-option") => !outcome.stderr.is_empty(),
-        Some(_) => outcome.stderr.contains_str(WARNING),
+        Some(_) => outcome.stderr.contains_str(CLOCK_WARNING),
         None => false,
     }
 }

@@ -30,14 +30,18 @@ pub fn survive_large_files() -> io::Result<()> {
     signal_hook::flag::register(SIGXFSZ, Arc::default()).map(drop)
 }
 
+/// Under `nohup`, or in a shell's background, some signals are meant to pass us by.
+pub fn fatal_signals() -> impl Iterator<Item = c_int> {
+    FATAL.into_iter().filter(|&signal| !is_ignored(signal))
+}
+
 /// Starts the thread that cleans up. Until then a signal just ends the process, which has started
 /// nothing; a full cache hit never gets further.
 pub fn watch() {
     WATCHING.call_once(|| {
         let (ready, is_ready) = mpsc::channel();
         let _ = thread::Builder::new().spawn(move || -> io::Result<()> {
-            // Under `nohup`, or in a shell's background, some signals are meant to pass us by.
-            let wanted = Vec::from_iter(FATAL.into_iter().filter(|&signal| !is_ignored(signal)));
+            let wanted = Vec::from_iter(fatal_signals());
             let mut signals = signal_hook::iterator::Signals::new(&wanted)?;
             for signal in wanted {
                 let _ = signal_hook::flag::register(signal, Arc::clone(&SIGNALLED));

@@ -23,7 +23,7 @@ use crate::atomic;
 use crate::graph::{Artifact, Content, Job, JobId, Launcher, Outcome, Place};
 use crate::invocation::word;
 use crate::reason::Reason;
-use crate::tools::{Class, Command, FileType, Slot, Tool, large_link};
+use crate::tools::{Class, Command, FileType, Slot, Tool, Usage, large_link};
 
 pub struct JobLauncher<'a> {
     setup: &'a Setup<'a>,
@@ -141,18 +141,7 @@ impl<'a> JobLauncher<'a> {
         call: &mut std::process::Command,
         memory: Option<u64>,
     ) -> Result<Output> {
-        let Setup { graph, settings, .. } = self.setup;
-        let unit = graph.unit(self.job.unit);
-        let peak = self.setup.open_cache().map(|cache| Peak::of(cache, unit, self.job, command));
-        let bytes = memory.unwrap_or_else(|| peak.as_ref().map_or(peaks::UNKNOWN, Peak::expected));
-        let is_cancelled = &|| self.is_cancelled();
-        let mut reservation = None;
-        if !command.may_wait_for_fatcc() {
-            self.claim_core()?;
-            reservation = self.waiting(|| Reservation::new(bytes, settings.memory, is_cancelled));
-        }
-        self.require_needed()?;
-
+        let (peak, mut reservation) = self.reserve(command, memory)?;
         let in_place = match command.tool() {
             Some(Tool::HostLink { output, .. }) if !atomic::is_special(output) => Some(output),
             _ => None,
@@ -162,17 +151,41 @@ impl<'a> JobLauncher<'a> {
         if let Some(reservation) = &mut reservation {
             reservation.set_process(child.id());
         }
-        let (output, usage) = process::wait(child, is_cancelled)?;
+        let (output, usage) = process::wait(child, &|| self.is_cancelled())?;
         drop(reservation);
-        self.require_needed()?;
-        let mut log = self.log();
-        log.row.peak = log.row.peak.max(usage.peak);
-        log.row.cpu += usage.cpu;
+        self.count(usage)?;
         // A run that fails has stopped short of its peak.
         if let Some(peak) = peak.filter(|_| output.status.success()) {
             peak.remember(usage.peak);
         }
         Ok(output)
+    }
+
+    /// Waits for a core, and for `memory` bytes or else for what `command` took the last time.
+    fn reserve(
+        &self,
+        command: &Command,
+        memory: Option<u64>,
+    ) -> Result<(Option<Peak<'a>>, Option<Reservation>)> {
+        let Setup { graph, settings, .. } = self.setup;
+        let unit = graph.unit(self.job.unit);
+        let peak = self.setup.open_cache().map(|cache| Peak::of(cache, unit, self.job, command));
+        let bytes = memory.unwrap_or_else(|| peak.as_ref().map_or(peaks::UNKNOWN, Peak::expected));
+        let mut reservation = None;
+        if !command.may_wait_for_fatcc() {
+            self.claim_core()?;
+            let is_cancelled = &|| self.is_cancelled();
+            reservation = self.waiting(|| Reservation::new(bytes, settings.memory, is_cancelled));
+        }
+        self.require_needed().map(|()| (peak, reservation))
+    }
+
+    fn count(&self, usage: Usage) -> Result<()> {
+        self.require_needed()?;
+        let mut log = self.log();
+        log.row.peak = log.row.peak.max(usage.peak);
+        log.row.cpu += usage.cpu;
+        Ok(())
     }
 
     /// Tries a `failed` link again with the fat binaries last, if that may help.
@@ -278,6 +291,15 @@ impl Launcher for JobLauncher<'_> {
             }
         }
         Ok(outcome)
+    }
+
+    fn admit(&self, command: &Command, work: &mut dyn FnMut() -> Usage) -> Result<()> {
+        let (peak, reservation) = self.reserve(command, None)?;
+        let usage = work();
+        drop(reservation);
+        self.count(usage)?;
+        peak.into_iter().for_each(|peak| peak.remember(usage.peak));
+        Ok(())
     }
 
     fn claim_core(&self) -> Result<()> {

@@ -45,7 +45,18 @@ impl Reservation {
     /// Waits until `bytes` fit within `limit`, or else within what is free. `None` if there is no
     /// ledger, which holds nobody up, or if the job is cancelled first.
     pub fn new(bytes: u64, limit: Option<u64>, is_cancelled: &dyn Fn() -> bool) -> Option<Self> {
-        let ledger = LockFile::of_user("memory")?;
+        let reservation = Self::add("memory", bytes)?;
+        while !reservation.fits(limit) {
+            if is_cancelled() {
+                return None;
+            }
+            std::thread::sleep(PAUSE);
+        }
+        Some(reservation)
+    }
+
+    fn add(ledger: &str, bytes: u64) -> Option<Self> {
+        let ledger = LockFile::of_user(ledger)?;
         let cgroup = free_memory::in_cgroup(Path::new("/")).map_or(0, |cgroup| cgroup.id);
         ledger.lock(LEDGER_LOCK, LEDGER_WAIT).ok()?;
         let ticket = live_rows(&ledger).iter().map(|row| row.ticket + 1).max().unwrap_or(0);
@@ -56,12 +67,6 @@ impl Reservation {
         let reservation = Self { ledger, index, row: Row { ticket, bytes, cgroup, pid: 0 } };
         reservation.write();
         reservation.ledger.unlock(LEDGER_LOCK);
-        while !reservation.fits(limit) {
-            if is_cancelled() {
-                return None;
-            }
-            std::thread::sleep(PAUSE);
-        }
         Some(reservation)
     }
 
@@ -89,6 +94,7 @@ impl Reservation {
         let root = Path::new("/");
         match limit {
             Some(limit) => {
+                let limit = limit.saturating_sub(Residents::total());
                 self.fits_in(limit, earlier.iter().map(|(row, taken)| row.bytes.max(*taken)))
             }
             // What a tool has taken is no longer free, so only the rest of its share counts.
@@ -112,6 +118,38 @@ impl Reservation {
     fn fits_in(&self, room: u64, others: impl Iterator<Item = u64>) -> bool {
         let others = others.reduce(u64::saturating_add);
         others.is_none_or(|others| others.saturating_add(self.row.bytes) < room)
+    }
+}
+
+/// The memory of one server's warm compilers. It has a ledger of its own, since no tool waits its turn
+/// behind it.
+pub struct Residents(Option<Reservation>);
+
+impl Residents {
+    const LEDGER: &str = "warm-memory";
+
+    pub fn new() -> Self {
+        Self(Reservation::add(Self::LEDGER, 0))
+    }
+
+    /// The most that they may take: half of the user's `limit`, or a quarter of what is free.
+    pub fn limit(limit: Option<u64>) -> u64 {
+        let root = Path::new("/");
+        let free = [free_memory::on_machine(root), free_memory::in_cgroup(root).map(|it| it.free)];
+        limit.map_or(free.into_iter().flatten().min().unwrap_or(0) / 4, |limit| limit / 2)
+    }
+
+    pub fn set(&mut self, bytes: u64) {
+        if let Some(reservation) = &mut self.0 {
+            reservation.row.bytes = bytes;
+            reservation.write();
+        }
+    }
+
+    /// Of all servers.
+    fn total() -> u64 {
+        let rows = LockFile::of_user(Self::LEDGER).map(|ledger| live_rows(&ledger));
+        rows.into_iter().flatten().fold(0, |sum, row| sum.saturating_add(row.bytes))
     }
 }
 

@@ -27,6 +27,7 @@ mod verify;
 
 pub use cpus::{CpuSemaphore, find_jobserver};
 pub use executor::run;
+pub use memory::Residents;
 pub use preview::preview;
 pub use publish::publish;
 pub use report::Reporter;

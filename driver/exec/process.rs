@@ -16,25 +16,13 @@ use rustix::process::{Pid, Signal, getpid, getppid, set_parent_process_death_sig
 use super::interrupt;
 use super::scratch::Scratch;
 use crate::options::response;
-use crate::tools::Variables;
+use crate::tools::{MALLOC_TUNABLES, Usage, Variables};
 
 /// Longer command lines go through a response file. Linux allows 128 KiB for one word.
 const LONGEST_LINE: usize = 120 << 10;
 
-/// Clang frees little, so a heap that grows in huge pages saves it a tenth of its time.
-const MALLOC: &str =
-    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:glibc.malloc.mmap_threshold=0x2000000";
-
 /// How often a wait looks whether its job is cancelled.
 const CANCEL_CHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 25_000_000 };
-
-/// What a child has taken.
-#[derive(Clone, Copy)]
-pub struct Usage {
-    /// The most bytes of memory.
-    pub peak: u64,
-    pub cpu: Duration,
-}
 
 /// The call of a tool, with its temporary files in the scratch directory.
 pub fn tool(
@@ -46,7 +34,7 @@ pub fn tool(
     let mut call = Command::new(program);
     if let Some(variables) = variables {
         call.env_clear().envs(variables.iter().cloned());
-        call.envs(args.first().filter(|&word| word == "-cc1").map(|_| ("GLIBC_TUNABLES", MALLOC)));
+        call.envs(args.first().filter(|&word| word == "-cc1").map(|_| MALLOC_TUNABLES));
     }
     // Clang needs one to find the linker.
     if std::env::var_os("PATH").is_none() {
@@ -73,11 +61,16 @@ pub fn run(call: &mut Command) -> Result<Output> {
 }
 
 pub fn start(call: &mut Command) -> Result<Child> {
+    let _postponed = interrupt::postpone();
+    let child = start_bound(call, Signal::KILL);
+    child.with_context(|| format!("cannot run '{}'", call.get_program().display()))
+}
+
+/// Starts a child that gets `signal` once the calling thread has ended.
+pub fn start_bound(call: &mut Command, signal: Signal) -> io::Result<Child> {
     let parent = getpid();
     // SAFETY: the hook only makes system calls.
-    unsafe { call.pre_exec(move || die_with(parent)) };
-    let _postponed = interrupt::postpone();
-    call.spawn().with_context(|| format!("cannot run '{}'", call.get_program().display()))
+    unsafe { call.pre_exec(move || die_with(parent, signal)) }.spawn()
 }
 
 /// Kills the child once `is_cancelled`.
@@ -134,7 +127,7 @@ fn reap(child: &Child) -> io::Result<(ExitStatus, Usage)> {
 }
 
 /// Ends a new child even if its parent gets SIGKILL, which may have happened already.
-fn die_with(parent: Pid) -> io::Result<()> {
-    set_parent_process_death_signal(Some(Signal::KILL))?;
+fn die_with(parent: Pid, signal: Signal) -> io::Result<()> {
+    set_parent_process_death_signal(Some(signal))?;
     if getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
 }

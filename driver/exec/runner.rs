@@ -212,7 +212,8 @@ impl Runner<'_, '_> {
                     ));
                 }
                 (Ok(Offer::Begin(jobs, sequel)), _) => {
-                    let role = Role::Substitute { history: Arc::default(), next: speedups.len() };
+                    let (history, next) = (Arc::clone(history), attempt.next + 1);
+                    let role = Role::Substitute { history, next };
                     return Ok(Step::wait(jobs, role, Stage::Begun(attempt, sequel)));
                 }
                 (Ok(Offer::Rewrite(rewrite)), _) => {
@@ -263,7 +264,7 @@ impl Runner<'_, '_> {
         children: Vec<(End, Log)>,
     ) -> Result<Step> {
         *attempt.spent.get_or_insert_default() += children.iter().map(|(_, log)| log.cpu()).sum();
-        let go_on: GoOn = match verdict::gather(children, self.launcher) {
+        let go_on: GoOn = match verdict::gather(children, &mut attempt.provenance, self.launcher) {
             Ok(outcomes) => Box::new(|site| sequel(site, outcomes, self.launcher)),
             Err(Objection::FallBack(reason)) => Box::new(|_| Err(reason)),
             Err(Objection::End(end)) => return Ok((*end).into()),

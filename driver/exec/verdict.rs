@@ -22,15 +22,20 @@ impl From<anyhow::Error> for Objection {
     }
 }
 
-/// The outcomes of the jobs that have begun another's work. Their logs go to that one's.
+/// The outcomes of the jobs that have begun another's work. Their logs and how they came about go
+/// to that one's.
 pub fn gather(
     children: Vec<(End, Log)>,
+    provenance: &mut Provenance,
     launcher: &JobLauncher,
 ) -> Result<Vec<Outcome>, Objection> {
     let (ends, logs): (Vec<_>, Vec<_>) = children.into_iter().unzip();
     logs.into_iter().for_each(|log| launcher.log().add_part(log));
     let outcomes = ends.into_iter().filter_map(|end| match end {
-        End::Ran(outcome, _) => Some(Ok(outcome)),
+        End::Ran(outcome, inner) => {
+            provenance.add(inner);
+            Some(Ok(outcome))
+        }
         End::Error(error) => Some(Err(error.into())),
         End::Skipped(_) => None,
     });

@@ -59,9 +59,8 @@ fn differing_output(
                 return Ok(Some("list of headers"));
             }
         } else if *content.read()? != *other.read(*kind)? {
-            let Some(link) = link.filter(|_| *kind == FileType::LtoInput) else {
-                return Ok(Some("output"));
-            };
+            // What only lld reads may differ in ways that lld drops.
+            let Some(link) = link else { return Ok(Some("output")) };
             let linked = |outcome: &Outcome| {
                 let content = of_type(&outcome.outputs, *kind)?.clone();
                 launcher.launch(link, &[Artifact { kind: *kind, content }])

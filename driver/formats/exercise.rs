@@ -10,8 +10,8 @@ use super::{
     archive_members, arg_info, bitcode_holds, bitcode_release, checksums_in, code_object, embed,
     for_each_bundle, global_symbols, has_metadata_kind, has_source_offsets,
     hash_without_source_offsets, is_archive, is_bitcode, is_elf, is_kpack, kernel_count,
-    read_kpack, replace_checksums, split_bitcode, stub_object, thin, with_source_name,
-    with_unit_hash, without_rdc_entries, without_value_names,
+    read_kpack, replace_checksums, split_bitcode, stub_object, thin, with_shorter_name,
+    with_source_name, with_unit_hash, without_rdc_entries, without_value_names,
 };
 
 /// Reads and thins a whole file.
@@ -76,7 +76,8 @@ pub fn payload(bytes: &[u8]) {
         let _ = (
             without_value_names(bytes),
             with_unit_hash(bytes, "1", "2"),
-            bitcode_holds(bytes, b"text"),
+            bitcode_holds(bytes, &[b"text"]),
+            with_shorter_name(bytes, b"k", b""),
         );
         let _ = (all_names(bytes), has_metadata_kind(bytes, "kind"), kernel_count(bytes));
         assert_eq!(split_bitcode(bytes).concat(), bytes);

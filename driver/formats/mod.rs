@@ -38,6 +38,7 @@ pub use bitcode::kernels::kernel_count;
 pub use bitcode::metadata::has_metadata_kind;
 pub use bitcode::offsets::without_value_names;
 pub use bitcode::search::bitcode_holds;
+pub use bitcode::shorter_name::with_shorter_name;
 pub use bitcode::source_name::{source_name, with_source_name};
 pub use bitcode::source_offsets::{has_source_offsets, hash_without_source_offsets};
 pub use bundle::compressed::{
@@ -65,4 +66,6 @@ pub use module::Module;
 pub use payload::Payload;
 pub use spirv::describe_in_spirv;
 pub use symbols::{Symbol, all_names, global_symbols, may_name};
-pub use unit_symbols::{has_hashed_names, unit_hash, with_unit_hash};
+pub use unit_symbols::{
+    has_hashed_names, unit_hash, with_hash_in_names, with_names, with_unit_hash,
+};

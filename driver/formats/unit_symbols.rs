@@ -35,13 +35,9 @@ pub fn has_hashed_names(code: &[u8]) -> bool {
 
 /// Bitcode or an object, as LLVM would have written it with another hash in those names.
 pub fn with_unit_hash(code: &[u8], old: &str, new: &str) -> Result<Vec<u8>> {
-    let rename = |text: &[u8]| {
-        let replace =
-            |text: Vec<u8>, stem| text.replace([stem, old].concat(), [stem, new].concat());
-        STEMS.into_iter().fold(text.to_vec(), replace)
-    };
+    let rename = |text: &[u8]| with_hash_in_names(text, old, new);
     if !is_bitcode(code) {
-        return renamed_object(&Elf::parse(code)?, rename);
+        return with_names(code, rename);
     }
     let mut renamed = code.to_vec();
     for block in blocks(code).filter(|block| block.id == STRINGS_BLOCK) {
@@ -52,8 +48,16 @@ pub fn with_unit_hash(code: &[u8], old: &str, new: &str) -> Result<Vec<u8>> {
     Ok(renamed)
 }
 
-/// LLVM keeps the names of sections and of symbols in one table.
-fn renamed_object(elf: &Elf, rename: impl Fn(&[u8]) -> Vec<u8>) -> Result<Vec<u8>> {
+/// The same for a text.
+pub fn with_hash_in_names(text: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let replace = |text: Vec<u8>, stem| text.replace([stem, old].concat(), [stem, new].concat());
+    STEMS.into_iter().fold(text.to_vec(), replace)
+}
+
+/// An object as LLVM would have written it with other names. It keeps those of sections and of
+/// symbols in one table.
+pub fn with_names(object: &[u8], rename: impl Fn(&[u8]) -> Vec<u8>) -> Result<Vec<u8>> {
+    let elf = &Elf::parse(object)?;
     let (endian, symbols) = (elf.endian, elf.symbols(SHT_SYMTAB)?);
     let index = elf.header.section_strings_index(endian, elf.bytes).map_err(damaged)?;
     let table = elf.data(elf.sections.section(index).map_err(damaged)?)?;

@@ -4,11 +4,14 @@ use anyhow::Result;
 
 use super::outcome::{Artifact, Content, Outcome};
 use crate::reason::Reason;
-use crate::tools::Command;
+use crate::tools::{Command, Usage};
 
 pub trait Launcher {
     /// An error means that the tool could not be run; a tool's own failure is an outcome.
     fn launch(&self, command: &Command, inputs: &[Artifact]) -> Result<Outcome>;
+
+    /// Waits as a launch of `command` would, for `work` that runs it in another way and says what it took.
+    fn admit(&self, command: &Command, work: &mut dyn FnMut() -> Usage) -> Result<()>;
 
     /// Waits for a core, as a launch does. The job keeps it until it ends or yields it.
     fn claim_core(&self) -> Result<()>;

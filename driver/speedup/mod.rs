@@ -3,10 +3,12 @@
 mod async_host;
 mod back_end;
 mod kernels;
+mod leading;
 mod list;
 mod preamble;
 mod rewrite;
 mod split;
+mod warm;
 
 #[cfg(fuzzing)]
 pub use kernels::exercise;

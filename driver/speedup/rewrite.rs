@@ -56,7 +56,7 @@ pub enum Offer {
     Prepare(Vec<Job>, Continuation),
     Rewrite(Box<Rewrite>),
     /// These jobs begin the job's work, and what they make decides how it goes on. They write only
-    /// drafts, and are neither cached nor offered to a speed-up.
+    /// drafts, are not cached, and are offered to the later speed-ups.
     Begin(Vec<Job>, Sequel),
     Done(Box<Done>),
 }

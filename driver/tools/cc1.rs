@@ -41,6 +41,8 @@ const ACTIONS: &[(&str, FileType)] = &[
     ("-fsyntax-only", FileType::Other),
 ];
 
+pub const CLOCK_WARNING: &str = "-Wdate-time";
+
 /// One option with its value, or one word that the table lacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cc1Option {
@@ -177,6 +179,16 @@ impl Cc1 {
     /// Whether the date and the time are fixed, and no longer the clock's.
     pub fn has_fixed_clock(&self) -> bool {
         self.has("-source-date-epoch")
+    }
+
+    /// Makes it warn of each use of the clock, unless that is fixed.
+    pub fn watch_clock(&mut self) {
+        self.add((!self.has_fixed_clock()).then_some(CLOCK_WARNING));
+    }
+
+    pub fn is_optimised(&self) -> bool {
+        let mut words = self.options.iter().filter_map(|option| option.word.text());
+        words.rfind(|word| word.as_bytes().starts_with(b"-O")).is_some_and(|level| level != "-O0")
     }
 
     /// Line tables count too.

@@ -8,11 +8,13 @@ mod command;
 pub mod large_link;
 mod search_path;
 mod spelling;
+mod usage;
 mod word;
 
 pub use backend::is_amd_gpu;
-pub use cc1::{Cc1, Cc1Option};
+pub use cc1::{CLOCK_WARNING, Cc1, Cc1Option};
 pub use cc1_table::Class;
 pub use command::{Command, CommandLine, Tool, Variables};
 pub use search_path::SearchPath;
+pub use usage::{MALLOC_TUNABLES, Usage};
 pub use word::{FileType, Slot, Word};

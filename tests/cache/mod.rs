@@ -89,7 +89,11 @@ impl Project {
     }
 
     pub fn command(&self) -> Cmd {
-        let command = self.fatcc(&format!("{} -MD -c a.hip", self.flags)).on(self.version);
+        self.command_for("a.hip")
+    }
+
+    pub fn command_for(&self, source: &str) -> Cmd {
+        let command = self.fatcc(&format!("{} -MD -c {source}", self.flags)).on(self.version);
         self.variables.iter().fold(command, |command, (name, value)| command.env(name, value))
     }
 
@@ -132,7 +136,8 @@ impl Project {
         Built { ran, counters, object: fast.3.unwrap_or_default() }
     }
 
-    fn stats(&self) -> String {
+    /// The counters as JSON, which then start again.
+    pub fn stats(&self) -> String {
         self.fatctl("cache stats --json --zero").ok().stdout
     }
 

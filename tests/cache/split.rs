@@ -88,13 +88,20 @@ fn under_fast_math_too() {
 #[test]
 fn the_object_is_the_same_under_the_flags_that_allow_a_split() {
     for flags in [
-        "-O0",
         "-O1 -g -gz",
         "-Os -ffp-contract=off",
         "-O3 -mllvm -amdgpu-function-calls=false -Wall -Werror",
     ] {
         heavy(flags, "").build().counts("back_end_misses", 2);
     }
+}
+
+#[test]
+fn without_the_optimiser_only_the_gpus_are_split() {
+    let built = heavy("-O0", "int unused[4]; void drops() { (void)&unused[1]; }").build();
+    built
+        .pass("gfx906", "split at bitcode")
+        .pass("host", "no split: the host's code is not optimised");
 }
 
 #[test]

@@ -12,6 +12,8 @@ pub const PRECOMPILED: &str = "lib.pch";
 pub struct Case {
     pub clang: u32,
     pub has_new_driver: bool,
+    /// Whether a `fatctl warm` serves its builds.
+    pub is_warm: bool,
     pub jobs: u32,
     pub layout: Layout,
     pub pieces: Vec<Piece>,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::case::{Build, Case, Layout, Placement, Sides};
+use super::runner::is_cache_off;
 use super::stock::{BALLAST, HARMLESS, HEAVY, KERNELS, Limit, Piece, RISKY, Shelf};
 use crate::cache::kernels::NEWER_CLANGS;
 use crate::support::CLANGS;
@@ -86,6 +87,7 @@ pub fn case(seed: u64) -> Case {
     Case {
         clang,
         has_new_driver,
+        is_warm: seed >= KERNEL_SEEDS.end && seed % 7 < 2 && !is_cache_off(),
         jobs: pick(&[1, 3], rng),
         layout: layout(&outline, rng),
         pieces,

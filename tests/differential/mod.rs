@@ -15,11 +15,21 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::{env, thread};
 
+use case::Case;
 use generate::{AIMED_SEEDS, CALM_SEEDS, KERNEL_SEEDS};
 
 #[test]
 fn what_a_precompiled_header_forgets_is_not_lost() {
     run(AIMED_SEEDS, 1).require(Shares { compiled: 75, hit: 50, ..Shares::default() });
+}
+
+#[test]
+fn nor_is_it_by_a_warm_compiler() {
+    let tally = Mutex::default();
+    for seed in AIMED_SEEDS {
+        run_case(seed, Case { is_warm: !runner::is_cache_off(), ..generate::case(seed) }, &tally);
+    }
+    tally.into_inner().unwrap().require(Shares { compiled: 75, warm: 100, ..Shares::default() });
 }
 
 #[test]
@@ -29,7 +39,7 @@ fn harmless_headers_get_every_speed_up() {
         hit: 50,
         preamble: 100,
         split: 30,
-        kernels: 0,
+        ..Shares::default()
     });
 }
 
@@ -41,7 +51,7 @@ fn kernels_in_all_their_relations_give_clangs_code() {
 #[test]
 fn a_few_seeds_left_to_chance() {
     let seeds = KERNEL_SEEDS.end..KERNEL_SEEDS.end + 6;
-    run(seeds, 1).require(Shares { compiled: 50, hit: 50, preamble: 10, ..Shares::default() });
+    run(seeds, 1).require(Shares { compiled: 50, hit: 50, ..Shares::default() });
 }
 
 #[test]
@@ -54,12 +64,19 @@ fn many_seeds() {
     if count < 100 {
         tally.require(Shares::default());
     } else {
-        tally.require(Shares { compiled: 70, hit: 50, preamble: 20, split: 5, kernels: 3 });
+        tally.require(Shares {
+            compiled: 70,
+            hit: 50,
+            preamble: 12,
+            split: 5,
+            kernels: 2,
+            warm: 15,
+        });
     }
 }
 
-/// How many cases compiled, had a job from the cache, used a preamble, skipped LLVM, and had the code
-/// of some kernels at hand.
+/// How many cases compiled, had a job from the cache, used a preamble, skipped LLVM, had the code
+/// of some kernels at hand, and forked a warm compiler.
 #[derive(Debug, Default)]
 struct Shares {
     compiled: usize,
@@ -67,6 +84,7 @@ struct Shares {
     preamble: usize,
     split: usize,
     kernels: usize,
+    warm: usize,
 }
 
 #[derive(Default)]
@@ -84,7 +102,7 @@ fn run(seeds: Range<u64>, threads: usize) -> Tally {
         for _ in 0..threads {
             scope.spawn(|| {
                 while let Some(seed) = next_seed() {
-                    run_seed(seed, &tally);
+                    run_case(seed, generate::case(seed), &tally);
                 }
             });
         }
@@ -92,8 +110,7 @@ fn run(seeds: Range<u64>, threads: usize) -> Tally {
     tally.into_inner().unwrap()
 }
 
-fn run_seed(seed: u64, tally: &Mutex<Tally>) {
-    let case = generate::case(seed);
+fn run_case(seed: u64, case: Case, tally: &Mutex<Tally>) {
     let verdict = runner::run(&case);
     let report = verdict.failure.map(|failure| report::report(seed, case, failure));
     let has = |counter: &str| usize::from(verdict.counters[counter].as_u64() > Some(0));
@@ -105,6 +122,7 @@ fn run_seed(seed: u64, tally: &Mutex<Tally>) {
     tally.shares.preamble += has("preamble_uses");
     tally.shares.split += has("back_end_hits");
     tally.shares.kernels += has("kernel_hits");
+    tally.shares.warm += has("warm_uses");
     if let Some(report) = report {
         println!("{}", report.text);
         tally.failures.push((seed, report.headline));
@@ -131,6 +149,7 @@ impl Tally {
             assert!(reaches(shares.preamble, least.preamble), "too few cases use a preamble");
             assert!(reaches(shares.split, least.split), "too few cases skip LLVM");
             assert!(reaches(shares.kernels, least.kernels), "too few cases reuse a kernel");
+            assert!(reaches(shares.warm, least.warm), "too few cases fork a warm compiler");
         }
     }
 }

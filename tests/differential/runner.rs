@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use super::case::{Build, Case, HERE};
 use super::compare::{self, Difference, Outcome};
-use crate::support::{self, Cmd, Ran, Sandbox};
+use crate::support::{self, Cmd, Ran, Sandbox, WarmServer};
 
 /// What a case came to.
 pub struct Verdict {
@@ -52,6 +52,11 @@ pub fn run(case: &Case) -> Verdict {
         known: HashMap::new(),
         script: "cd \"$(mktemp -d)\"; export FATCC_CACHE_DIR=$(mktemp -d)\n".into(),
     };
+    let fatctl = program("fatctl", support::FATCTL);
+    let _server = case.is_warm.then(|| {
+        runner.script += &format!("{} warm & sleep 1\n", fatctl.display());
+        WarmServer::start(runner.sandbox.tool(&fatctl, ""))
+    });
     let (mut compiles, mut failure) = (false, None);
     for (index, build) in case.builds.iter().enumerate() {
         let fatcc = runner.by_fatcc(build);
@@ -65,7 +70,7 @@ pub fn run(case: &Case) -> Verdict {
             break;
         }
     }
-    let stats = runner.sandbox.tool(program("fatctl", support::FATCTL), "cache stats --json").ok();
+    let stats = runner.sandbox.tool(&fatctl, "cache stats --json").ok();
     Verdict { compiles, counters: serde_json::from_str(&stats.stdout).unwrap(), failure }
 }
 

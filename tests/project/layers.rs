@@ -20,6 +20,7 @@ const LAYERS: &[&str] = &[
     "deps",
     "reapi",
     "remote",
+    "warm",
     "cache",
     "speedup",
     "exec",

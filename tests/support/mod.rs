@@ -3,9 +3,11 @@
 mod known_tools;
 mod peer;
 mod sandbox;
+mod warm_server;
 
 pub use known_tools::seed_cache;
 pub use sandbox::{Cmd, Ran, Sandbox};
+pub use warm_server::WarmServer;
 
 pub const FATCC: &str = env!("CARGO_BIN_EXE_fatcc");
 pub const FATCTL: &str = env!("CARGO_BIN_EXE_fatctl");

@@ -129,7 +129,7 @@ impl<F: FnOnce() -> Option<Vec<u8>>> Judge<'_, F> {
         }
         let is_searched = |output: &Cow<[u8]>| {
             let lacks =
-                |name: &Vec<u8>| formats::bitcode_holds(output, name).is_ok_and(|holds| !holds);
+                |name: &Vec<u8>| formats::bitcode_holds(output, &[name]).is_ok_and(|holds| !holds);
             output.is_empty()
                 || formats::is_elf(output)
                 || self.made.entry.names_source && self.names(index).iter().all(lacks)

@@ -6,24 +6,25 @@ use super::file::blocks;
 use super::stream::{Block, Item, Stream};
 use crate::formats::Result;
 
-pub fn bitcode_holds(bitcode: &[u8], text: &[u8]) -> Result<bool> {
+/// Whether it has any of `texts`.
+pub fn bitcode_holds(bitcode: &[u8], texts: &[&[u8]]) -> Result<bool> {
     for block in blocks(bitcode) {
         let (mut stream, block) = block.open()?;
-        if holds(&mut stream, block, text)? {
+        if holds(&mut stream, block, texts)? {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-fn holds(stream: &mut Stream, block: Block, text: &[u8]) -> Result<bool> {
+fn holds(stream: &mut Stream, block: Block, texts: &[&[u8]]) -> Result<bool> {
     let mut open = vec![block];
     while let Some(block) = open.last_mut() {
         match stream.next(block)? {
             Some(Item::Block(inner)) => open.push(inner),
             Some(Item::Record(record)) => {
                 let letters: Vec<_> = record.values.iter().map(|&value| value as u8).collect();
-                if letters.contains_str(text) || record.blob.contains_str(text) {
+                if texts.iter().any(|it| letters.contains_str(it) || record.blob.contains_str(it)) {
                     return Ok(true);
                 }
             }

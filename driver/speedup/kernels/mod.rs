@@ -148,7 +148,7 @@ fn require_listed(cc1: &Cc1) -> Result<(), Reason> {
     if let Some(option) = cc1.options.iter().find(|option| !is_listed(option)) {
         return Err(option.unlisted());
     }
-    match cc1.has_prefix("-O") {
+    match cc1.is_optimised() {
         true => Ok(()),
         false => Err(Cause::NotWorthIt.because("it is not optimised")),
     }

@@ -2,16 +2,15 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
-use crate::deps::scan::{Line, Lookup};
+use crate::deps::scan::Lookup;
 use crate::deps::{Found, locate};
+use crate::speedup::leading::{Directive, LONGEST, directives, include_line};
 use crate::tools::SearchPath;
-
-/// The most directives that are considered.
-const LONGEST: usize = 64;
 
 /// Some leading directives. Each of a source's prefixes reaches all the headers of the one before.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,16 +32,6 @@ pub struct Prefix {
     pub names_project_header: bool,
 }
 
-#[derive(Debug, PartialEq)]
-enum Directive<'a> {
-    Include(Lookup),
-    /// `#define` or `#undef`, with its macro's name and all its text.
-    Macro(&'a [u8], &'a [u8]),
-    /// `#ifndef`, with its macro's name.
-    Guard(&'a [u8]),
-    Once,
-}
-
 /// Where a pass finds its headers, and which of them it may precompile.
 pub struct Finder<'a> {
     pub search: &'a SearchPath,
@@ -55,7 +44,7 @@ impl Finder<'_> {
     pub fn prefixes(&self, source: &Path, text: &[u8]) -> Vec<Prefix> {
         let mut all = vec![Prefix::default()];
         let mut prefix = Prefix::default();
-        for (directive, end) in directives(text) {
+        for (directive, Range { end, .. }) in directives(text) {
             match directive {
                 Directive::Macro(_, line) => prefix.text.extend([line, b"\n"].concat()),
                 Directive::Include(lookup) => {
@@ -79,7 +68,7 @@ impl Finder<'_> {
                     prefix.skipped = end;
                     all.push(prefix.clone());
                 }
-                Directive::Guard(_) | Directive::Once => break,
+                _ => break,
             }
             prefix.skipped = end;
         }
@@ -116,7 +105,7 @@ impl Finder<'_> {
                         }
                         None => return,
                     },
-                    Directive::Macro(..) => return,
+                    _ => return,
                 }
             }
             return;
@@ -127,59 +116,12 @@ impl Finder<'_> {
 impl Prefix {
     /// Returns the line that it adds. A quoted name that is not near is the same as an angled one.
     fn add(&mut self, name: &[u8], is_near: bool) -> Vec<u8> {
-        let (open, close) = if is_near { (b"\"", b"\"") } else { (b"<", b">") };
-        let line = [b"#include ", &open[..], name, close, b"\n"].concat();
+        let line = include_line(&Lookup { name: name.into(), is_quoted: is_near });
         self.text.extend(&line);
         self.includes += 1;
         self.is_local |= is_near;
         line
     }
-}
-
-/// The leading directives, each with where its line ends. Anything unusual ends them.
-fn directives(text: &[u8]) -> impl Iterator<Item = (Directive<'_>, usize)> {
-    let mut line = Line(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text));
-    let position = |line: &Line| text.len() - line.0.len();
-    let next = move || {
-        let before = position(&line);
-        while line.eat(b'\n') || line.eat(b'\r') {}
-        let start = position(&line);
-        if !line.eat(b'#') {
-            return None;
-        }
-        let directive = match line.identifier() {
-            b"include" => Directive::Include(
-                line.header_name().filter(|lookup| !lookup.name.contains(&b'>'))?,
-            ),
-            b"ifndef" => Directive::Guard(line.identifier()),
-            b"pragma" => (line.identifier() == b"once").then_some(Directive::Once)?,
-            b"define" | b"undef" => {
-                let name = line.identifier();
-                while line.next_identifier().is_some() {}
-                Directive::Macro(name, &text[start..position(&line)])
-            }
-            _ => return None,
-        };
-        let is_skippable = line.eat_line_end() && is_ordinary(&text[before..position(&line)]);
-        is_skippable.then(|| (directive, position(&line)))
-    };
-    std::iter::from_fn(next).fuse().take(LONGEST)
-}
-
-/// Whether clang may skip `lines` unread: they end where they seem to, and earn no warning.
-fn is_ordinary(lines: &[u8]) -> bool {
-    let is_continued = lines
-        .split(|byte| b"\r\n".contains(byte))
-        .any(|line| line.trim_end_with(char::is_whitespace).ends_with(b"\\"));
-    let opens_twice = |start: usize| {
-        let comment = &lines[start + 2..];
-        comment.find("/*").is_some_and(|inner| comment.find("*/").is_some_and(|end| inner < end))
-    };
-    !is_continued
-        && !lines.contains_str("??")
-        && !lines.contains_str("R\"")
-        && lines.is_utf8()
-        && !lines.find_iter("/*").any(opens_twice)
 }
 
 #[cfg(test)]

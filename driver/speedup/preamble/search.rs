@@ -14,7 +14,7 @@ use crate::invocation::Settings;
 use crate::once_map::OnceMap;
 use crate::reason::{Cause, Reason};
 use crate::speedup::rewrite::{Offer, Site, Speedup};
-use crate::speedup::split;
+use crate::speedup::{split, warm};
 use crate::store::{Counter, Key};
 
 /// The jobs that precompile, which the passes of a unit share.
@@ -34,6 +34,9 @@ impl Speedup for Preambles {
 
     fn rewrite(&self, site: &Site) -> Result<Offer, Reason> {
         let Some((command, cc1)) = site.job.hip_compile() else { return Ok(Offer::None) };
+        if warm::serves(site) {
+            return Ok(Offer::None);
+        }
         // Another preamble gives other bitcode, and would lose more in LLVM than it saves.
         let preferred = match site.history.mark_of(self.name()) {
             _ if !split::has_stored_work(site.job, site.history) => None,

@@ -20,6 +20,7 @@ use self::pass::{GENERATED, MAY_BE_IN_PARTS, NAME, Pass, SKIPPED};
 pub use self::weight::{has_stored_work, looks_light};
 use super::kernels::Kernels;
 use super::rewrite::{Guard, Offer, Rewrite, Site, Speedup};
+use super::warm;
 use crate::cache::Mark;
 use crate::graph::{Job, Unit};
 use crate::invocation::Settings;
@@ -47,11 +48,17 @@ impl Speedup for Split {
         if let Some(option) = cc1.options.iter().find(|option| !is_listed(option)) {
             return Err(option.unlisted());
         }
+        // A constant that the front end made and dropped still marks its symbols in `.llvm_addrsig`.
+        // Bitcode lacks it, and only the optimiser would remove it.
+        if !cc1.is_for_device() && !cc1.is_optimised() {
+            return Err(Cause::UnlistedOption.because("the host's code is not optimised"));
+        }
         let has_workers = site.cache.workers().is_some() && cc1.is_for_device();
         let is_new = site.history.object_size.is_none();
         if !cc1.options.iter().all(is_exact) || as_key::is_needed(&pass, is_new) {
             as_key::offer(pass, site)
-        } else if has_workers || weight::is_heavy(site, cc1) {
+        } else if has_workers || weight::is_heavy(site, cc1) || warm::serves(site) {
+            // A warm compiler makes one kind of output, so all that share it are split.
             Ok(Offer::Rewrite(split(pass, site.job).into()))
         } else {
             Err(weight::too_light())
