@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -167,7 +168,9 @@ void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias("mmap"
 
 __attribute__((constructor)) static void start(int count, char **arguments) {
     source_path = arguments[count - 1];
-    heap = sbrk(0);
+    // LLVM's constructors have run, so the heap starts further down. Older glibcs lack mallinfo2.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    heap = (char *)sbrk(0) - mallinfo().arena;
     unsetenv("LD_PRELOAD");
     // It outlasts the compile that has started it, so it must not share that one's signals or pipes.
     setsid();
