@@ -69,14 +69,16 @@ fn refused_header(bench: &Bench) {
     let target = "0.91x, aim 1x";
     let build = Build::new(bench, "one GPU", ONE, &FILES);
     build.apply(&project::CONSTANTS);
-    let ours = build.compare(scenario, "");
-    let clang = time(&mut build.make("clang", &bench.their_compiler()));
-    row(&format!("{scenario} (one GPU)"), "clang", clang, ours, target);
-
-    bench.empty_the_cache();
-    let mut make = build.make("all", &bench.our_compiler());
-    let ours = time(make.env("FATCC_PREAMBLE", "all"));
-    row(&format!("{scenario} (one GPU, FATCC_PREAMBLE=all)"), "clang", clang, ours, target);
+    let_files_age();
+    for scope in ["system", "all"] {
+        let ours = &mut |_| {
+            bench.empty_the_cache();
+            time(build.make("fatcc", &bench.our_compiler()).arg("-B").env("FATCC_PREAMBLE", scope))
+        };
+        let clang = &mut |_| time(build.make("clang", &bench.their_compiler()).arg("-B"));
+        let scenario = format!("{scenario} (one GPU, FATCC_PREAMBLE={scope})");
+        bench.compare(&scenario, target, 3, ours, &mut [("clang", clang)]);
+    }
 }
 
 fn spellings(bench: &Bench) {
@@ -140,12 +142,9 @@ impl<'a> Build<'a> {
         self.print(scenario, target, self.both(due));
     }
 
-    /// Prints the row of a build of all files, and returns fatcc's times.
-    fn compare(&self, scenario: &str, target: &str) -> Times {
-        let outcome = self.both(self.files.len());
-        let ours = outcome.ours;
-        self.print(scenario, target, outcome);
-        ours
+    /// Prints the row of a build of all files.
+    fn compare(&self, scenario: &str, target: &str) {
+        self.print(scenario, target, self.both(self.files.len()));
     }
 
     fn print(&self, scenario: &str, target: &str, outcome: Outcome) {

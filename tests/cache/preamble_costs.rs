@@ -111,3 +111,16 @@ fn a_refusal_holds_for_other_targets() {
     let built = build_new(&mut project, HEAD, "").says("is not one of the toolchain's own");
     built.ran.omits("precompile");
 }
+
+#[test]
+fn the_first_edits_to_a_heavy_source_build_none() {
+    let project = Project::new("");
+    project.toolchain_header("a.h", "int a();");
+    let heavy = "template <class T> T same(T t) { return t; }\nint table[8192] = {1};
+        __device__ int gpu_table[8192] = {1};\n";
+    for _ in 0..8 {
+        project.source("#include <bits/a.h>", heavy).command().silent();
+    }
+    assert!(project.stats().contains("\"preamble_builds\": 0,"));
+    project.source("#include <bits/a.h>", heavy).build().counts("preamble_uses", 1);
+}

@@ -18,6 +18,10 @@ const RETRY_AFTER: i32 = 16;
 /// The fewest uses that repay a build well.
 const REPAYING_USES: usize = 4;
 
+/// A heavy source's GPUs keep to LLVM's stored work, so only its host would use a new preamble. That
+/// takes about so many compiles to repay the build, and is not risked before there have been as many.
+pub const HEAVY_SOURCES_WAIT: i32 = 8;
+
 /// How many of a directory's sources are read to foresee a prefix's uses.
 const MOST_NEIGHBOURS: usize = 32;
 
@@ -32,8 +36,8 @@ pub struct Seen {
 pub struct Sightings {
     /// For each candidate.
     pub counts: Vec<Seen>,
-    /// Whether one was of this very source and command, as in a round of edits.
-    pub is_rebuild: bool,
+    /// How many were of this very source and command, as in a round of edits.
+    pub of_itself: i32,
 }
 
 /// Also counts this compile, unless it `only_looks`.
@@ -45,9 +49,9 @@ pub fn sightings(source: &Source, candidates: &[Candidate], only_looks: bool) ->
     let mut counts = update(&source.cache.store, source.usage, keys, |count| {
         count.saturating_add(i32::from(!only_looks))
     });
-    let is_rebuild = counts.pop() > Some(0);
+    let of_itself = counts.pop().unwrap_or(0);
     let seen = |pair: &[i32]| Seen { in_any_target: pair[0], in_this_target: pair[1] };
-    Sightings { counts: counts.chunks_exact(2).map(seen).collect(), is_rebuild }
+    Sightings { counts: counts.chunks_exact(2).map(seen).collect(), of_itself }
 }
 
 /// The names of a candidate's counts, in the order of `Seen`.

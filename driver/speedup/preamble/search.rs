@@ -61,13 +61,17 @@ impl Speedup for Preambles {
         {
             return Preamble::new(&source, candidate, built).offer(site, None);
         }
-        let Sightings { counts, is_rebuild } =
+        let Sightings { counts, of_itself } =
             demand::sightings(&source, &candidates, site.is_preview);
+        let must_wait = split::was_heavy(site.history)
+            && site.history.mark_of(self.name()).is_none()
+            && of_itself < demand::HEAVY_SOURCES_WAIT;
         let search = Search {
             source,
             builds: Arc::clone(&self.0),
             candidates: candidates.into_iter().map(Arc::new).zip(counts).collect(),
-            is_rebuild,
+            is_rebuild: of_itself > 0,
+            may_build: !site.history.has_failed && !must_wait,
             neighbours: OnceLock::new(),
             has_built: false,
             refusal: None,
@@ -91,6 +95,8 @@ struct Search {
     /// Those that are left, each with how often it was seen before.
     candidates: Vec<(Arc<Candidate>, Seen)>,
     is_rebuild: bool,
+    /// Not for a user who is mending errors, and wants the next one soon.
+    may_build: bool,
     neighbours: OnceLock<Neighbours>,
     has_built: bool,
     refusal: Option<Reason>,
@@ -103,8 +109,7 @@ impl Search {
             let task = match standing(&self.source, &candidate) {
                 Standing::Judged(verdict) => return self.decide(site, &candidate, verdict),
                 Standing::Unchecked => Some(Task::CheckMacros),
-                // A user who is mending errors wants the next one soon.
-                Standing::Unbuilt { .. } if site.history.has_failed => continue,
+                Standing::Unbuilt { .. } if !self.may_build => continue,
                 Standing::Unbuilt { may_share } => self.worthy_build(&candidate, seen, may_share),
             };
             if let Some(task) = task {

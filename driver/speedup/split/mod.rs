@@ -17,7 +17,7 @@ mod weight;
 use std::sync::Arc;
 
 use self::pass::{GENERATED, MAY_BE_IN_PARTS, NAME, Pass, SKIPPED};
-pub use self::weight::{has_stored_work, looks_light};
+pub use self::weight::{has_stored_work, looks_light, was_heavy};
 use super::kernels::Kernels;
 use super::rewrite::{Guard, Offer, Rewrite, Site, Speedup};
 use super::warm;

@@ -59,6 +59,11 @@ pub fn may_outweigh_front_end(size: usize, cost: Duration) -> bool {
     size >= large || size >= HEAVY_OBJECT && cost >= long
 }
 
+/// Whether the last run was split, and had reason to be.
+pub fn was_heavy(history: &History) -> bool {
+    history.mark_of(NAME).is_some() && history.object_size >= Some(HEAVY_OBJECT)
+}
+
 /// Whether LLVM's result from the last run of `job`, in a back end or in lld, is worth keeping the
 /// bitcode the same for.
 pub fn has_stored_work(job: &Job, history: &History) -> bool {
