@@ -19,6 +19,26 @@ pub fn is_name_of(symbol: &str, name: &str) -> bool {
     symbol == name || signature(symbol) == name || source_name(symbol) == name
 }
 
+/// A name with each list of template arguments cut down to `<>`. `None` if it has none.
+pub fn template_of(name: &str) -> Option<String> {
+    let (mut template, mut depth) = (String::new(), 0_usize);
+    // An arrow closes nothing.
+    for character in name.replace("->", "→").chars() {
+        let is_operator = depth == 0 && template.trim_end_matches(['<', '>']).ends_with("operator");
+        match character {
+            '<' if !is_operator => {
+                template.extend((depth == 0).then_some("<>"));
+                depth += 1;
+            }
+            '>' if depth > 0 => depth -= 1,
+            '→' if depth == 0 => template += "->",
+            _ if depth == 0 => template.push(character),
+            _ => {}
+        }
+    }
+    template.contains("<>").then_some(template)
+}
+
 fn demangle(symbol: &str, options: DemangleOptions) -> String {
     let mut name = BoundedName(String::new());
     // Without the prefix test, a C function called `f` would be taken for the type `float`.
@@ -35,5 +55,18 @@ impl fmt::Write for BoundedName {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
         if self.0.len() > 64 << 10 { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::template_of;
+
+    #[test]
+    fn a_template_keeps_its_scopes_and_loses_its_arguments() {
+        assert_eq!(template_of("a::b<c<int>, decltype(p->q)>::d<1>").unwrap(), "a::b<>::d<>");
+        assert_eq!(template_of("a<int>::operator<").unwrap(), "a<>::operator<");
+        assert_eq!(template_of("a<int>::operator->").unwrap(), "a<>::operator->");
+        assert_eq!(template_of("a::b"), None);
     }
 }

@@ -57,6 +57,34 @@ impl Cause {
         serde_json::json!(self).as_str().unwrap_or_default().to_owned()
     }
 
+    /// What a user can do about a miss or a bypass of this kind.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::New => {
+                "keep FATCC_CACHE_DIR between builds, or share results through FATCC_REMOTE"
+            }
+            Self::FileChanged => "keep what changes often out of headers that many sources include",
+            Self::OptionChanged => {
+                "keep changing values, such as a commit's hash, out of the options"
+            }
+            Self::CompilerChanged => "keep the compiler, and the variables that it reads, the same",
+            Self::Evicted => "raise FATCC_CACHE_SIZE",
+            Self::OtherCommand => "map the checkout's path with -ffile-prefix-map",
+            Self::Setting => "use the same FATCC_* settings in each build",
+            Self::UnknownOption | Self::UnlistedOption => {
+                "leave the option out where it is not needed"
+            }
+            Self::Untrackable => "set SOURCE_DATE_EPOCH, or keep such code in a file of its own",
+            Self::Mismatch => "report it, with the output of FATCC_EXPLAIN=1",
+            Self::Unavailable => "run `fatctl doctor`",
+            Self::UnsafeHeader
+            | Self::UnlistedCode
+            | Self::Diagnostic
+            | Self::Failure
+            | Self::NotWorthIt => "none is needed",
+        }
+    }
+
     pub fn because(self, text: impl Into<String>) -> Reason {
         Reason { cause: self, text: text.into() }
     }

@@ -9,5 +9,6 @@ mod opencl;
 mod project;
 mod rdc;
 mod remote;
+mod report;
 mod support;
 mod warm;

@@ -1,6 +1,7 @@
 //! Checks the tables in `toolchains/`, and writes them as Rust.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -41,6 +42,7 @@ pub fn constants(table: &Table) -> Result<String, String> {
 struct Gpu {
     machine: u8,
     wavefront: u32,
+    family: String,
     #[serde(default)]
     features: Vec<String>,
     #[serde(default)]
@@ -49,13 +51,17 @@ struct Gpu {
 }
 
 pub fn gpus(table: &Table) -> Result<String, String> {
+    let families: BTreeMap<String, Family> = Table::read(FAMILIES)?.parse()?;
     let gpus: BTreeMap<Spanned<String>, Gpu> = table.parse()?;
     let mut machines = BTreeSet::new();
     let mut rows = Vec::new();
-    for (name, Gpu { machine, wavefront, features, fixed, generic }) in &gpus {
+    for (name, Gpu { machine, wavefront, family, features, fixed, generic }) in &gpus {
         let fault = |fault: &str| Err(table.fault(name.span(), fault));
         if !machines.insert(machine) {
             return fault("another GPU has this machine number");
+        }
+        if !families.contains_key(family) {
+            return fault("its family is not in families.toml");
         }
         if ![32, 64].contains(wavefront) {
             return fault("a wavefront has 32 or 64 lanes");
@@ -64,12 +70,42 @@ pub fn gpus(table: &Table) -> Result<String, String> {
             return fault("its generic target is not in the table");
         }
         rows.push(format!(
-            "Gpu {{ name: {:?}, machine: {machine}, wavefront: {wavefront}, \
+            "Gpu {{ name: {:?}, machine: {machine}, wavefront: {wavefront}, family: &{}, \
              features: &{features:?}, fixed: &{fixed:?}, generic: {generic:?} }}",
-            name.get_ref()
+            name.get_ref(),
+            family.to_uppercase()
         ));
     }
-    Ok(declare("GPUS", "Gpu", rows))
+    Ok(declare("GPUS", "Gpu", rows) + &families.iter().map(declare_family).collect::<String>())
+}
+
+const FAMILIES: &str = "toolchains/families.toml";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Family {
+    waves: NonZeroU32,
+    vgprs: u32,
+    vgpr_granule: NonZeroU32,
+    vgpr_block: NonZeroU32,
+    #[serde(default)]
+    sgprs: Vec<[u32; 2]>,
+    #[serde(default)]
+    trapped_sgprs: Vec<[u32; 2]>,
+    lds: u32,
+    #[serde(default)]
+    pairs: bool,
+}
+
+fn declare_family((name, family): (&String, &Family)) -> String {
+    let Family { waves, vgprs, vgpr_granule, vgpr_block, sgprs, trapped_sgprs, lds, pairs } =
+        family;
+    format!(
+        "const {}: Family = Family {{ waves: {waves}, vgprs: {vgprs}, vgpr_granule: {vgpr_granule}, \
+         vgpr_block: {vgpr_block}, sgprs: &{sgprs:?}, trapped_sgprs: &{trapped_sgprs:?}, \
+         lds: {lds}, pairs: {pairs} }};\n",
+        name.to_uppercase()
+    )
 }
 
 #[derive(Deserialize)]

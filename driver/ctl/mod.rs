@@ -5,6 +5,7 @@ mod cache;
 mod cache_stats;
 mod compile_commands;
 mod completions;
+mod diff;
 mod doctor;
 mod extract;
 mod fatbin;
@@ -13,7 +14,9 @@ mod inspect;
 mod manual;
 mod options;
 mod progress;
+mod report;
 mod setup;
+mod table;
 mod terminal;
 mod thin;
 mod warm;
@@ -37,19 +40,25 @@ enum Command {
     CompileCommands(compile_commands::Command),
     Options(options::Command),
     Inspect(inspect::Command),
+    Diff(diff::Command),
     Extract(extract::Command),
     Bundle(bundle::Command),
     Thin(thin::Command),
     Features(features::Command),
     Cache(cache::Command),
     Warm(warm::Command),
+    Report(report::Command),
     Completions(completions::Command),
     Manual(manual::Command),
 }
 
 /// Runs `fatctl` on the process's command line.
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let command = Cli::parse().command;
+    let failure = if matches!(command, Command::Diff(_)) { diff::TROUBLE } else { 1 };
+    let outcome = match command {
+        Command::Diff(command) => command.run(),
+        Command::Report(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Options(command) => command.run(),
         Command::Cache(command) => command.run(),
@@ -69,7 +78,7 @@ pub fn main() -> ExitCode {
         Err(error) if terminal::is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             anstream::eprintln!("fatctl: error: {error:#}");
-            ExitCode::FAILURE
+            failure.into()
         }
     }
 }

@@ -1,7 +1,10 @@
 //! Names, numbers and tables as text for a terminal.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Write};
+use std::ops::Range;
+
+use serde::Serialize;
 
 /// Whether a terminal would act on `character`, or reorder the text around it.
 pub fn is_control(character: char) -> bool {
@@ -11,8 +14,12 @@ pub fn is_control(character: char) -> bool {
 
 /// `name`, which came from a file, with its control characters spelled out.
 pub fn printable(name: impl AsRef<OsStr>) -> String {
+    let name = name.as_ref().to_string_lossy();
+    if !name.contains(is_control) {
+        return name.into_owned();
+    }
     let mut safe = String::new();
-    for character in name.as_ref().to_string_lossy().chars() {
+    for character in name.chars() {
         if is_control(character) {
             safe.extend(character.escape_default());
         } else {
@@ -48,17 +55,47 @@ pub fn columns_with_numbers<const N: usize>(
     rows: &[[String; N]],
     first_number: usize,
 ) -> Vec<String> {
+    aligned(rows, first_number..N)
+}
+
+/// The same for rows of any one length, with `numbers` in any columns.
+pub fn aligned(rows: &[impl AsRef<[String]>], numbers: Range<usize>) -> Vec<String> {
     /// A longer cell shifts the rest of its own row, and widens no other.
     const WIDEST: usize = 64;
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max).min(WIDEST)
-    });
+    let width = |column: usize| {
+        let widths = rows
+            .iter()
+            .map(|row| &row.as_ref()[column])
+            .map(|cell: &String| cell.chars().take(WIDEST).count());
+        widths.fold(0, usize::max)
+    };
+    let widths = Vec::from_iter((0..rows.first().map_or(0, |row| row.as_ref().len())).map(width));
     let pad = |(column, cell): (usize, &String)| {
         let width = widths[column];
-        if column < first_number { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+        if numbers.contains(&column) {
+            format!("{cell:>width$}")
+        } else {
+            format!("{cell:<width$}")
+        }
     };
-    let cells = rows.iter().map(|row| Vec::from_iter(row.iter().enumerate().map(pad)));
+    let cells = rows.iter().map(|row| Vec::from_iter(row.as_ref().iter().enumerate().map(pad)));
     cells.map(|cells| cells.join("  ").trim_end().to_owned()).collect()
+}
+
+/// A name that fits a summary's line. Templates make some of several thousand characters.
+pub fn shortened(name: &str) -> String {
+    const LONGEST: usize = 160;
+    name.char_indices().nth(LONGEST).map_or(name.into(), |(end, _)| format!("{}...", &name[..end]))
+}
+
+/// Escapes all control characters, where JSON itself asks only for the lowest.
+pub fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    let (text, mut done) = (serde_json::to_string(value)?, 0);
+    for (at, control) in text.char_indices().filter(|&(_, character)| is_control(character)) {
+        write!(out, "{}\\u{:04x}", &text[done..at], u32::from(control))?;
+        done = at + control.len_utf8();
+    }
+    out.write_all(&text.as_bytes()[done..])
 }
 
 /// Whether a reader of the output, such as `head`, left early. That is no fault.

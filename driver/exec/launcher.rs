@@ -23,7 +23,8 @@ use crate::atomic;
 use crate::graph::{Artifact, Content, Job, JobId, Launcher, Outcome, Place};
 use crate::invocation::word;
 use crate::reason::Reason;
-use crate::tools::{Class, Command, FileType, Slot, Tool, Usage, large_link};
+use crate::store::Counter;
+use crate::tools::{Activity, Class, Command, FileType, Slot, Tool, Usage, large_link};
 
 pub struct JobLauncher<'a> {
     setup: &'a Setup<'a>,
@@ -153,7 +154,7 @@ impl<'a> JobLauncher<'a> {
         }
         let (output, usage) = process::wait(child, &|| self.is_cancelled())?;
         drop(reservation);
-        self.count(usage)?;
+        self.count(command, usage)?;
         // A run that fails has stopped short of its peak.
         if let Some(peak) = peak.filter(|_| output.status.success()) {
             peak.remember(usage.peak);
@@ -180,11 +181,11 @@ impl<'a> JobLauncher<'a> {
         self.require_needed().map(|()| (peak, reservation))
     }
 
-    fn count(&self, usage: Usage) -> Result<()> {
+    fn count(&self, command: &Command, usage: Usage) -> Result<()> {
         self.require_needed()?;
         let mut log = self.log();
         log.row.peak = log.row.peak.max(usage.peak);
-        log.row.cpu += usage.cpu;
+        *log.row.activities.entry(Activity::of(command)).or_default() += usage.cpu;
         Ok(())
     }
 
@@ -248,7 +249,10 @@ impl Launcher for JobLauncher<'_> {
             }
             Ok::<_, anyhow::Error>(call)
         };
-        let cpu_before = self.log().row.cpu;
+        if let Some(path) = command.time_trace() {
+            self.log().row.time_trace = std::path::absolute(path).ok();
+        }
+        let cpu_before = self.log().row.cpu();
         let Output { status, stdout, stderr } = if command.tool() == Some(&Tool::Passthrough) {
             // Clang on its own is one process, which its caller has already counted.
             process::run(&mut call()?)?
@@ -269,7 +273,7 @@ impl Launcher for JobLauncher<'_> {
             stdout,
             stderr: scratch.without_paths(stderr),
             side_outputs: side_outputs.collect(scratch)?,
-            cost: self.log().row.cpu - cpu_before,
+            cost: self.log().row.cpu() - cpu_before,
             ..Outcome::success(Vec::new())
         };
         for (kind, path) in outputs {
@@ -297,7 +301,7 @@ impl Launcher for JobLauncher<'_> {
         let (peak, reservation) = self.reserve(command, None)?;
         let usage = work();
         drop(reservation);
-        self.count(usage)?;
+        self.count(command, usage)?;
         peak.into_iter().for_each(|peak| peak.remember(usage.peak));
         Ok(())
     }
@@ -325,6 +329,16 @@ impl Launcher for JobLauncher<'_> {
 
     fn keep(&self, bytes: Vec<u8>) -> Result<Content> {
         self.setup.scratch.keep(bytes)
+    }
+
+    fn add_saving(&self, speedup: &'static str, time: Duration) {
+        self.setup.open_cache().inspect(|cache| cache.store.add_time(Counter::SAVED, time));
+        *self.log().row.saved.entry(speedup).or_default() += time;
+    }
+
+    fn add_loss(&self, time: Duration) {
+        self.setup.open_cache().inspect(|cache| cache.store.add_time(Counter::LOST, time));
+        self.log().row.lost += time;
     }
 
     fn explain(&self, what: &str) {

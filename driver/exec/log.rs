@@ -1,9 +1,13 @@
 //! What `FATCC_EXPLAIN` and the trace say of the jobs that ran.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use super::event::Lookup;
 use crate::graph::{Job, Target};
 use crate::reason::Cause;
+use crate::tools::Activity;
 
 #[derive(Default)]
 pub struct Row {
@@ -14,11 +18,22 @@ pub struct Row {
     /// Without its waits for a core, for memory and for other jobs.
     pub took: Duration,
     /// The CPU time of its tools.
-    pub cpu: Duration,
+    pub activities: BTreeMap<Activity, Duration>,
     pub notes: Vec<String>,
     pub causes: Vec<Cause>,
     /// The most bytes of memory that one of its tools took.
     pub peak: u64,
+    pub lookup: Option<Lookup>,
+    /// The CPU time that each speed-up has spared, and that of work which clang would not have done.
+    pub saved: BTreeMap<&'static str, Duration>,
+    pub lost: Duration,
+    pub time_trace: Option<PathBuf>,
+}
+
+impl Row {
+    pub fn cpu(&self) -> Duration {
+        self.activities.values().sum()
+    }
 }
 
 #[derive(Default)]
@@ -45,7 +60,11 @@ impl Log {
     /// Takes in the log of a job that has done this one's work.
     pub fn merge(&mut self, other: Self) {
         self.add_time(other.row.start, other.row.took);
-        self.row.cpu += other.row.cpu;
+        add_each(&mut self.row.activities, other.row.activities);
+        add_each(&mut self.row.saved, other.row.saved);
+        self.row.lost += other.row.lost;
+        self.row.lookup = self.row.lookup.take().or(other.row.lookup);
+        self.row.time_trace = self.row.time_trace.take().or(other.row.time_trace);
         self.row.notes.extend(other.row.notes);
         self.row.causes.extend(other.row.causes);
         self.row.peak = self.row.peak.max(other.row.peak);
@@ -53,7 +72,7 @@ impl Log {
     }
 
     pub fn cpu(&self) -> Duration {
-        self.row.cpu + self.parts.iter().map(|row| row.cpu).sum::<Duration>()
+        self.row.cpu() + self.parts.iter().map(Row::cpu).sum::<Duration>()
     }
 
     pub fn add_part(&mut self, other: Self) {
@@ -63,4 +82,8 @@ impl Log {
     pub fn into_rows(self) -> impl Iterator<Item = Row> {
         [self.row].into_iter().chain(self.parts)
     }
+}
+
+fn add_each<K: Ord>(sums: &mut BTreeMap<K, Duration>, times: BTreeMap<K, Duration>) {
+    times.into_iter().for_each(|(key, time)| *sums.entry(key).or_default() += time);
 }

@@ -3,6 +3,7 @@
 mod clock;
 mod cpu_locks;
 mod cpus;
+mod event;
 mod executor;
 mod free_memory;
 pub mod interrupt;
@@ -26,6 +27,7 @@ mod verdict;
 mod verify;
 
 pub use cpus::{CpuSemaphore, find_jobserver};
+pub use event::{Details, Event, Lookup};
 pub use executor::run;
 pub use memory::Residents;
 pub use preview::preview;

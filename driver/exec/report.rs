@@ -9,7 +9,7 @@ use super::log::{Log, Row};
 use super::task::End;
 use super::trace::Trace;
 use crate::diagnostics::{self, DiagnosticPrinter, Level};
-use crate::graph::{Job, Outcome, Quoting, Target, Unit, argv_of, command_line};
+use crate::graph::{Content, Job, Outcome, Quoting, Target, Unit, argv_of, command_line};
 use crate::invocation::Settings;
 use crate::stdout::print;
 use crate::tools::{Tool, assertions};
@@ -55,6 +55,7 @@ impl<'a> Reporter<'a> {
         }
         let mut errors = Vec::new();
         for (job, end, log) in jobs {
+            let mut code = end.as_ref().and_then(|end| linked_code(job, end.outcome()?));
             match end {
                 Some(End::Ran(outcome, _)) => self.check(unit, job, &outcome),
                 Some(End::Error(error)) if !errors.contains(&format!("{error:#}")) => {
@@ -64,7 +65,7 @@ impl<'a> Reporter<'a> {
                 _ => {}
             }
             for row in log.into_iter().flat_map(Log::into_rows).filter(|row| row.start.is_some()) {
-                self.record(unit, &row);
+                self.record(unit, &row, code.take());
             }
         }
     }
@@ -131,7 +132,7 @@ impl<'a> Reporter<'a> {
         self.status = 1;
     }
 
-    fn record(&mut self, unit: &Unit, row: &Row) {
+    fn record(&mut self, unit: &Unit, row: &Row, code: Option<Content>) {
         if !self.explains && self.trace.is_none() {
             return;
         }
@@ -147,7 +148,7 @@ impl<'a> Reporter<'a> {
                 .write(format!("{name}: {title}: {milliseconds:.1} ms: {why}\n").as_bytes());
         }
         if let Some(trace) = &mut self.trace {
-            trace.add(&title, &why, row);
+            trace.add(&title, &why, row, code);
         }
     }
 
@@ -165,4 +166,10 @@ impl<'a> Reporter<'a> {
 
 fn title(unit: &Unit, target: &Option<Target>) -> String {
     target.as_ref().map_or(unit.name.clone(), |target| format!("{} for {target}", unit.name))
+}
+
+/// The code object, if `job` has just linked one.
+fn linked_code(job: &Job, outcome: &Outcome) -> Option<Content> {
+    let has_linked = job.command()?.tool() == Some(&Tool::Lld) && !outcome.is_cached;
+    outcome.outputs.first().filter(|_| has_linked).map(|output| output.content.clone())
 }

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::event::Lookup;
 use super::launcher::JobLauncher;
 use super::log::Log;
 use super::setup::Setup;
@@ -39,7 +40,7 @@ pub struct Runner<'a, 'l> {
     pub launcher: &'a JobLauncher<'l>,
 }
 
-impl Runner<'_, '_> {
+impl<'l> Runner<'_, 'l> {
     pub fn run(&self, stage: Stage, children: Vec<(End, Log)>) -> Result<Step> {
         let must_hold =
             self.is_baseline && !self.job.follows.is_empty() && !matches!(stage, Stage::Held(..));
@@ -56,7 +57,7 @@ impl Runner<'_, '_> {
             (Op::Run(command), Stage::Start) => self.start(command, 0)?,
             (Op::Run(command), Stage::Preparing(attempt, go_on)) => {
                 for (_, log) in children {
-                    self.tally().add_time(Counter::LOST, log.cpu());
+                    self.launcher.add_loss(log.cpu());
                     self.launcher.log().add_part(log);
                 }
                 self.offer(command, attempt, Some(go_on))?
@@ -120,7 +121,7 @@ impl Runner<'_, '_> {
         let accepts = &|mark: &Mark| self.accept(mark);
         let miss = match memo.find(accepts) {
             Ok(entry) => {
-                self.tally().count(Counter::HIT, None);
+                self.tally().count(Counter::HIT, Lookup::Hit);
                 self.launcher.explain("hit");
                 let (outcome, provenance) = self.serve(command, entry, &mut memo)?;
                 return Ok(End::Ran(outcome, provenance).into());
@@ -132,14 +133,14 @@ impl Runner<'_, '_> {
         }
         let (entry, miss) = match memo.adapt(accepts, miss, &self.setup.graph.typed) {
             Ok((entry, how)) => {
-                self.tally().count(Counter::HIT, None);
+                self.tally().count(Counter::HIT, Lookup::Hit);
                 self.launcher.explain(&format!("hit, {how}"));
                 (Some(entry), None)
             }
             Err(miss) => {
                 self.launcher.explain_why("missed", &miss);
                 let fetched = memo.fetch(accepts, self.launcher);
-                (fetched.inspect(|_| self.tally().count(Counter::SERVED, None)), Some(miss.cause))
+                (fetched.inspect(|_| self.tally().count(Counter::SERVED, Lookup::Hit)), Some(miss))
             }
         };
         if let Some(entry) = entry {
@@ -168,7 +169,7 @@ impl Runner<'_, '_> {
         memo: &mut Memo,
     ) -> Result<(Outcome, Provenance)> {
         let (outcome, made_with) = entry.restore(self.launcher)?;
-        self.tally().add_time(Counter::SAVED, outcome.cost);
+        self.tally().spare(outcome.cost);
         self.verify(command, (&outcome, &made_with), memo)?;
         Ok((outcome, Provenance { made_with, fallbacks: Vec::new() }))
     }
@@ -336,7 +337,9 @@ impl Runner<'_, '_> {
                 }
                 self.tally().bypass(reason);
             }
-            None => self.tally().count(Counter::MISS, miss),
+            None => {
+                miss.into_iter().for_each(|it| self.tally().count(Counter::MISS, Lookup::Miss(it)))
+            }
         }
         if !provenance.made_with.is_empty() {
             self.verify(command, (&outcome, &provenance.made_with), &mut memo)?;
@@ -361,7 +364,7 @@ impl Runner<'_, '_> {
         verify::verify(command, (self.inputs, link), made, memo, self.launcher)
     }
 
-    fn tally(&self) -> Tally<'_> {
+    fn tally(&self) -> Tally<'_, 'l> {
         let cache = self.setup.open_cache().map(Arc::as_ref);
         Tally { cache, is_own: matches!(self.role, Role::Own), launcher: self.launcher }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::log::Log;
 use crate::cache::{History, Mark, Memo, Provenance};
 use crate::graph::{Artifact, Job, JobId, Outcome};
-use crate::reason::Cause;
+use crate::reason::Reason;
 use crate::speedup::{Continuation, Guard, Rewrite, Sequel};
 
 /// A job that is ready for its next stage.
@@ -50,7 +50,7 @@ pub struct Attempt {
     /// Where its result goes. A substitute's goes to the job that it works for.
     pub memo: Option<Memo>,
     /// Why the cache had none.
-    pub miss: Option<Cause>,
+    pub miss: Option<Reason>,
     pub history: Arc<History>,
     /// The index of the speed-up whose turn comes next.
     pub next: usize,

@@ -1,31 +1,43 @@
 //! `FATCC_TRACE`: the jobs of many processes in one file, in Chrome's trace format.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
+use bstr::ByteSlice;
 
+use super::event::{Details, Event};
 use super::log::Row;
+use crate::formats;
+use crate::graph::Content;
 
 /// Each process writes over this and adds it again, so the file is valid JSON between them.
 const END: &[u8] = b"\n]\n";
+
+/// Symbols are long, so a job names only a few.
+const MOST_KERNELS: usize = 5;
 
 pub struct Trace {
     path: PathBuf,
     events: Vec<String>,
     /// When each lane's latest job ends. Jobs that overlap need lanes of their own.
     lanes: Vec<u128>,
+    cores: Option<usize>,
+    directory: String,
 }
 
 impl Trace {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, events: Vec::new(), lanes: Vec::new() }
+        let cores = std::thread::available_parallelism().ok().map(usize::from);
+        let directory = std::env::current_dir().unwrap_or_default().to_string_lossy().into();
+        Self { path, events: Vec::new(), lanes: Vec::new(), cores, directory }
     }
 
-    pub fn add(&mut self, name: &str, why: &str, job: &Row) {
+    /// `code` is the code object that the job has linked.
+    pub fn add(&mut self, name: &str, why: &str, job: &Row, code: Option<Content>) {
         let start = job
             .start
             .unwrap_or(UNIX_EPOCH)
@@ -35,12 +47,27 @@ impl Trace {
         let lane = self.lanes.iter().position(|&end| end <= start).unwrap_or(self.lanes.len());
         self.lanes.resize(self.lanes.len().max(lane + 1), 0);
         self.lanes[lane] = start + job.took.as_micros();
-        let event = json!({
-            "name": name, "cat": job.verb, "ph": "X", "ts": start as u64,
-            "dur": job.took.as_micros() as u64, "pid": std::process::id(), "tid": lane,
-            "args": {"why": why, "causes": job.causes, "peak_memory": job.peak, "cpu_us": job.cpu.as_micros() as u64},
-        });
-        self.events.push(event.to_string());
+        let micros = |time: &Duration| time.as_micros() as u64;
+        let args = Details {
+            why: why.into(),
+            causes: job.causes.clone(),
+            peak_memory: job.peak,
+            cpu_us: Some(micros(&job.cpu())),
+            activities_us: Some(
+                job.activities.iter().map(|(&it, time)| (it, micros(time))).collect(),
+            ),
+            cores: self.cores,
+            directory: self.directory.clone(),
+            lookup: job.lookup.clone(),
+            saved_us: job.saved.iter().map(|(&name, time)| (name.into(), micros(time))).collect(),
+            lost_us: micros(&job.lost),
+            kernels: code.and_then(|code| largest_kernels(&code.read().ok()?)).unwrap_or_default(),
+            time_trace: job.time_trace.as_ref().map(|path| path.to_string_lossy().into()),
+        };
+        let (name, cat, pid) = (name.into(), job.verb.into(), std::process::id());
+        let (ts, dur) = (start as u64, micros(&job.took));
+        let event = Event { name, cat, ph: 'X', ts, dur, pid, tid: lane, args };
+        self.events.extend(serde_json::to_string(&event));
     }
 
     pub fn append(self) -> Result<()> {
@@ -61,4 +88,13 @@ impl Trace {
         let text = format!("{}\n{}", if size == 0 { "[" } else { "," }, self.events.join(",\n"));
         Ok(file.write_all_at(&[text.as_bytes(), END].concat(), at)?)
     }
+}
+
+/// Each with its share of all kernels' bytes.
+fn largest_kernels(code_object: &[u8]) -> Option<Vec<(String, f32)>> {
+    let mut kernels = formats::kernel_bodies(code_object).ok()?;
+    let all = kernels.iter().map(|kernel| kernel.code.len()).sum::<usize>().max(1) as f32;
+    kernels.sort_by_key(|kernel| Reverse(kernel.code.len()));
+    let largest = kernels.iter().take(MOST_KERNELS);
+    Some(largest.map(|it| (it.symbol.to_str_lossy().into(), it.code.len() as f32 / all)).collect())
 }

@@ -1,16 +1,18 @@
 //! AMDGPU code objects: the header, and the kernels' metadata.
 
+use std::collections::HashMap;
+
 use object::Endianness;
 use object::elf::{self, EM_AMDGPU};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, Sym};
 use serde::Deserialize;
 
+use super::code_layout::{STT_AMDGPU_HSA_KERNEL, clang_release, kernel_bodies};
 use super::cursor::{Cursor, slice};
 use super::elf::{Elf, Header, Section, damaged};
 use super::{Error, Kernel, Result};
 
 const NT_AMDGPU_METADATA: u32 = 32;
-const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 
 /// The features of a target id: a name, its bit in `e_flags` up to version 3, and the lower of
 /// its two bits since.
@@ -77,6 +79,19 @@ impl<'a> CodeObject<'a> {
     }
 
     pub fn kernels(&self) -> Result<Vec<Kernel>> {
+        let (mut kernels, release) = (self.declared_kernels()?, clang_release(self.bytes));
+        // The metadata is of use even without sound symbols.
+        let bodies = kernel_bodies(self.bytes).unwrap_or_default();
+        let bodies: HashMap<_, _> = bodies.iter().map(|body| (body.symbol, body)).collect();
+        for kernel in &mut kernels {
+            let body = bodies.get(kernel.symbol.as_bytes());
+            kernel.code_size = body.map(|body| body.code.len() as u64);
+            (kernel.resources, kernel.clang_release) = (body.and_then(|it| it.resources), release);
+        }
+        Ok(kernels)
+    }
+
+    fn declared_kernels(&self) -> Result<Vec<Kernel>> {
         if self.version() == 2 {
             return self.version_2_kernels();
         }

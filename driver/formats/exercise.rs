@@ -9,9 +9,9 @@ use super::{
     Bundle, Entry, Error, Kernel, KpackReference, Payload, Result, add_rdc_entries, all_names,
     archive_members, arg_info, bitcode_holds, bitcode_release, checksums_in, code_object, embed,
     for_each_bundle, global_symbols, has_metadata_kind, has_source_offsets,
-    hash_without_source_offsets, is_archive, is_bitcode, is_elf, is_kpack, kernel_count,
-    read_kpack, replace_checksums, split_bitcode, stub_object, thin, with_shorter_name,
-    with_source_name, with_unit_hash, without_rdc_entries, without_value_names,
+    hash_without_source_offsets, is_archive, is_bitcode, is_elf, is_kpack, kernel_bodies,
+    kernel_count, read_kpack, replace_checksums, section_sizes, split_bitcode, stub_object, thin,
+    with_shorter_name, with_source_name, with_unit_hash, without_rdc_entries, without_value_names,
 };
 
 /// Reads and thins a whole file.
@@ -84,7 +84,8 @@ pub fn payload(bytes: &[u8]) {
     }
     if let Ok(Payload::CodeObject(code)) = Payload::identify(bytes) {
         assert!(code.features().count() <= 2);
-        let _ = code.kernel_count();
+        let _ = (code.kernel_count(), section_sizes(bytes));
+        kernel_bodies(bytes).into_iter().flatten().for_each(|body| _ = body.digest());
         code.kernels().into_iter().flatten().for_each(|kernel| drop(kernel.name()));
     }
     if let Ok(Some(module)) = Payload::module(bytes) {

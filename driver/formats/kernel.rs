@@ -48,6 +48,15 @@ pub struct Kernel {
     pub workgroup_size_hint: Option<[u32; 3]>,
     #[serde(rename(deserialize = ".vec_type_hint"))]
     pub vec_type_hint: Option<String>,
+    /// Bytes of machine code, less those of the functions that it calls.
+    #[serde(skip_deserializing)]
+    pub code_size: Option<u64>,
+    /// Its descriptor's `COMPUTE_PGM_RSRC1`.
+    #[serde(skip)]
+    pub resources: Option<u32>,
+    /// The major version of the clang that compiled it.
+    #[serde(skip)]
+    pub clang_release: Option<u32>,
     /// What the format cannot tell. Where these are absent or false, the source may have had them.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<Fact>,

@@ -1,5 +1,7 @@
 //! What the executor does for a job that is under way.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::outcome::{Artifact, Content, Outcome};
@@ -24,6 +26,12 @@ pub trait Launcher {
 
     /// Holds `bytes` until the process ends.
     fn keep(&self, bytes: Vec<u8>) -> Result<Content>;
+
+    /// Counts CPU time that `speedup` has spared the job.
+    fn add_saving(&self, speedup: &'static str, time: Duration);
+
+    /// Counts the CPU time of work that clang would not have done.
+    fn add_loss(&self, time: Duration);
 
     /// Adds to the job's line under `FATCC_EXPLAIN` and in the trace.
     fn explain(&self, what: &str);

@@ -36,6 +36,17 @@ impl Clang {
         beside.chain([numbered]).find(|path| path.is_file())
     }
 
+    pub fn disassembler(&self) -> Result<PathBuf> {
+        let numbered = self.path.with_file_name(format!("llvm-objdump-{}", self.version.0));
+        let mut paths = [self.dir().join("llvm-objdump"), numbered].into_iter();
+        paths.find(|path| path.is_file()).with_context(|| {
+            let (path, release) = (self.path.display(), self.version.0);
+            format!(
+                "found no llvm-objdump beside {path}; install LLVM's tools, such as llvm-{release}"
+            )
+        })
+    }
+
     /// The lld of this release, else the newest, which links finished objects just as well.
     pub fn lld(&self, environment: &Environment) -> Result<PathBuf> {
         let other = || {

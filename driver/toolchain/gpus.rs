@@ -6,12 +6,26 @@ pub struct Gpu {
     /// The low byte of a code object's `e_flags`.
     pub machine: u8,
     pub wavefront: u32,
+    pub family: &'static Family,
     /// What a target id may switch.
     pub features: &'static [&'static str],
     /// What is always on, and so is no part of a target id.
     pub fixed: &'static [&'static str],
     /// The generic target whose code also runs on this GPU.
     pub generic: Option<&'static str>,
+}
+
+/// What one compute unit shares among wavefronts. `toolchains/families.toml` explains the fields.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Family {
+    pub waves: u32,
+    pub vgprs: u32,
+    pub vgpr_granule: u32,
+    pub vgpr_block: u32,
+    pub sgprs: &'static [[u32; 2]],
+    pub trapped_sgprs: &'static [[u32; 2]],
+    pub lds: u32,
+    pub pairs: bool,
 }
 
 include!(concat!(env!("OUT_DIR"), "/gpus.rs"));

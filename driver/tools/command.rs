@@ -146,6 +146,11 @@ impl Command {
         self.paths(Class::Writes).chain(self.unnamed_trace.as_deref())
     }
 
+    /// Where its file of `-ftime-trace` belongs.
+    pub fn time_trace(&self) -> Option<&Path> {
+        self.paths(Class::TimeTrace).next().or(self.unnamed_trace.as_deref())
+    }
+
     /// Whether it must write its side outputs under their own names, since it may record those.
     pub fn writes_in_place(&self) -> bool {
         let mut options = self.cc1().into_iter().flat_map(|cc1| &cc1.options);

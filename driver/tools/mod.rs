@@ -1,5 +1,6 @@
 //! The command lines of the tools that fatcc runs, parsed once by the tables in `toolchains/`.
 
+mod activity;
 pub mod assertions;
 mod backend;
 mod cc1;
@@ -11,6 +12,7 @@ mod spelling;
 mod usage;
 mod word;
 
+pub use activity::Activity;
 pub use backend::is_amd_gpu;
 pub use cc1::{CLOCK_WARNING, Cc1, Cc1Option};
 pub use cc1_table::Class;

@@ -121,6 +121,6 @@ fn the_first_edits_to_a_heavy_source_build_none() {
     for _ in 0..8 {
         project.source("#include <bits/a.h>", heavy).command().silent();
     }
-    assert!(project.stats().contains("\"preamble_builds\": 0,"));
+    assert!(project.stats().contains("\"preambles_built\": 0,"));
     project.source("#include <bits/a.h>", heavy).build().counts("preamble_uses", 1);
 }

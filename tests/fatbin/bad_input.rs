@@ -144,6 +144,10 @@ fn names_reach_the_terminal_without_control_characters() {
     for line in [
         "inspect a.a",
         "inspect a.a --kernels",
+        "inspect a.a --args",
+        "inspect a.a --top 9",
+        "inspect a.a --sizes",
+        "diff a.a a.a",
         "inspect a.a --json",
         "inspect a.a --runs-on gfx906",
         "inspect twice",

@@ -127,7 +127,7 @@ fn shows_all_that_the_metadata_says_of_a_kernel() {
     sandbox.clang(19, &format!("{flags} f.cl -o f.co")).ok();
     sandbox.clang(19, &format!("{flags} -c f.cl")).ok();
     for file in ["f.co", "f.o"] {
-        let ran = sandbox.fatctl("inspect --kernels").arg(file).silent();
+        let ran = sandbox.fatctl("inspect --args").arg(file).silent();
         ran.prints("gfx90a: v5, 1 kernel\n  f\n")
             .prints("SGPR spills 0, VGPR spills 0, LDS 400 B, scratch 2")
             .prints("required workgroup 8x4x1, workgroup hint 2x1x1, vector type hint float4")

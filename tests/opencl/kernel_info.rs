@@ -118,7 +118,7 @@ fn ptx_tells_what_it_has_and_guesses_nothing() {
         );
         assert_eq!(column("access")[6], json!(null));
         assert_eq!(kernel["args"][5]["size"], 8);
-        sandbox.fatctl("inspect k.o --kernels").silent().prints("lost in this PTX: names, types");
+        sandbox.fatctl("inspect k.o --args").silent().prints("lost in this PTX: names, types");
     }
 }
 

@@ -18,7 +18,6 @@ use crate::cache::tiers::Cache;
 use crate::deps::{FileState, as_path, settled_stamp};
 use crate::formats;
 use crate::graph::Launcher;
-use crate::store::Counter;
 use crate::toolchain::Capability;
 use crate::tools::{Cc1, Class, Command, CommandLine, FileType, SearchPath, Word};
 
@@ -216,7 +215,7 @@ fn preprocess(made: &Made) -> Option<Vec<u8>> {
     cc1.replace("-o", &["-o".into(), Word::output(FileType::Other)]);
     let command = made.command.with_line(CommandLine::Frontend(cc1));
     let outcome = made.launcher.launch(&command, &[]).ok().filter(|it| it.succeeded())?;
-    made.cache.store.add_time(Counter::LOST, outcome.cost);
+    made.launcher.add_loss(outcome.cost);
     let disk = &made.cache.tracker.disk;
     let is_settled = made.read.iter().all(|file| settled_stamp(&file.path, disk).is_ok());
     outcome.read(FileType::Other).ok().filter(|_| is_settled).map(|text| text.to_vec())

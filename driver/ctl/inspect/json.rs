@@ -6,32 +6,34 @@ use std::io::{self, Write};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::code::Code;
 use super::names::NameFilter;
+use super::order::Order;
 use super::report::Report;
 use super::runs_on::{Answer, Question};
+use crate::ctl::fatbin::code::Code;
+use crate::ctl::fatbin::figures::Figures;
 use crate::ctl::fatbin::input::{Found, Input};
-use crate::ctl::terminal::is_control;
+use crate::ctl::fatbin::occupancy::Limit;
+use crate::ctl::terminal::write_json;
 use crate::formats::{ArgInfo, Compression, Format, Kernel, Method, arg_info};
 
-/// The one document that holds the bundles of all files. It starts with its first bundle.
+/// The one document that holds what all files have. It starts with its first item.
 #[derive(Default)]
 pub struct Document {
     is_open: bool,
 }
 
 impl Document {
-    fn push(&mut self, out: &mut dyn Write, bundle: &BundleJson) -> Result<()> {
-        out.write_all(if self.is_open { b",\n" } else { b"{\"bundles\":[\n" })?;
+    /// Adds to its one list, which has this `key`.
+    pub fn push(
+        &mut self,
+        out: &mut dyn Write,
+        key: &str,
+        item: &impl Serialize,
+    ) -> io::Result<()> {
+        if self.is_open { out.write_all(b",\n") } else { writeln!(out, "{{\"{key}\":[") }?;
         self.is_open = true;
-        // JSON itself asks only for the lowest control characters to be escaped.
-        let text = serde_json::to_string(bundle)?;
-        let mut done = 0;
-        for (at, control) in text.char_indices().filter(|&(_, character)| is_control(character)) {
-            write!(out, "{}\\u{:04x}", &text[done..at], u32::from(control))?;
-            done = at + control.len_utf8();
-        }
-        Ok(out.write_all(&text.as_bytes()[done..])?)
+        write_json(out, item)
     }
 
     pub fn close(self, out: &mut dyn Write) -> io::Result<()> {
@@ -77,6 +79,8 @@ struct KernelJson<'a> {
     name: String,
     #[serde(flatten)]
     kernel: &'a Kernel,
+    occupancy: Option<u32>,
+    occupancy_limit: Option<Limit>,
     #[serde(skip_serializing_if = "Option::is_none")]
     arg_info: Option<Vec<ArgInfo<'a>>>,
 }
@@ -85,6 +89,8 @@ pub struct Listing<'a> {
     pub document: &'a mut Document,
     pub names: NameFilter<'a>,
     pub question: Option<Question<'a>>,
+    /// Of each entry's kernels.
+    pub order: Option<Order>,
 }
 
 impl Report for Listing<'_> {
@@ -93,10 +99,13 @@ impl Report for Listing<'_> {
         let mut picked = Vec::new();
         for device in &found.devices {
             let mut code = Code::of(device, bundle.format)?;
-            picked.push((device, self.names.pick(&mut code)?.unwrap_or_default().1, code));
+            let kernels = self.names.pick(&mut code)?.unwrap_or_default().1.into_iter();
+            let mut kernels = Vec::from_iter(kernels.map(|kernel| (code.figures(&kernel), kernel)));
+            if let Some(order) = self.order {
+                order.apply(&mut kernels, |(figures, kernel)| (&kernel.symbol, figures));
+            }
+            picked.push((device, kernels, code));
         }
-        let describe =
-            |kernel| KernelJson { name: Kernel::name(kernel), kernel, arg_info: arg_info(kernel) };
         let entries = picked.iter().map(|(device, kernels, code)| EntryJson {
             id: &device.id,
             target: &device.name,
@@ -119,12 +128,23 @@ impl Report for Listing<'_> {
             entries: entries.collect(),
             runs_on: self.question.as_mut().map(|question| question.ask(found)).transpose()?,
         };
-        self.document.push(out, &json)
+        Ok(self.document.push(out, "bundles", &json)?)
     }
 
     fn verdict(&mut self, _out: &mut dyn Write, input: &Input) -> Result<bool> {
         self.names.check(input)?;
         Ok(self.question.as_ref().is_none_or(Question::all_run))
+    }
+}
+
+fn describe((figures, kernel): &(Figures, Kernel)) -> KernelJson<'_> {
+    let Figures { occupancy, occupancy_limit, .. } = *figures;
+    KernelJson {
+        name: kernel.name(),
+        kernel,
+        occupancy,
+        occupancy_limit,
+        arg_info: arg_info(kernel),
     }
 }
 

@@ -1,120 +1,98 @@
-//! The report of `--kernels`, `--name` and `--kernel`.
+//! The report of `--kernels`: one line for each.
 
-use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::Result;
 
-use super::arg_table;
-use super::code::Code;
 use super::names::NameFilter;
+use super::order::Order;
 use super::report::Report;
+use crate::ctl::fatbin::code::Code;
+use crate::ctl::fatbin::figures::{Figures, HEADINGS};
 use crate::ctl::fatbin::input::{Found, Input};
-use crate::ctl::terminal::{count, printable};
-use crate::formats::{Argument, Kernel};
+use crate::ctl::terminal::{aligned, count, printable};
+use crate::demangle::signature;
 
+/// Without an order, each entry has a table of its own. With one, the file has a single table.
 pub struct Listing<'a> {
-    pub names: NameFilter<'a>,
+    names: NameFilter<'a>,
+    order: Option<Order>,
+    rows: Vec<Row>,
+    matches: usize,
+}
+
+struct Row {
+    symbol: String,
+    figures: Figures,
+    /// The GPU and the bundle's number, in a table that has several.
+    place: Option<(String, usize)>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn new(names: NameFilter<'a>, order: Option<Order>) -> Self {
+        Self { names, order, rows: Vec::new(), matches: 0 }
+    }
+
+    fn keep_the_top(&mut self, order: Order) {
+        order.apply(&mut self.rows, |row| (&row.symbol, &row.figures));
+    }
+
+    fn print_rows(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        /// So many rows share their columns' widths.
+        const PAGE: usize = 10_000;
+        let place = self.order.map(|_| ["GPU", "BUNDLE"]).into_iter().flatten();
+        let heading = HEADINGS.into_iter().chain(["LIMIT"]).chain(place).chain(["KERNEL"]);
+        let heading = Vec::from_iter(heading.map(String::from));
+        for page in std::mem::take(&mut self.rows).chunks(PAGE) {
+            let rows = Vec::from_iter([heading.clone()].into_iter().chain(page.iter().map(cells)));
+            aligned(&rows, 0..HEADINGS.len()).iter().try_for_each(|it| writeln!(out, "  {it}"))?;
+        }
+        Ok(())
+    }
+}
+
+fn cells(Row { symbol, figures, place }: &Row) -> Vec<String> {
+    let place = place.iter().flat_map(|(gpu, bundle)| [printable(gpu), bundle.to_string()]);
+    let cells = figures.cells().into_iter().chain([figures.limit()]).chain(place);
+    cells.chain([printable(signature(symbol))]).collect()
 }
 
 impl Report for Listing<'_> {
     fn bundle(&mut self, out: &mut dyn Write, found: &Found) -> Result<()> {
         for device in &found.devices {
             let mut code = Code::of(device, found.bundle.format)?;
-            let picked = self.names.pick(&mut code)?;
-            let total = picked
-                .as_ref()
-                .map_or("no list of kernels".into(), |(all, _)| count(*all, "kernel"));
-            let shown = picked.unwrap_or_default().1;
-            if shown.is_empty() && !self.names.takes_all() {
+            let Some(picked) = self.names.pick_with_title(found, device, &mut code)? else {
                 continue;
+            };
+            self.matches += picked.kernels.len();
+            for kernel in picked.kernels {
+                let place = self.order.map(|_| (device.name.clone(), found.number));
+                self.rows.push(Row {
+                    figures: code.figures(&kernel),
+                    symbol: kernel.symbol,
+                    place,
+                });
             }
-            let (file, place, gpu) =
-                (printable(found.path), found.place(), printable(&device.name));
-            writeln!(out, "{file}, {place}, {gpu}: {}, {total}", code.kind)?;
-            for kernel in shown {
-                writeln!(out, "  {}", printable(kernel.name()))?;
-                let table = self.names.is_exact().then(|| arg_table::rows(&kernel)).flatten();
-                let arguments =
-                    table.unwrap_or_else(|| kernel.args.iter().enumerate().map(argument).collect());
-                let lines = [resources(&kernel), launch(&kernel)].into_iter().chain(arguments);
-                for line in lines.chain(gaps(&kernel, &code.kind)).filter(|line| !line.is_empty()) {
-                    writeln!(out, "    {}", printable(line))?;
+            match self.order {
+                Some(order) if self.rows.len() / 2 > order.top => self.keep_the_top(order),
+                Some(_) => {}
+                None => {
+                    writeln!(out, "{}", picked.title)?;
+                    self.print_rows(out)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn verdict(&mut self, _out: &mut dyn Write, input: &Input) -> Result<bool> {
-        self.names.check(input).map(|()| true)
+    fn verdict(&mut self, out: &mut dyn Write, input: &Input) -> Result<bool> {
+        self.names.check(input)?;
+        if let Some(order) = self.order {
+            self.keep_the_top(order);
+            let all = count(self.matches, "kernel");
+            writeln!(out, "{}: {} of {all}", input.name(), self.rows.len())?;
+            self.print_rows(out)?;
+        }
+        Ok(true)
     }
-}
-
-/// `value` between two phrases, if it is known.
-fn fact(before: &str, value: Option<impl Display>, after: &str) -> Option<String> {
-    value.map(|value| format!("{before}{value}{after}"))
-}
-
-fn join(facts: impl IntoIterator<Item = Option<String>>, separator: &str) -> String {
-    Vec::from_iter(facts.into_iter().flatten()).join(separator)
-}
-
-fn resources(kernel: &Kernel) -> String {
-    let stack = if kernel.dynamic_stack == Some(true) { " B and a dynamic stack" } else { " B" };
-    let facts = [
-        fact("SGPRs ", kernel.sgprs, ""),
-        fact("VGPRs ", kernel.vgprs, ""),
-        fact("AGPRs ", kernel.agprs, ""),
-        fact("SGPR spills ", kernel.sgpr_spills, ""),
-        fact("VGPR spills ", kernel.vgpr_spills, ""),
-        fact("LDS ", kernel.lds_size, " B"),
-        fact("scratch ", kernel.scratch_size, stack),
-    ];
-    join(facts, ", ")
-}
-
-fn launch(kernel: &Kernel) -> String {
-    let shape = |sizes: Option<[u32; 3]>| sizes.map(|[x, y, z]| format!("{x}x{y}x{z}"));
-    let facts = [
-        fact("wavefront ", kernel.wavefront_size, ""),
-        fact("workgroup up to ", kernel.max_workgroup_size, ""),
-        fact("required workgroup ", shape(kernel.reqd_workgroup_size), ""),
-        fact("workgroup hint ", shape(kernel.workgroup_size_hint), ""),
-        fact("vector type hint ", kernel.vec_type_hint.as_ref(), ""),
-        fact("arguments ", kernel.args_size, " B"),
-    ];
-    join(facts, ", ")
-}
-
-/// What the file does not tell of `kernel`, and why.
-fn gaps(kernel: &Kernel, format: &str) -> impl Iterator<Item = String> {
-    let lost: Vec<_> = kernel.lost.iter().map(|fact| fact.in_words()).collect();
-    let lost = (!lost.is_empty()).then(|| format!("lost in this {format}: {}", lost.join(", ")));
-    let advice = "names were not kept; compile with -cl-kernel-arg-info";
-    lost.into_iter().chain(kernel.lacks_only_the_flag().then(|| advice.into()))
-}
-
-/// Such as `arg 0: global const float* restrict data (global_buffer, offset 0, size 8)`.
-fn argument((number, arg): (usize, &Argument)) -> String {
-    let word = |is_set: bool, word: &str| is_set.then(|| word.to_owned());
-    let declaration = [
-        arg.address_space.clone(),
-        arg.access.clone(),
-        word(arg.is_const, "const"),
-        word(arg.is_volatile, "volatile"),
-        word(arg.is_pipe, "pipe"),
-        arg.type_name.clone().or_else(|| arg.value_type.clone()),
-        word(arg.is_restrict, "restrict"),
-        arg.name.clone(),
-    ];
-    let details = [
-        Some(arg.kind.clone()),
-        fact("offset ", arg.offset, ""),
-        fact("size ", arg.size, ""),
-        fact("aligned to ", arg.pointee_align, ""),
-        fact("used ", arg.actual_access.as_ref(), ""),
-    ];
-    let details = format!("({})", join(details, ", "));
-    format!("arg {number}: {}", join(declaration.into_iter().chain([Some(details)]), " "))
 }

@@ -2,9 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use super::code::Code;
-use crate::ctl::fatbin::input::Input;
-use crate::ctl::terminal::printable;
+use crate::ctl::fatbin::code::Code;
+use crate::ctl::fatbin::device::Device;
+use crate::ctl::fatbin::input::{Found, Input};
+use crate::ctl::terminal::{count, printable};
 use crate::demangle::is_name_of;
 use crate::formats::Kernel;
 
@@ -18,6 +19,12 @@ pub struct NameFilter<'a> {
     is_function: bool,
     /// The kernel whose name is most like `exact`, after its distance.
     nearest: Option<(usize, String)>,
+}
+
+/// The kernels of one entry that pass, and the line that heads them.
+pub struct Picked {
+    pub title: String,
+    pub kernels: Vec<Kernel>,
 }
 
 impl<'a> NameFilter<'a> {
@@ -47,6 +54,21 @@ impl<'a> NameFilter<'a> {
         }
         self.matched |= !kernels.is_empty();
         Ok(Some((total, kernels)))
+    }
+
+    /// `None` if the entry has none of those that were asked for.
+    pub fn pick_with_title(
+        &mut self,
+        found: &Found,
+        device: &Device,
+        code: &mut Code,
+    ) -> Result<Option<Picked>> {
+        let picked = self.pick(code)?;
+        let total = picked.as_ref().map_or("no list of kernels".into(), |it| count(it.0, "kernel"));
+        let (file, place, gpu) = (printable(found.path), found.place(), printable(&device.name));
+        let title = format!("{file}, {place}, {gpu}: {}, {total}", code.kind);
+        let kernels = picked.unwrap_or_default().1;
+        Ok((!kernels.is_empty() || self.takes_all()).then_some(Picked { title, kernels }))
     }
 
     fn note_nearest(&mut self, name: &str, kernels: &[Kernel]) {

@@ -6,8 +6,8 @@ use std::io::Write;
 use anyhow::Result;
 use indicatif::HumanBytes;
 
-use super::code::Code;
 use super::report::Report;
+use crate::ctl::fatbin::code::Code;
 use crate::ctl::fatbin::input::{Found, Input};
 use crate::ctl::terminal::{columns_with_numbers, count, printable};
 use crate::formats::Format;

@@ -17,7 +17,7 @@ use crate::formats::merge::Batch;
 use crate::formats::printed::PrintedModule;
 use crate::graph::{Artifact, Builtin, Content, Launcher, Outcome};
 use crate::reason::{Cause, Reason};
-use crate::store::{Counter, Key};
+use crate::store::Key;
 use crate::tools::FileType;
 
 const SOURCE: &[u8] = include_bytes!("canary.hip");
@@ -92,7 +92,7 @@ impl Builtin for Canary {
         let verdict = self.check(launcher, &mut cost)?.map_err(|fault| {
             Cause::Mismatch.because(format!("this clang fails the canary: {fault}"))
         });
-        self.cache.store.add_time(Counter::LOST, cost);
+        launcher.add_loss(cost);
         self.cache.store.put(self.key(), &verdict);
         Ok(verdict.map(|()| Vec::new())?)
     }

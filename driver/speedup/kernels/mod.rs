@@ -44,11 +44,13 @@ const HEAVY_OBJECT: usize = 64 << 10;
 /// The same for bitcode that is yet to be optimised.
 const HEAVY_BITCODE: usize = 96 << 10;
 
+const NAME: &str = "kernel split";
+
 pub struct Kernels;
 
 impl Speedup for Kernels {
     fn name(&self) -> &'static str {
-        "kernel split"
+        NAME
     }
 
     fn counters(&self) -> &'static [Counter] {

@@ -125,7 +125,7 @@ impl Work {
         }
         let object = self.parts.merge(&frame, &self.codes)?;
 
-        store.add_time(Counter::SAVED, self.saved);
+        launcher.add_saving(super::NAME, self.saved);
         if let Some(what) = self.bond {
             let reason = Cause::UnlistedCode.because(format!("it has {what}"));
             launcher.explain_why("its kernels stayed together", &reason);

@@ -31,3 +31,5 @@ mod substitute;
 mod table;
 
 pub use search::Preambles;
+
+pub const NAME: &str = "preamble";

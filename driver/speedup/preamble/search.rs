@@ -25,7 +25,7 @@ pub struct Preambles(Arc<Builds>);
 
 impl Speedup for Preambles {
     fn name(&self) -> &'static str {
-        "preamble"
+        super::NAME
     }
 
     fn counters(&self) -> &'static [Counter] {

@@ -90,7 +90,7 @@ impl Preamble {
             verdict?;
             store.count(USED);
             let saving = self.built.saving.unwrap_or_default();
-            store.add_time(Counter::SAVED, saving);
+            launcher.add_saving(super::NAME, saving);
             launcher.explain(&format!("used a preamble of {}", self.describe()));
             Ok(())
         });

@@ -8,14 +8,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::pass::{GENERATED, Pass, SAME_BITCODE, SKIPPED};
+use super::pass::{GENERATED, NAME, Pass, SAME_BITCODE, SKIPPED};
 use super::{warnings, weight};
 use crate::cache::{Memo, Provenance};
 use crate::deps::{Manifest, settled_stamp};
 use crate::graph::{Artifact, Content, Job, Launcher, Outcome, of_type};
 use crate::reason::{Cause, Reason};
 use crate::speedup::rewrite::{Done, Guard, Offer, Rewrite, Sequel, Site};
-use crate::store::{Counter, Key};
+use crate::store::Key;
 use crate::tools::FileType;
 
 pub fn offer(pass: Pass, site: &Site) -> Result<Offer, Reason> {
@@ -65,7 +65,7 @@ fn after_front_end(
     if let Some(masked) = outcomes.next()
         && let Some(memo) = take_stored(&pass, &masked.outputs, &mut front, launcher)?
     {
-        pass.cache.store.add_time(Counter::LOST, front.cost);
+        launcher.add_loss(front.cost);
         return Ok(whole_pass(job, move |whole, launcher| {
             whole.front_end_cost = Some(front.cost);
             store(&pass, memo, &front, whole, launcher)
@@ -115,7 +115,7 @@ fn add_key(pass: &Pass, whole: &mut Outcome, launcher: &dyn Launcher) -> Result<
         return Ok(());
     }
     let front = launcher.launch(&pass.front_end(), &pass.inputs)?;
-    pass.cache.store.add_time(Counter::LOST, front.cost);
+    launcher.add_loss(front.cost);
     let content = launcher.keep(pass.mask.apply(&front.read(FileType::Bitcode)?)?)?;
     store(
         pass,
@@ -148,7 +148,7 @@ fn take_stored(
     (outcome.stderr, outcome.cost) = (stderr.clone(), outcome.cost + stored.cost);
     pass.deliver(&stored, outcome, launcher)?;
     pass.cache.store.count(SKIPPED);
-    pass.cache.store.add_time(Counter::SAVED, stored.cost);
+    launcher.add_saving(NAME, stored.cost);
     launcher.explain(SAME_BITCODE);
     Ok(None)
 }
@@ -161,18 +161,16 @@ fn add_code(
     launcher: &dyn Launcher,
 ) -> Result<()> {
     let Some(memo) = take_stored(pass, masked, outcome, launcher)? else { return Ok(()) };
-    let (counts, kind) = (&pass.cache.store, pass.code.kind);
-    let spent = outcome.cost;
+    let (kind, spent) = (pass.code.kind, outcome.cost);
     let whole = match back_end {
         Some(back_end) => {
             let mut whole = launcher.launch(&pass.without_code_generation(), &pass.inputs)?;
-            counts
-                .add_time(Counter::LOST, std::mem::replace(&mut whole.cost, spent + back_end.cost));
+            launcher.add_loss(std::mem::replace(&mut whole.cost, spent + back_end.cost));
             pass.deliver(back_end, &mut whole, launcher)?;
             whole
         }
         None => {
-            counts.add_time(Counter::LOST, spent);
+            launcher.add_loss(spent);
             launcher.launch(&pass.command, &pass.inputs)?
         }
     };

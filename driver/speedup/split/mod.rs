@@ -16,7 +16,8 @@ mod weight;
 
 use std::sync::Arc;
 
-use self::pass::{GENERATED, MAY_BE_IN_PARTS, NAME, Pass, SKIPPED};
+pub use self::pass::NAME;
+use self::pass::{GENERATED, MAY_BE_IN_PARTS, Pass, SKIPPED};
 pub use self::weight::{has_stored_work, looks_light, was_heavy};
 use super::kernels::Kernels;
 use super::rewrite::{Guard, Offer, Rewrite, Site, Speedup};
@@ -84,7 +85,7 @@ fn split(pass: Pass, job: &Job) -> Rewrite {
         if trace.is_some() || !back_end.is_clean() {
             let is_of_use = trace.is_none() && warnings::are_the_optimisers(&back_end.stderr);
             if !is_of_use {
-                store.add_time(Counter::LOST, back_end.cost);
+                launcher.add_loss(back_end.cost);
             }
             let why = trace.as_deref().unwrap_or("LLVM has a warning");
             launcher.explain(&format!("ran again from the source, since {why}"));

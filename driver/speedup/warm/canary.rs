@@ -9,7 +9,7 @@ use crate::cache::Cache;
 use crate::formats::depfile;
 use crate::graph::Launcher;
 use crate::reason::{Cause, Reason};
-use crate::store::{Counter, Key};
+use crate::store::Key;
 use crate::tools::{Cc1, CommandLine, FileType, Word};
 
 const HEADER: &str = "inline int first() { return __COUNTER__; }\nint start(const char*, int);\n";
@@ -72,7 +72,7 @@ fn check(real: &Pass, launcher: &dyn Launcher) -> Result<Result<()>> {
     let form = Shared::as_written(&pass)?.context("TMPDIR has an unusual name")?;
     let compare = || {
         let mut made = chain::run(&pass, form.script(), None, launcher)?;
-        pass.cache.store.add_time(Counter::LOST, plain.cost + made.cost);
+        launcher.add_loss(plain.cost + made.cost);
         form.repair(&mut made, &pass)?;
         ensure!(made.output == *plain.read(FileType::Object)?, "its object differs");
         ensure!(made.stderr == plain.stderr, "its diagnostics differ");

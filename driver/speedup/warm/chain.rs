@@ -157,7 +157,7 @@ impl Chain<'_> {
         if step.is_ok() {
             let (store, header) = (&self.pass.cache.store, &self.script.stops[index].header);
             store.count(FORKED);
-            store.add_time(Counter::SAVED, self.cost);
+            self.launcher.add_saving(super::NAME, self.cost);
             server.count_use(&compiler, self.cost);
             self.launcher.explain(&format!("forked a warm compiler after {header}"));
         } else if !self.launcher.is_cancelled() {
@@ -212,7 +212,7 @@ impl Chain<'_> {
         let (stop, mut buffer) = (&script.stops[index], script.first_buffer());
         buffer[stop.end..][..GIVE_UP.len()].copy_from_slice(GIVE_UP.as_bytes());
         let listing = self.order(compiler, &buffer, stop.end..script.guarded_end())?;
-        pass.cache.store.add_time(Counter::LOST, listing.usage.cpu);
+        self.launcher.add_loss(listing.usage.cpu);
         // Clang lists nothing if a header is missing.
         let (End::Exited { header_list, .. }, Some(bytes)) = (listing.end, bytes) else {
             return Ok(());

@@ -33,11 +33,13 @@ use crate::warm::Client;
 const FORMS: [fn(&Pass) -> Result<Option<Box<dyn Form>>, Reason>; 3] =
     [Shared::lifted, Shared::as_written, Own::form];
 
+pub const NAME: &str = "warm compiler";
+
 pub struct Warm;
 
 impl Speedup for Warm {
     fn name(&self) -> &'static str {
-        "warm compiler"
+        NAME
     }
 
     fn counters(&self) -> &'static [Counter] {
@@ -123,7 +125,7 @@ fn try_each_form(
             Err(trace) if index + 1 == FORMS.len() => return Err(trace),
             Err(trace) => {
                 launcher.explain_why("a shared warm compiler did not fit", &trace);
-                store.add_time(Counter::LOST, made.cost);
+                launcher.add_loss(made.cost);
                 if trace.cause != Cause::Failure {
                     store.put(memory, &(index + 1));
                 }

@@ -2,9 +2,12 @@
 
 use anyhow::Result;
 
-use crate::ctl::fatbin::device::Device;
+use super::device::Device;
+use super::figures::Figures;
+use super::occupancy::Demand;
 use crate::demangle::is_name_of;
 use crate::formats::{Format, Kernel, Module, Payload};
+use crate::toolchain::gpus::{self, Gpu};
 
 pub struct Code<'d> {
     device: &'d Device<'d>,
@@ -14,6 +17,7 @@ pub struct Code<'d> {
     pub content: &'static str,
     /// The version, if it is a code object.
     pub version: Option<u32>,
+    gpu: Option<&'static Gpu>,
     /// A module is read in one go, but a code object only on demand.
     module: Option<Module>,
 }
@@ -30,7 +34,19 @@ impl<'d> Code<'d> {
             _ => ("unknown", "other", None),
         };
         let kind = version.map_or(kind.into(), |version| format!("{kind}{version}"));
-        Ok(Self { device, kind, content, version, module })
+        let gpu = match device.ask(Ok)? {
+            Payload::CodeObject(code) => gpus::by_machine(code.machine()),
+            _ => None,
+        };
+        Ok(Self { device, kind, content, version, gpu, module })
+    }
+
+    pub fn demand(&self, kernel: &Kernel) -> Option<Demand> {
+        Demand::of(kernel, self.gpu?)
+    }
+
+    pub fn figures(&self, kernel: &Kernel) -> Figures {
+        Figures::of(kernel, self.demand(kernel))
     }
 
     pub fn kernel_count(&self) -> Result<Option<usize>> {
