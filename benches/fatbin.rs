@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::process::Stdio;
 
 use serde_json::Value;
 
@@ -23,6 +24,13 @@ pub fn run(bench: &Bench) {
         &mut |_| time(&mut bench.command(FATCTL, "inspect library")),
         &mut [("roc-obj-ls", &mut |_| time(&mut bench.command("roc-obj-ls", "library")))],
     );
+
+    // No other tool answers these, so the yardstick is one that only reads each byte.
+    for line in ["inspect --kernels", "inspect --sort spills --top 20", "inspect --sizes", "diff library"] {
+        let ours = &mut |_| time(bench.command(FATCTL, line).arg("library").stdout(Stdio::null()));
+        let md5sum = &mut |_| time(&mut bench.command("md5sum", "library"));
+        bench.compare(line, "a few seconds", 3, ours, &mut [("md5sum", md5sum)]);
+    }
 
     // The bundler reads only a bare bundle, so both get one.
     let mut bundles = bundles(bench);

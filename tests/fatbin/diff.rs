@@ -48,7 +48,14 @@ fn lists_the_worst_change_first_and_fails_on_request() {
     assert_eq!(document["counts"], json!({"changed": 4, "added": 1, "removed": 1, "same": 2}));
     let kernels = items(&document["kernels"]);
     let row = |it: &Value| format!("{} {} {}", it["name"], it["change"], it["regressions"]);
-    insta::assert_snapshot!(Vec::from_iter(kernels.iter().map(row)).join("\n"), @"");
+    insta::assert_snapshot!(Vec::from_iter(kernels.iter().map(row)).join("\n"), @r#"
+    "spiller(float*)" "changed" ["spills","size"]
+    "hungry(float*)" "changed" ["occupancy"]
+    "leaver(float*)" "removed" ["removed"]
+    "grower(float*)" "changed" ["size"]
+    "comer(float*)" "added" []
+    "tweaked(float*)" "changed" []
+    "#);
     let hungry = &kernels[1]["new"];
     assert_eq!((&hungry["occupancy"], &hungry["occupancy_limit"]), (&json!(1), &json!("vgprs")));
 
@@ -74,10 +81,10 @@ fn shows_one_kernel_s_instructions() {
         |name| sandbox.fatctl("diff old.o new.o --target gfx906 --disassemble").arg(name).on(19);
     let ran = show("tweaked").silent();
     ran.prints("--- old.o, gfx906:xnack-\n+++ new.o, gfx906:xnack-\n");
-    let changed = Vec::from_iter(ran.stdout.lines().filter(|line| line[1..].starts_with("v_mul")));
-    assert!(
-        matches!(changed[..], [old, new] if old.contains("0x3fc00000") && new.contains("0x40200000"))
-    );
+    let is_change = |line: &&str| line.starts_with(['-', '+']);
+    let changed = Vec::from_iter(ran.stdout.lines().skip(2).filter(is_change));
+    let [old, new] = changed[..] else { panic!("{ran}") };
+    assert!(old.starts_with("-v_mul") && old.contains("0x3fc00000") && new.contains("0x40200000"), "{ran}");
     show("scale(float*, float)").silent().prints("gfx906:xnack-: the instructions are the same");
     show("comer").silent().prints("\n+s_nop 0\n");
     show("absent").run().says("neither file has machine code for a kernel called \"absent\"");

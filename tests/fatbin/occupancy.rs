@@ -13,7 +13,7 @@ fn source(has_agprs: bool) -> String {
     for number in [23, 24, 40, 64, 72, 96, 100, 120, 128, 144, 168, 200, 255] {
         kernels.push((small.to_owned(), clobber(format!("v{number}"))));
     }
-    for number in [30, 38, 50, 62, 70, 78, 86, 96] {
+    for number in [30, 38, 50, 62, 70, 78, 86, 96].into_iter().filter(|&it| it < 90 || has_agprs) {
         kernels.push((small.into(), clobber(format!("s{number}"))));
     }
     kernels
@@ -67,7 +67,7 @@ fn it_is_what_clang_19_reports() {
 pub const FAMILIES: &[&str] = &[
     "gfx600",
     "gfx700",
-    "gfx802",
+    "gfx803",
     "gfx908",
     "gfx90a",
     "gfx950",

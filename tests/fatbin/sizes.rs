@@ -83,8 +83,8 @@ fn each_remedy_saves_about_what_it_is_said_to() {
 fn each_kernel_has_one_line_and_the_worst_come_first() {
     let sandbox = object("");
     let text = |line: &str| sandbox.fatctl(&format!("inspect a.o {line}")).silent().stdout;
-    insta::assert_snapshot!(text("--kernels --target gfx906"), @"");
-    insta::assert_snapshot!(text("--sort occupancy --top 2"), @"");
+    insta::assert_snapshot!(text("--kernels --target gfx906"));
+    insta::assert_snapshot!(text("--sort occupancy --top 2"));
     assert!(text("--top 1").ends_with("void fill<int, 64>(int volatile*)\n"));
     assert!(text("--sort name --name fill").starts_with("a.o: 6 of 6 kernels\n"));
     let bundle = &bundles(&sandbox, "a.o --sort lds --top 1")[0];

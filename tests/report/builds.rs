@@ -54,7 +54,7 @@ fn a_changed_header_is_named_with_its_cost_and_the_figures_are_the_counters() {
 #[test]
 fn a_warm_compiler_s_saving_is_its_own() {
     let project = traced("");
-    let _server = WarmServer::start(project.fatctl("warm"));
+    let _server = WarmServer::start(project.fatctl(""));
     project.write("inc/h.h", "int h();");
     for _ in 0..2 {
         project.source("#include \"h.h\"", "").command().silent();

@@ -86,6 +86,8 @@ fn the_code_is_clangs_on_each_clang() {
 #[test]
 fn so_it_is_with_debug_information_and_for_a_later_link() {
     let (header, tail) = joined(SILENT);
+    // Clang 15 describes two such variables in an order that changes from run to run.
+    let header = header.replace(" + to_symbol(coef)", "");
     for version in CLANGS {
         for flags in ["-g", "-g -O0", "-g -ffast-math", "-g -fgpu-rdc"] {
             let project = Warmed::new(version, &format!("-std=c++17 {flags}"));

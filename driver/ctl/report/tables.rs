@@ -32,9 +32,9 @@ pub fn headlines(summary: &Summary) -> Vec<String> {
             format!("For the last {tail} few jobs were left, chiefly {}.", printable(file))
         }),
         (hits + misses + bypasses > 0)
-            .then(|| format!("The cache had {hits}, lacked {misses}, and cannot hold {bypasses}.")),
+            .then(|| format!("Cache hits: {hits}; misses: {misses}; not cached: {bypasses}.")),
         (timeline.peak_memory > 0).then(|| {
-            format!("Jobs that ran at once took up to {}.", HumanBytes(timeline.peak_memory))
+            format!("Jobs that ran at once took up to {} of memory.", HumanBytes(timeline.peak_memory))
         }),
         summary.warm_would_save_us.map(|time| {
             format!("`fatctl warm -- COMMAND` would save about {} of CPU time.", duration(time))
