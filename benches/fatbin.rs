@@ -26,7 +26,9 @@ pub fn run(bench: &Bench) {
     );
 
     // No other tool answers these, so the yardstick is one that only reads each byte.
-    for line in ["inspect --kernels", "inspect --sort spills --top 20", "inspect --sizes", "diff library"] {
+    for line in
+        ["inspect --kernels", "inspect --sort spills --top 20", "inspect --sizes", "diff library"]
+    {
         let ours = &mut |_| time(bench.command(FATCTL, line).arg("library").stdout(Stdio::null()));
         let md5sum = &mut |_| time(&mut bench.command("md5sum", "library"));
         bench.compare(line, "a few seconds", 3, ours, &mut [("md5sum", md5sum)]);

@@ -15,8 +15,9 @@ impl Counter {
     pub const MISS: Self = Self::new("misses", "Jobs run and stored");
     pub const BYPASS: Self = Self::new("stepped_aside", "Jobs that cannot be cached");
     pub const FALLBACK: Self = Self::new("reruns", "Jobs run again without a speed-up");
-    pub const PROBE_HIT: Self = Self::new("lowering_hits", "Lowerings remembered");
-    pub const PROBE_MISS: Self = Self::new("lowering_misses", "Lowerings asked of clang");
+    pub const PROBE_HIT: Self =
+        Self::new("lowering_hits", "Answers of clang's driver (-###) remembered");
+    pub const PROBE_MISS: Self = Self::new("lowering_misses", "Answers asked of it");
     pub const REMOTE_HIT: Self = Self::new("remote_hits", "Jobs found on the server");
     pub const REMOTE_MISS: Self = Self::new("remote_misses", "Jobs that the server lacked");
     pub const REMOTE_UPLOAD: Self = Self::new("remote_uploads", "Results uploaded");

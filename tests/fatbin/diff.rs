@@ -84,7 +84,10 @@ fn shows_one_kernel_s_instructions() {
     let is_change = |line: &&str| line.starts_with(['-', '+']);
     let changed = Vec::from_iter(ran.stdout.lines().skip(2).filter(is_change));
     let [old, new] = changed[..] else { panic!("{ran}") };
-    assert!(old.starts_with("-v_mul") && old.contains("0x3fc00000") && new.contains("0x40200000"), "{ran}");
+    assert!(
+        old.starts_with("-v_mul") && old.contains("0x3fc00000") && new.contains("0x40200000"),
+        "{ran}"
+    );
     show("scale(float*, float)").silent().prints("gfx906:xnack-: the instructions are the same");
     show("comer").silent().prints("\n+s_nop 0\n");
     show("absent").run().says("neither file has machine code for a kernel called \"absent\"");

@@ -48,3 +48,25 @@ fn make_install_gives_working_programs_and_completions() {
     let zsh = "zsh -n f/share/zsh/*/_fatctl && _describe() { print -l -- $known } && PREFIX=- && . f/share/zsh/*/_fatcc";
     sandbox.tool("zsh", "-fc").arg(zsh).silent().prints("\n-fgpu-rdc:");
 }
+
+/// Each link between the pages, and each heading that one names.
+#[test]
+fn the_manual_has_no_broken_link() {
+    let docs = std::fs::read_dir(in_project("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs.chain(["README.md", "ARCHITECTURE.md"].map(in_project));
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        words.replace(|it: char| !it.is_alphanumeric() && it != '-' && it != '_', "")
+    };
+    for page in pages.filter(|path| path.extension().is_some_and(|it| it == "md")) {
+        for rest in std::fs::read_to_string(&page).unwrap().split("](").skip(1) {
+            let link = rest.split(')').next().unwrap();
+            let (file, place) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let text = std::fs::read(&target).unwrap_or_else(|_| panic!("{page:?}: {link}"));
+            let text = String::from_utf8_lossy(&text);
+            let mut anchors = text.lines().filter(|line| line.starts_with('#')).map(anchor);
+            assert!(place.is_empty() || anchors.any(|it| it == place), "{page:?}: {link}");
+        }
+    }
+}

@@ -71,6 +71,9 @@ fn a_header_is_not_lifted_where_that_would_show() {
     }
     let project = project(19, "", "int GLUE = 1;\n#undef GLUE\n");
     project.source("#define GLUE once\n#include \"lib/a.h\"", "").build().ran.omits("did not fit");
+    project.write("lib/all.h", "#define ALL\n#include \"a.h\"\n");
+    let both = "#include \"lib/all.h\"\n#include \"lib/a.h\"";
+    project.source(both, "").build().ran.omits("did not fit");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde::Serialize;
 pub struct Cost {
     pub name: String,
     pub cpu_us: u64,
-    /// How many passes have added to it.
+    /// How many passes have added to it. For a file, the jobs that join its passes count as one more.
     pub count: usize,
 }
 

@@ -34,7 +34,10 @@ pub fn headlines(summary: &Summary) -> Vec<String> {
         (hits + misses + bypasses > 0)
             .then(|| format!("Cache hits: {hits}; misses: {misses}; not cached: {bypasses}.")),
         (timeline.peak_memory > 0).then(|| {
-            format!("Jobs that ran at once took up to {} of memory.", HumanBytes(timeline.peak_memory))
+            format!(
+                "Jobs that ran at once took up to {} of memory.",
+                HumanBytes(timeline.peak_memory)
+            )
         }),
         summary.warm_would_save_us.map(|time| {
             format!("`fatctl warm -- COMMAND` would save about {} of CPU time.", duration(time))
@@ -64,6 +67,10 @@ pub fn all(summary: &Summary, top: usize) -> Vec<Table> {
         let [time, share] = of_all(time);
         [time, share, activity.in_words().into()]
     });
+    let files = summary.files.iter().take(top).map(|file| {
+        let [time, share] = of_all(file.cpu_us);
+        [time, share, file.name.clone()]
+    });
     let memory = summary.memory.iter().take(top);
     let memory = memory.map(|peak| [HumanBytes(peak.bytes).to_string(), peak.job.clone()]);
     let time_traces = &summary.time_traces;
@@ -71,7 +78,7 @@ pub fn all(summary: &Summary, top: usize) -> Vec<Table> {
         causes(&summary.causes[..summary.causes.len().min(top)]),
         Table::new("Where the time went", (["CPU", "Share", "Activity"], 2), activities),
         savings(summary),
-        costs("Slowest files", "File", &summary.files),
+        Table::new("Slowest files", (["CPU", "Share", "File"], 2), files),
         costs("Slowest targets", "Target", &summary.targets),
         costs("Slowest kernels, by their share of the code", "Kernel", &summary.kernels),
         costs("Costliest headers, with those that they include", "Header", &time_traces.headers),

@@ -222,7 +222,10 @@ impl Chain<'_> {
         };
         let note = match Note::record((pass, script), (&read, stop.end), &self.stderr, self.cost) {
             Ok(note) => postcard::to_stdvec(&note).map_err(io::Error::other)?,
-            Err(reason) => return Ok(self.launcher.explain_why("kept no warm compiler", &reason)),
+            Err(reason) => {
+                self.launcher.explain_why("kept no warm compiler", &reason);
+                return Ok(());
+            }
         };
         let (key, pid, name) =
             (self.keys[index], compiler.pid, format!("{:.200} for {}", stop.header, pass.target));

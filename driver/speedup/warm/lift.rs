@@ -85,7 +85,7 @@ impl Lift {
 
     /// Puts a fork's list of headers into the plain compile's order. Fails if a lifted header may have
     /// noticed that those which it was lifted from were not yet open.
-    pub fn restore_order(&self, read: &mut Vec<PathBuf>, pass: &Pass) -> Result<(), Reason> {
+    pub fn restore_order(&self, read: &mut [PathBuf], pass: &Pass) -> Result<(), Reason> {
         let circle = || Cause::UnsafeHeader.because("its first headers may include each other");
         let (search, disk) = (SearchPath::of(&pass.cc1), &pass.cache.tracker.disk);
         let start = read.iter().position(|path| *path == Path::new(&Slot::Marker.path()));

@@ -29,9 +29,11 @@ use crate::store::{Counter, Key};
 use crate::tools::{Cc1, Class, Command};
 use crate::warm::Client;
 
+/// `None` if that form is not for the pass.
+type FormOf = fn(&Pass) -> Result<Option<Box<dyn Form>>, Reason>;
+
 /// How a source may get its warm compilers, from the way that shares most to the one that changes least.
-const FORMS: [fn(&Pass) -> Result<Option<Box<dyn Form>>, Reason>; 3] =
-    [Shared::lifted, Shared::as_written, Own::form];
+const FORMS: [FormOf; 3] = [Shared::lifted, Shared::as_written, Own::form];
 
 pub const NAME: &str = "warm compiler";
 

@@ -210,7 +210,8 @@ impl Lead {
                     // A quoted name that is not near is the same as an angled one.
                     let found = locate(&lookup, &pass.source, &search);
                     lookup.is_quoted &= matches!(found, None | Some(Found::Near(_)));
-                    if lifts
+                    // An earlier header may have included a later one, which then includes nothing.
+                    if std::mem::take(&mut lifts)
                         && depth == 0
                         && let Some(lift) = Lift::of(&lookup, &pass.source, &search)
                     {
@@ -219,7 +220,7 @@ impl Lead {
                             lead.stop(header);
                         }
                         lead.add(&lift.last_check, None);
-                        (lead.lift, lifts) = (Some(lift), false);
+                        lead.lift = Some(lift);
                     }
                     let is_one_line = own.lines().count() == 1;
                     lead.add(&leading::include_line(&lookup), Some(line).filter(|_| is_one_line));
