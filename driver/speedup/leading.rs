@@ -90,6 +90,8 @@ fn is_ordinary(lines: &[u8]) -> bool {
     };
     !is_continued
         && !lines.contains_str("??")
+        && !lines.contains_str("//<")
+        && !lines.contains_str("/*<")
         && !lines.contains_str("R\"")
         && lines.is_utf8()
         && !lines.find_iter("/*").any(opens_twice)

@@ -114,7 +114,7 @@ impl Project {
     }
 
     #[track_caller]
-    fn compare(&self) -> Built {
+    pub fn compare(&self) -> Built {
         let outcome = |ran: &Ran| {
             let is_own = |line: &&str| line.starts_with("fatcc: ") && line.contains(" ms: ");
             let said: Vec<_> =

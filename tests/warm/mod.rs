@@ -4,6 +4,7 @@ mod changes;
 mod hazards;
 mod server;
 mod sharing;
+mod traces;
 
 use std::ops::{Deref, DerefMut};
 

@@ -3,11 +3,12 @@
 //! Real sources start with a header of their own, which starts with the one that all share. A lifted
 //! header must be one that is read only once, so that its include in its true place does nothing.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 
-use super::pass::Pass;
+use super::pass::{Made, Pass};
 use super::script::{self, SIGN};
 use crate::deps::scan::Lookup;
 use crate::deps::{Found, Stamp, as_path, locate};
@@ -15,7 +16,7 @@ use crate::formats::depfile;
 use crate::lexer;
 use crate::reason::{Cause, Reason};
 use crate::speedup::leading::{self, Directive};
-use crate::tools::SearchPath;
+use crate::tools::{Class, SearchPath};
 use crate::warm::Slot;
 
 const MOST_STEPS: usize = 24;
@@ -26,8 +27,14 @@ pub struct Lift {
     pub steps: Vec<(Vec<u8>, String)>,
     /// What must come ahead of the source's own include.
     pub last_check: Vec<u8>,
-    /// The headers that they were lifted from, outermost first, with their guards.
-    from: Vec<(PathBuf, Option<BString>)>,
+    /// The headers that they were lifted from, outermost first.
+    from: Vec<Outer>,
+}
+
+struct Outer {
+    path: PathBuf,
+    stamp: Option<Stamp>,
+    guard: Option<BString>,
 }
 
 struct Header {
@@ -62,16 +69,23 @@ impl Lift {
             directives.next();
         }
         let (depth, first_step) = (self.from.len(), self.steps.len());
-        self.from.push((header.path.clone(), guard.clone()));
+        let (path, stamp) = (header.path.clone(), Stamp::of_file(&header.path));
+        self.from.push(Outer { path, stamp, guard: guard.clone() });
+        let require =
+            |test: &str, name: BString| format!("#{test} {name}\n#error {SIGN}\n#endif\n");
+        // A header whose guard is already defined would not have included them.
+        let mut checks = guard.map(|name| require("ifdef", name)).unwrap_or_default();
         while let Some(Directive::Include(lookup)) = directives.next()
             && let Some(inner) = header.inner(&lookup, source, search).filter(Header::is_read_once)
             && self.steps.len() < MOST_STEPS
-            && self.from.iter().all(|(path, _)| *path != inner.path)
+            && self.from.iter().all(|outer| outer.path != inner.path)
         {
             let mut text = match self.steps.len() == first_step {
                 true => self.add_includes_of(&inner, source, search),
                 false => Vec::new(),
             };
+            // Another of them may undefine its guard.
+            checks.extend(guard_of(&inner.text).map(|name| require("ifndef", name)));
             text.extend(leading::include_line(&inner.lookup));
             self.steps.push((text, inner.lookup.name.to_string()));
         }
@@ -79,35 +93,63 @@ impl Lift {
             self.from.truncate(depth);
             return Vec::new();
         }
-        // A header whose guard is already defined would not have included them.
-        guard.map_or(Vec::new(), |it| format!("#ifdef {it}\n#error {SIGN}\n#endif\n").into_bytes())
+        checks.into_bytes()
     }
 
-    /// Puts a fork's list of headers into the plain compile's order. Fails if a lifted header may have
-    /// noticed that those which it was lifted from were not yet open.
-    pub fn restore_order(&self, read: &mut [PathBuf], pass: &Pass) -> Result<(), Reason> {
+    /// Puts a fork's list of headers into the plain compile's order. Fails if anything may have
+    /// noticed that the headers which includes were lifted from were not yet open.
+    pub fn restore_order(&self, made: &mut Made, pass: &Pass) -> Result<(), Reason> {
         let circle = || Cause::UnsafeHeader.because("its first headers may include each other");
-        let (search, disk) = (SearchPath::of(&pass.cc1), &pass.cache.tracker.disk);
+        let (search, read) = (SearchPath::of(&pass.cc1), &mut made.read);
         let start = read.iter().position(|path| *path == Path::new(&Slot::Marker.path()));
         // Clang lists none if one is missing.
         let start = start.ok_or_else(|| Cause::Failure.because("it has listed no headers"))?;
-        for (header, guard) in self.from.iter().rev() {
-            let header = depfile::as_listed(header);
-            let place = read[start..].iter().position(|path| path == header).ok_or_else(circle)?;
-            let may_notice = |path: &PathBuf| {
-                let scan = Stamp::of_file(path).and_then(|stamp| disk.scan(path, stamp));
-                let names = |it: &Lookup| as_path(&it.name).file_name() == header.file_name();
-                let names_guard = |it| std::fs::read(path).is_ok_and(|text| text.contains_str(it));
-                scan.is_none_or(|(_, it)| it.computes_includes || it.lookups.iter().any(names))
-                    || guard.as_ref().is_some_and(names_guard)
-            };
-            let earlier = read[start..start + place].iter();
-            if earlier.filter(|it| !search.is_system(it) && !script::is_slot(it)).any(may_notice) {
+        for outer in self.from.iter().rev() {
+            let path = depfile::as_listed(&outer.path);
+            let place =
+                start + read[start..].iter().position(|it| it == path).ok_or_else(circle)?;
+            let mut earlier = read[..place].iter().enumerate().filter(|it| !script::is_slot(it.1));
+            if outer.shows_outside_headers(&made.stderr, pass)
+                || earlier.any(|(index, it)| outer.may_show_in(it, index > start, &search, pass))
+            {
                 return Err(circle());
             }
-            read[start..=start + place].rotate_right(1);
+            read[start..=place].rotate_right(1);
         }
         Ok(())
+    }
+}
+
+impl Outer {
+    fn shows_outside_headers(&self, stderr: &[u8], pass: &Pass) -> bool {
+        let name = self.path.file_name().unwrap_or_default().as_bytes();
+        let macros = || pass.cc1.values(Class::Macro).map(OsStrExt::as_bytes);
+        let Some(guard) = &self.guard else { return macros().any(|it| it.contains_str(name)) };
+        // A lifted header's pragmas now decide whether a reserved name earns a warning.
+        let is_reserved = guard.starts_with(b"_") || guard.contains_str("__");
+        let may_warn = ["-Wreserved", "-Weverything"].iter().any(|it| pass.cc1.has_prefix(it));
+        macros().chain([&pass.text[..]]).any(|text| text.contains_str(guard))
+            || is_reserved && (may_warn || stderr.contains_str(name))
+    }
+
+    /// Whether the header at `path`, which was read before this one, may depend on that.
+    fn may_show_in(&self, path: &Path, is_lifted: bool, search: &SearchPath, pass: &Pass) -> bool {
+        let (Some(stamp), Ok(text)) = (Stamp::of_file(path), std::fs::read(path)) else {
+            return true;
+        };
+        let name = self.path.file_name().unwrap_or_default();
+        let is_system = search.is_system(path);
+        let names_it = |lookup: &Lookup| match is_system {
+            true => self.path.ends_with(as_path(&lookup.name)),
+            false => as_path(&lookup.name).file_name() == Some(name),
+        };
+        let may_include_it = || {
+            let scan = pass.cache.tracker.disk.scan(path, stamp);
+            scan.is_none_or(|(_, it)| it.computes_includes || it.lookups.iter().any(names_it))
+        };
+        Some(stamp) == self.stamp
+            || self.guard.as_ref().is_some_and(|guard| text.contains_str(guard))
+            || is_lifted && (!is_system || text.contains_str(name.as_bytes())) && may_include_it()
     }
 }
 

@@ -68,6 +68,9 @@ fn server<'a>(site: &Site<'a>) -> Result<Option<&'a Client>, Reason> {
     let (Some(command), Some(plain)) = (command, pass::plain_line(site)) else { return Ok(None) };
     let Some(server) = site.cache.warm_server()? else { return Ok(None) };
     plain.require_ordinary()?;
+    if plain.text("-fdiagnostics-format").eq_ignore_ascii_case("sarif") {
+        return Err(Cause::UnlistedOption.because("SARIF diagnostics describe the source's buffer"));
+    }
     if site.cache.is_condemned(state(site, command)?) {
         return Err(Cause::Mismatch.because("FATCC_VERIFY found one of this clang's wrong"));
     }

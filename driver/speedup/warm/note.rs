@@ -1,5 +1,6 @@
 //! What a compile must know of a warm compiler that another has made, and whether that still serves.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -19,7 +20,7 @@ use crate::tools::SearchPath;
 #[derive(Serialize, Deserialize)]
 pub struct Note {
     manifest: Manifest,
-    /// Its headers and their directories. Clang knows those by their inodes, which must stay too.
+    /// Its headers, and the directories that it has searched. Clang knows those by their inodes, which must stay too.
     places: Vec<Name>,
     inodes: Key,
     /// What it has printed so far.
@@ -42,8 +43,10 @@ impl Note {
         let text = &script.buffer[..end].replace(script::marker_line(), "");
         let main_file = MainFile::Excerpt { text, source: &pass.source };
         let manifest = Manifest::record(&pass.cache.tracker, &pass.cc1, main_file, &headers)?;
-        let mut directories = Vec::from_iter(headers.iter().map(|path| path.with_file_name(".")));
-        directories.dedup();
+        let mut directories =
+            BTreeSet::from_iter(headers.iter().map(|path| path.with_file_name(".")));
+        let searched = manifest.snapshots(&pass.cache.store).into_iter().flatten();
+        directories.extend(searched.flat_map(|it| it.dirs).map(|dir| dir.path.join(".")));
         let places = Vec::from_iter(headers.into_iter().chain(directories).map(Name::from));
         let inodes = inodes(places.iter().map(|path| &**path));
         Ok(Self { manifest, places, inodes, stderr: stderr.into(), cost })

@@ -57,7 +57,8 @@ impl Form for Own {
                 (Md5::digest(text).into(), Md5::digest(&pass.text).into())
             };
             let pairs = [pair(&self.0.first_buffer()), pair(&self.0.buffer)];
-            if self.0.checksums.is_some() && made.output.contains_str(pairs[0].0) {
+            let has_two = self.0.checksums.as_ref().is_some_and(|[first, last]| first != last);
+            if has_two && made.output.contains_str(pairs[0].0) {
                 return Err(
                     Cause::Unavailable.because("the first checksum was not in clang's heap")
                 );
@@ -89,9 +90,13 @@ fn last_leading_include(text: &[u8]) -> Option<Stop> {
 /// The padding is one more line, on which the end of the file now lies.
 fn may_name_the_padding(stderr: &[u8], pass: &Pass) -> bool {
     let (text, name) = (&pass.text, pass.source.file_name().unwrap_or_default());
-    let renumbers =
-        ["#line", "# line", "\n# "].iter().any(|directive| text.contains_str(directive))
-            || text.find_iter("\r").count() != text.find_iter("\r\n").count();
+    let is_line_directive = |rest: &[u8]| {
+        let rest = rest.trim_ascii_start();
+        rest.starts_with(b"line") || rest.first().is_some_and(|it| b"/\\0123456789".contains(it))
+    };
+    let renumbers = text.split_str("#").skip(1).any(is_line_directive)
+        || pass.cc1.has("-fdiagnostics-absolute-paths")
+        || text.find_iter("\r").count() != text.find_iter("\r\n").count();
     let padding = (text.find_iter("\n").count() + 1).to_string();
     // Each style of diagnostics puts other signs between a file and its line.
     let mut places = stderr.split_str(name.as_encoded_bytes()).skip(1);

@@ -98,8 +98,8 @@ impl Pass {
     /// From what has been repaired.
     pub fn outcome(&self, made: Made, launcher: &dyn Launcher) -> Result<Outcome, Reason> {
         // Clang has taken the buffer for another file than the source.
-        let namesakes = made.read.iter().filter(|it| it.file_name() == self.source.file_name());
-        if namesakes.filter(|path| Stamp::of(path) == Stamp::of(&self.source)).count() > 1 {
+        let source = Stamp::of(&self.source);
+        if made.read.iter().filter(|path| Stamp::of(path) == source).count() > 1 {
             return Err(Cause::Diagnostic.because("the source includes itself"));
         }
         let list = depfile::header_list(made.read.iter().map(PathBuf::as_path));

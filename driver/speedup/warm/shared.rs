@@ -4,7 +4,7 @@
 //! other text, which ends where the buffer does. The stand-in's name and unit id are put right in the
 //! output, and clang's memory is never touched.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
@@ -28,11 +28,19 @@ const SHORTEST_HASH: usize = 13;
 /// The symbol of a source's initialisers starts so, and ends with its name.
 const INITIALISER: &str = "_GLOBAL__sub_I_";
 
+/// The two macros that would tell the stand-in from the source.
+const TELLTALES: [&str; 2] = ["__BASE_FILE__", "__INCLUDE_LEVEL__"];
+
+/// Is in clang's error for a file that names one.
+const POISONED: &str = "poisoned identifier";
+
 pub struct Shared {
     script: Script,
     /// For each of the stand-in's leading lines, the source's line that it is.
     lines: Vec<Option<usize>>,
     lift: Option<Lift>,
+    /// Whether the end of the file lies among the stand-in's own lines.
+    ends_with_lead: bool,
     /// The hash of the stand-in's unit id, and that of the real one.
     hashes: Option<(String, String)>,
 }
@@ -55,7 +63,9 @@ impl Shared {
         let is_plain =
             |name: &&str| !name.contains(|c: char| "\"\\?".contains(c) || c.is_control());
         let real_hash = cc1.unit_id().map(formats::unit_hash);
+        let tells = |it: &OsStr| TELLTALES.iter().any(|name| it.as_bytes().contains_str(name));
         let fits = !cc1.has_debug_info()
+            && !cc1.values(Class::Macro).any(tells)
             && !cc1.has("-fdiagnostics-absolute-paths")
             && file_name(&pass.source).len() <= NAME_LENGTH
             && real_hash.as_ref().is_none_or(|hash| hash.len() >= SHORTEST_HASH)
@@ -98,6 +108,7 @@ impl Shared {
             },
             lines: lead.lines,
             lift: lead.lift,
+            ends_with_lead: lead.skipped == text.len(),
             hashes: real_hash.map(|real| (formats::unit_hash(unit_id.as_bytes()), real)),
         }))
     }
@@ -161,11 +172,13 @@ impl Form for Shared {
     fn repair(&self, made: &mut Made, pass: &Pass) -> Result<(), Reason> {
         made.stderr = self.repaired_diagnostics(&made.stderr, pass);
         let hash = self.hashes.as_ref().map_or(SIGN, |hashes| &hashes.0);
-        if made.stderr.contains_str(SIGN) || made.stderr.contains_str(hash) {
+        if [SIGN, hash, POISONED].iter().any(|trace| made.stderr.contains_str(trace))
+            || self.ends_with_lead && !made.stderr.is_empty()
+        {
             return Err(Cause::Diagnostic.because("a diagnostic depends on the leading lines"));
         }
         if let Some(lift) = &self.lift {
-            lift.restore_order(&mut made.read, pass)?;
+            lift.restore_order(made, pass)?;
         }
         made.read.retain(|path| !script::is_slot(path));
         for path in made.read.iter_mut().filter(|path| path.ends_with(stand_in_name())) {
@@ -254,14 +267,15 @@ impl Lead {
     }
 }
 
-/// Makes an error of each use of the two macros that would tell the stand-in from the source.
+/// Makes an error of each mention of a telltale, and of its use through a forced include's macro.
 fn prologue() -> String {
     let mut text = "#pragma clang diagnostic push\n".to_owned();
     text += "#pragma clang diagnostic ignored \"-Weverything\"\n";
-    for name in ["__BASE_FILE__", "__INCLUDE_LEVEL__"] {
+    for name in TELLTALES {
         text += &format!(
             "#undef {name}\n#define {name} _Pragma(\"GCC error \\\"{SIGN}\\\"\") {SIGN}\n"
         );
+        text += &format!("#pragma GCC poison {name}\n");
     }
     text + "#pragma clang diagnostic pop\n"
 }
