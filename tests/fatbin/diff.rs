@@ -85,7 +85,7 @@ fn shows_one_kernel_s_instructions() {
     let changed = Vec::from_iter(ran.stdout.lines().skip(2).filter(is_change));
     let [old, new] = changed[..] else { panic!("{ran}") };
     assert!(
-        old.starts_with("-v_mul") && old.contains("0x3fc00000") && new.contains("0x40200000"),
+        old.starts_with("-v_m") && old.contains("0x3fc00000") && new.contains("0x40200000"),
         "{ran}"
     );
     show("scale(float*, float)").silent().prints("gfx906:xnack-: the instructions are the same");

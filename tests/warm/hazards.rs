@@ -88,11 +88,13 @@ fn so_it_is_with_debug_information_and_for_a_later_link() {
     let (header, tail) = joined(SILENT);
     // Clang 15 describes two such variables in an order that changes from run to run.
     let header = header.replace(" + to_symbol(coef)", "");
+    // A macro of the source's own would stop clang 22 ahead of the header.
+    let (header, head) = (format!("#define LEADING 3\n{header}"), "#include <lib.h>");
     for version in CLANGS {
         for flags in ["-g", "-g -O0", "-g -ffast-math", "-g -fgpu-rdc"] {
             let project = Warmed::new(version, &format!("-std=c++17 {flags}"));
             project.write("inc/lib.h", format!("{START}{header}"));
-            project.after(HEAD, &tail).build().forked("lib.h");
+            project.after(head, &tail).build().forked("lib.h");
         }
     }
 }

@@ -43,6 +43,14 @@ fn a_new_source_shares_the_header_behind_its_own() {
     }
 }
 
+/// A compiler that had stopped ahead of the header would not be kept.
+#[test]
+fn macros_ahead_of_the_first_include_do_not_stop_clang_22_early() {
+    let project = project(22, "", &slow());
+    let head = "#ifndef PUBLIC\n#define PUBLIC\n#endif\n#include \"lib/a.h\"";
+    project.source(head, USES).build().says("kept a warm compiler after lib/common.h");
+}
+
 #[test]
 fn so_it_does_through_the_search_path_and_past_groups() {
     let project = project(19, "-Ilib", COMMON);

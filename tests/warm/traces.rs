@@ -67,6 +67,9 @@ fn nothing_shows_the_stand_in_or_the_padding() {
         ("-DBASE=__BASE_FILE__", "#include \"text.h\"\nint length = sizeof TEXT(BASE);\n"),
         ("", "#include \"text.h\"\n#undef __BASE_FILE__\n"),
         ("-g", "#include \"text.h\"\n#\tline 50\nnamespace n {\n"),
+        ("-Wunused-macros", "#define IDLE 1\n#include \"text.h\"\n"),
+        ("", "#define TEXT 1\n#include \"text.h\"\nint x;\n"),
+        ("", "#ifndef ONE\n#define ONLY\n#endif\n#include \"text.h\"\nint x;\n"),
         ("-g -O0", "#include \"text.h\"\n"),
         (
             "",

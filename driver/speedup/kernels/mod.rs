@@ -27,7 +27,7 @@ use std::sync::Arc;
 
 use self::canary::Canary;
 use self::generator::Generator;
-use self::work::{GENERATED, REUSED, Work};
+use self::work::{GENERATED, NAME, REUSED, Work};
 use super::rewrite::{Done, Offer, Site, Speedup};
 use super::split::looks_light;
 use crate::cache::Mark;
@@ -43,8 +43,6 @@ const HEAVY_OBJECT: usize = 64 << 10;
 
 /// The same for bitcode that is yet to be optimised.
 const HEAVY_BITCODE: usize = 96 << 10;
-
-const NAME: &str = "kernel split";
 
 pub struct Kernels;
 

@@ -20,6 +20,8 @@ use crate::speedup::rewrite::Site;
 use crate::store::{Counter, Key, Store};
 use crate::tools::FileType;
 
+pub const NAME: &str = "kernel split";
+
 pub const REUSED: Counter = Counter::new("kernel_hits", "Kernels whose code was at hand");
 pub const GENERATED: Counter =
     Counter::new("kernel_misses", "Kernels generated in parts of a module");
@@ -125,7 +127,7 @@ impl Work {
         }
         let object = self.parts.merge(&frame, &self.codes)?;
 
-        launcher.add_saving(super::NAME, self.saved);
+        launcher.add_saving(NAME, self.saved);
         if let Some(what) = self.bond {
             let reason = Cause::UnlistedCode.because(format!("it has {what}"));
             launcher.explain_why("its kernels stayed together", &reason);

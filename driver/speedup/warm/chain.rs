@@ -16,6 +16,8 @@ use crate::store::{Counter, Key};
 use crate::tools::{MALLOC_TUNABLES, Usage};
 use crate::warm::{Client, Compiler, End, Files, Label, Order, Run};
 
+pub const NAME: &str = "warm compiler";
+
 pub const FORKED: Counter = Counter::new("warm_uses", "Front ends forked from a warm compiler");
 pub const KEPT: Counter = Counter::new("warm_starts", "Warm compilers made");
 
@@ -157,7 +159,7 @@ impl Chain<'_> {
         if step.is_ok() {
             let (store, header) = (&self.pass.cache.store, &self.script.stops[index].header);
             store.count(FORKED);
-            self.launcher.add_saving(super::NAME, self.cost);
+            self.launcher.add_saving(NAME, self.cost);
             server.count_use(&compiler, self.cost);
             self.launcher.explain(&format!("forked a warm compiler after {header}"));
         } else if !self.launcher.is_cancelled() {
@@ -175,7 +177,7 @@ impl Chain<'_> {
         let order = Order {
             text: &script.first_buffer(),
             length: script.stops[0].end,
-            files: self.files(),
+            files: self.files(script.stops[0].end),
             checksums: None,
         };
         let run = Compiler::start(cc1, &order, script.is_hashed, &|| launcher.is_cancelled())?;
@@ -187,8 +189,8 @@ impl Chain<'_> {
     fn order(&mut self, compiler: &Compiler, buffer: &[u8], part: Range<usize>) -> io::Result<Run> {
         let order = Order {
             length: part.end,
+            files: self.files(part.end),
             text: &buffer[part],
-            files: self.files(),
             checksums: self.script.checksums.as_ref(),
         };
         let run = compiler.go_on(&order, &|| self.launcher.is_cancelled())?;
@@ -196,8 +198,10 @@ impl Chain<'_> {
         Ok(run)
     }
 
-    fn files(&self) -> Files<'_> {
-        Files { input: &self.pass.input, prologue: self.script.prologue.as_bytes() }
+    /// For the way to `end` in the buffer.
+    fn files(&self, end: usize) -> Files<'_> {
+        let stop = self.script.stops.iter().find(|stop| stop.end == end);
+        Files { input: &self.pass.input, prologue: stop.map_or(&[], |stop| &stop.prologue) }
     }
 
     /// The first stop serves all sources. The last serves an edit loop, however little it spares.
@@ -220,7 +224,7 @@ impl Chain<'_> {
         let Some(read) = Some(depfile::parse(&header_list)).filter(|read| !read.is_empty()) else {
             return Ok(());
         };
-        let note = match Note::record((pass, script), (&read, stop.end), &self.stderr, self.cost) {
+        let note = match Note::record((pass, script), (&read, index), &self.stderr, self.cost) {
             Ok(note) => postcard::to_stdvec(&note).map_err(io::Error::other)?,
             Err(reason) => {
                 self.launcher.explain_why("kept no warm compiler", &reason);

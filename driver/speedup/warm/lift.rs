@@ -23,8 +23,8 @@ const MOST_STEPS: usize = 24;
 
 #[derive(Default)]
 pub struct Lift {
-    /// The text of each lifted include, and its header's name.
-    pub steps: Vec<(Vec<u8>, String)>,
+    /// Each lifted include, after the directives that must come ahead of it.
+    pub steps: Vec<(Vec<u8>, Lookup)>,
     /// What must come ahead of the source's own include.
     pub last_check: Vec<u8>,
     /// The headers that they were lifted from, outermost first.
@@ -53,8 +53,7 @@ impl Lift {
         let mut lift = Self::default();
         let header = Header::find(lookup, source, search)?;
         lift.last_check = lift.add_includes_of(&header, source, search);
-        lift.steps.first_mut()?.0.splice(..0, script::marker_line().into_bytes());
-        Some(lift)
+        (!lift.steps.is_empty()).then_some(lift)
     }
 
     /// Returns the lines that must come ahead of `header` itself.
@@ -80,14 +79,13 @@ impl Lift {
             && self.steps.len() < MOST_STEPS
             && self.from.iter().all(|outer| outer.path != inner.path)
         {
-            let mut text = match self.steps.len() == first_step {
+            let text = match self.steps.len() == first_step {
                 true => self.add_includes_of(&inner, source, search),
                 false => Vec::new(),
             };
             // Another of them may undefine its guard.
             checks.extend(guard_of(&inner.text).map(|name| require("ifndef", name)));
-            text.extend(leading::include_line(&inner.lookup));
-            self.steps.push((text, inner.lookup.name.to_string()));
+            self.steps.push((text, inner.lookup));
         }
         if self.steps.len() == first_step {
             self.from.truncate(depth);
@@ -108,7 +106,9 @@ impl Lift {
             let path = depfile::as_listed(&outer.path);
             let place =
                 start + read[start..].iter().position(|it| it == path).ok_or_else(circle)?;
-            let mut earlier = read[..place].iter().enumerate().filter(|it| !script::is_slot(it.1));
+            // The stand-in comes first.
+            let earlier = read[..place].iter().enumerate().skip(1);
+            let mut earlier = earlier.filter(|(_, path)| !script::is_slot(path));
             if outer.shows_outside_headers(&made.stderr, pass)
                 || earlier.any(|(index, it)| outer.may_show_in(it, index > start, &search, pass))
             {
@@ -128,7 +128,7 @@ impl Outer {
         // A lifted header's pragmas now decide whether a reserved name earns a warning.
         let is_reserved = guard.starts_with(b"_") || guard.contains_str("__");
         let may_warn = ["-Wreserved", "-Weverything"].iter().any(|it| pass.cc1.has_prefix(it));
-        macros().chain([&pass.text[..]]).any(|text| text.contains_str(guard))
+        macros().chain([&pass.text[..]]).any(|text| has_word(text, guard))
             || is_reserved && (may_warn || stderr.contains_str(name))
     }
 
@@ -148,7 +148,7 @@ impl Outer {
             scan.is_none_or(|(_, it)| it.computes_includes || it.lookups.iter().any(names_it))
         };
         Some(stamp) == self.stamp
-            || self.guard.as_ref().is_some_and(|guard| text.contains_str(guard))
+            || self.guard.as_ref().is_some_and(|guard| has_word(&text, guard))
             || is_lifted && (!is_system || text.contains_str(name.as_bytes())) && may_include_it()
     }
 }
@@ -191,6 +191,12 @@ impl Header {
         matches!(leading::directives(&self.text).next(), Some((Directive::Once, _)))
             || guard_of(&self.text).is_some()
     }
+}
+
+fn has_word(text: &[u8], word: &[u8]) -> bool {
+    let is_in_word =
+        |at: usize| text.get(at).is_some_and(|it| it.is_ascii_alphanumeric() || *it == b'_');
+    text.find_iter(word).any(|at| !is_in_word(at.wrapping_sub(1)) && !is_in_word(at + word.len()))
 }
 
 /// The macro by which all of a header's text is read only once.

@@ -11,6 +11,7 @@
 
 mod canary;
 mod chain;
+mod lead;
 mod lift;
 mod note;
 mod own;
@@ -18,6 +19,7 @@ mod pass;
 mod script;
 mod shared;
 
+pub use self::chain::NAME;
 use self::own::Own;
 use self::pass::Pass;
 use self::script::Form;
@@ -34,8 +36,6 @@ type FormOf = fn(&Pass) -> Result<Option<Box<dyn Form>>, Reason>;
 
 /// How a source may get its warm compilers, from the way that shares most to the one that changes least.
 const FORMS: [FormOf; 3] = [Shared::lifted, Shared::as_written, Own::form];
-
-pub const NAME: &str = "warm compiler";
 
 pub struct Warm;
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use rustix::process::{Resource, getegid, getrlimit};
 use serde::{Deserialize, Serialize};
 
@@ -30,17 +30,17 @@ pub struct Note {
 }
 
 impl Note {
-    /// For a compiler that has `read` these files, and its script's buffer up to `end`.
+    /// For a compiler that has `read` these files, and its script up to the stop `index`.
     pub fn record(
         (pass, script): (&Pass, &Script),
-        (read, end): (&[PathBuf], usize),
+        (read, index): (&[PathBuf], usize),
         stderr: &[u8],
         cost: Duration,
     ) -> Result<Self, Reason> {
         let source = script.source();
         let is_header = |it: &&PathBuf| *it != depfile::as_listed(&source) && !script::is_slot(it);
         let headers = Vec::from_iter(read.iter().filter(is_header).cloned());
-        let text = &script.buffer[..end].replace(script::marker_line(), "");
+        let text = &script.text_up_to(index);
         let main_file = MainFile::Excerpt { text, source: &pass.source };
         let manifest = Manifest::record(&pass.cache.tracker, &pass.cc1, main_file, &headers)?;
         let mut directories =
@@ -74,11 +74,14 @@ pub fn keys(pass: &Pass, script: &Script) -> Vec<Key> {
         .variables(pass.command.variables.as_deref().unwrap_or_default())
         .text(&pass.cache.cwd)
         .key(inodes(directories.into_iter().chain(search.all().map(PathBuf::as_path))))
-        .text(format!("{limits:?} {:?} {}", getegid(), script.buffer.len()))
-        .text(&script.prologue);
+        .text(format!("{limits:?} {:?} {}", getegid(), script.buffer.len()));
     let (mut key, mut start) = (first.finish(), 0);
     let next = |stop: &script::Stop| {
-        key = Key::of("stop").key(key).bytes(&script.buffer[start..stop.end]).finish();
+        key = Key::of("stop")
+            .key(key)
+            .bytes(&script.buffer[start..stop.end])
+            .bytes(&stop.prologue)
+            .finish();
         start = stop.end;
         key
     };

@@ -29,9 +29,8 @@ impl Own {
         buffer.resize(stop.end + capacity(pass.text.len() - stop.end), b' ');
         // LLVM maps no file that ends with a page.
         buffer.extend(if (buffer.len() + 1).is_multiple_of(page()) { " \n" } else { "\n" }.bytes());
-        let (argv, prologue) = (script::argv(pass.cc1.clone())?, String::new());
-        let mut script =
-            Script { argv, prologue, buffer, stops: vec![stop], is_hashed, checksums: None };
+        let argv = script::argv(pass.cc1.clone())?;
+        let mut script = Script { argv, buffer, stops: vec![stop], is_hashed, checksums: None };
         // Clang hashes the source at the start and again later, and would list it as two files. A back
         // end reads those as one, once their checksums are the same. Only an object is past mending.
         if is_hashed && !pass.stops_before_llvm() {
@@ -82,7 +81,8 @@ fn last_leading_include(text: &[u8]) -> Option<Stop> {
         let continued = lines.clone().take_while(|it| it.trim_ascii_end().ends_with(b"\\")).count();
         line.0 = &line.0[lines.take(continued + 1).map(<[u8]>::len).sum()..];
         if let Some(header) = header {
-            last = Some(Stop { end: text.len() - line.0.len(), header: header.name.to_string() });
+            let (end, header) = (text.len() - line.0.len(), header.name.to_string());
+            last = Some(Stop { end, prologue: Vec::new(), header });
         }
     }
 }

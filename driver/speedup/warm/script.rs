@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
+use bstr::ByteSlice;
 
 use super::pass::{Made, Pass, failure};
 use crate::reason::{Cause, Reason};
@@ -27,8 +28,6 @@ pub trait Form {
 
 pub struct Script {
     pub argv: Vec<OsString>,
-    /// Is read after the forced includes.
-    pub prologue: String,
     /// Its last byte or two can be read from the start.
     pub buffer: Vec<u8>,
     /// Each lies a whole number of pages after the first.
@@ -41,6 +40,8 @@ pub struct Script {
 
 pub struct Stop {
     pub end: usize,
+    /// A file of directives that is read on the way here; for the first stop, after the forced includes.
+    pub prologue: Vec<u8>,
     /// The last header before it, for people.
     pub header: String,
 }
@@ -79,6 +80,11 @@ pub fn marker_line() -> String {
     format!("#include \"{}\"\n", Slot::Marker.path())
 }
 
+/// Includes the prologue of the stop `index`. Clang opens it anew, since the path's spelling is new.
+pub fn prologue_line(index: usize) -> String {
+    format!("#include \"{}{}\"\n", "/.".repeat(index), Slot::Prologue.path())
+}
+
 /// Whether a front end's list has `path` only because of its script.
 pub fn is_slot(path: &Path) -> bool {
     [Slot::Prologue, Slot::Marker].iter().any(|slot| path == Path::new(&slot.path()))
@@ -97,6 +103,13 @@ impl Script {
 
     pub fn guarded_end(&self) -> usize {
         self.buffer.len() - (self.buffer.len() - self.stops[0].end) % page()
+    }
+
+    /// All that a compiler has been given when it reaches the stop `index`, less the script's own includes.
+    pub fn text_up_to(&self, index: usize) -> Vec<u8> {
+        let text = self.buffer[..self.stops[index].end].replace(marker_line(), "");
+        let add = |text: Vec<u8>, at| text.replace(prologue_line(at), &self.stops[at].prologue);
+        (1..=index).fold(text, add)
     }
 
     /// The buffer with which a compiler starts. It has nothing of what follows the first stop.

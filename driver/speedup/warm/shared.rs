@@ -10,14 +10,14 @@ use std::path::Path;
 
 use bstr::{ByteSlice, ByteVec};
 
+use super::lead::Lead;
 use super::lift::Lift;
 use super::pass::{Made, Pass, failure};
-use super::script::{self, Form, SIGN, Script, Stop, capacity, page};
-use crate::deps::{Found, locate};
+use super::script::{self, Form, SIGN, Script, capacity, page};
 use crate::formats::{self, depfile};
 use crate::reason::{Cause, Reason};
-use crate::speedup::leading::{self, Directive};
-use crate::tools::{Class, FileType, SearchPath};
+use crate::tools::{Class, FileType};
+use crate::warm::Slot;
 
 /// No source's name is longer than its stand-in's, so that a symbol only ever shrinks.
 const NAME_LENGTH: usize = 200;
@@ -74,7 +74,7 @@ impl Shared {
             return Ok(None);
         };
 
-        let lead = Lead::of(pass, lifts);
+        let lead = Lead::of(pass, lifts, prologue());
         // Columns count a byte order mark.
         if lead.skipped == 0 && text.starts_with(b"\xef\xbb\xbf") {
             return Ok(None);
@@ -96,16 +96,9 @@ impl Shared {
         }
         cc1.replace("-main-file-name", &["-main-file-name", &stand_in_name()]);
         cc1.input = with_file_name(&pass.source, stand_in_name().as_bytes()).into();
-        let (argv, prologue) = (script::argv(cc1)?, prologue());
+        let argv = script::argv(cc1)?;
         Ok(Some(Self {
-            script: Script {
-                argv,
-                prologue,
-                buffer,
-                stops: lead.stops,
-                is_hashed: false,
-                checksums: None,
-            },
+            script: Script { argv, buffer, stops: lead.stops, is_hashed: false, checksums: None },
             lines: lead.lines,
             lift: lead.lift,
             ends_with_lead: lead.skipped == text.len(),
@@ -172,7 +165,9 @@ impl Form for Shared {
     fn repair(&self, made: &mut Made, pass: &Pass) -> Result<(), Reason> {
         made.stderr = self.repaired_diagnostics(&made.stderr, pass);
         let hash = self.hashes.as_ref().map_or(SIGN, |hashes| &hashes.0);
-        if [SIGN, hash, POISONED].iter().any(|trace| made.stderr.contains_str(trace))
+        if [SIGN, hash, POISONED, &Slot::Prologue.path()]
+            .iter()
+            .any(|trace| made.stderr.contains_str(trace))
             || self.ends_with_lead && !made.stderr.is_empty()
         {
             return Err(Cause::Diagnostic.because("a diagnostic depends on the leading lines"));
@@ -191,79 +186,6 @@ impl Form for Shared {
             }
         }
         Ok(())
-    }
-}
-
-/// The stand-in's leading lines.
-#[derive(Default)]
-struct Lead {
-    text: Vec<u8>,
-    stops: Vec<Stop>,
-    lines: Vec<Option<usize>>,
-    lift: Option<Lift>,
-    /// How many bytes of the source they stand for.
-    skipped: usize,
-}
-
-impl Lead {
-    /// Stops after the forced includes, and then after each include or group with one.
-    fn of(pass: &Pass, mut lifts: bool) -> Self {
-        let (source, search) = (&pass.text, SearchPath::of(&pass.cc1));
-        let (mut lead, mut depth, mut header) = (Self::default(), 0, None);
-        lead.stop("the forced includes");
-        for (directive, place) in leading::directives(source) {
-            let (own, line) =
-                (&source[place.clone()], source[..place.start].find_iter("\n").count() + 1);
-            // Such a comment may document the declaration below it.
-            if ["///", "//!", "/**", "/*!"].iter().any(|start| own.contains_str(start)) {
-                break;
-            }
-            match directive {
-                Directive::Include(mut lookup) => {
-                    // A quoted name that is not near is the same as an angled one.
-                    let found = locate(&lookup, &pass.source, &search);
-                    lookup.is_quoted &= matches!(found, None | Some(Found::Near(_)));
-                    // An earlier header may have included a later one, which then includes nothing.
-                    if std::mem::take(&mut lifts)
-                        && depth == 0
-                        && let Some(lift) = Lift::of(&lookup, &pass.source, &search)
-                    {
-                        for (text, header) in &lift.steps {
-                            lead.add(text, None);
-                            lead.stop(header);
-                        }
-                        lead.add(&lift.last_check, None);
-                        lead.lift = Some(lift);
-                    }
-                    let is_one_line = own.lines().count() == 1;
-                    lead.add(&leading::include_line(&lookup), Some(line).filter(|_| is_one_line));
-                    header = Some(lookup.name.to_string());
-                }
-                Directive::Once => break,
-                Directive::Else | Directive::EndIf if depth == 0 => break,
-                other => {
-                    depth += i32::from(matches!(other, Directive::If | Directive::Guard(_)));
-                    depth -= i32::from(other == Directive::EndIf);
-                    lead.add(own, None);
-                }
-            }
-            if let Some(header) = header.take_if(|_| depth == 0) {
-                lead.stop(&header);
-                lead.skipped = place.end;
-            }
-        }
-        lead.text.truncate(lead.stops.last().map_or(0, |stop| stop.end));
-        lead
-    }
-
-    fn add(&mut self, text: &[u8], line: Option<usize>) {
-        self.text.extend(text);
-        self.lines.extend(text.find_iter("\n").map(|_| line));
-    }
-
-    fn stop(&mut self, header: &str) {
-        self.text.resize((self.text.len() + 1).next_multiple_of(page()), b' ');
-        self.stops.push(Stop { end: self.text.len(), header: header.into() });
     }
 }
 
