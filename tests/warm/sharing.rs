@@ -9,7 +9,7 @@ const COMMON: &str =
 const TYPES: &str =
     "// A comment.\n#ifndef TYPES_H\n#define TYPES_H\nstruct Shape { int sides; };\n#endif\n";
 
-/// A header that takes clang so long that a compiler is kept after it at once.
+/// A header that takes clang so long that a compiler is kept after it at the second compile, if not the first.
 fn slow() -> String {
     let class = |n| format!("struct S{n} {{ int a, b; int sum() {{ return a * b + a / b; }} }};\n");
     format!("{COMMON}{}", String::from_iter((0..12_000).map(class)))
@@ -32,8 +32,10 @@ fn project(version: u32, flags: &str, common: &str) -> Warmed {
 fn a_new_source_shares_the_header_behind_its_own() {
     for version in CLANGS {
         let project = project(version, "", &slow());
-        project.write("b.hip", "#include \"lib/b.h\"\n");
-        project.command_for("b.hip").silent();
+        for name in ["b.hip", "c.hip"] {
+            project.write(name, "#include \"lib/b.h\"\n");
+            project.command_for(name).silent();
+        }
         project.stats();
         project
             .source("/* A licence. */\n#include \"lib/a.h\"", USES)
@@ -48,7 +50,8 @@ fn a_new_source_shares_the_header_behind_its_own() {
 fn macros_ahead_of_the_first_include_do_not_stop_clang_22_early() {
     let project = project(22, "", &slow());
     let head = "#ifndef PUBLIC\n#define PUBLIC\n#endif\n#include \"lib/a.h\"";
-    project.source(head, USES).build().says("kept a warm compiler after lib/common.h");
+    project.after_another(&head.replace("a.h", "b.h"));
+    project.source(head, USES).build().forked("lib/common.h");
 }
 
 #[test]

@@ -21,8 +21,11 @@ pub const NAME: &str = "warm compiler";
 pub const FORKED: Counter = Counter::new("warm_uses", "Front ends forked from a warm compiler");
 pub const KEPT: Counter = Counter::new("warm_starts", "Warm compilers made");
 
-/// Keeping a compiler costs about a third of this.
+/// Keeping a compiler costs up to this.
 const COSTLY: Duration = Duration::from_millis(100);
+
+/// Most stops are never reached again, so a cheaper one is kept only once it has been.
+const VERY_COSTLY: Duration = Duration::from_millis(400);
 
 /// The longest wait for another compile that is on its way to the same stop.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -207,7 +210,20 @@ impl Chain<'_> {
     /// The first stop serves all sources. The last serves an edit loop, however little it spares.
     fn is_worth_keeping(&self, index: usize) -> bool {
         let is_last = index + 1 == self.keys.len();
-        index == 0 || self.cost - self.last_kept.1 >= COSTLY || is_last && self.pass.was_compiled
+        let cost = self.cost - self.last_kept.1;
+        index == 0
+            || is_last && self.pass.was_compiled
+            || cost >= VERY_COSTLY
+            || cost >= COSTLY && self.is_reached_again(index)
+    }
+
+    /// Also notes that it has been reached.
+    fn is_reached_again(&self, index: usize) -> bool {
+        let (Some(server), store) = (self.server, &self.pass.cache.store) else { return false };
+        let key = Key::of("reached").key(server.run).key(self.keys[index]).finish();
+        let is_known = store.get::<()>(key).is_some();
+        store.put(key, &());
+        is_known
     }
 
     fn keep(&mut self, index: usize, compiler: &Compiler) -> io::Result<()> {
