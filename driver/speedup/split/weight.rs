@@ -59,21 +59,25 @@ pub fn may_outweigh_front_end(size: usize, cost: Duration) -> bool {
     size >= large || size >= HEAVY_OBJECT && cost >= long
 }
 
-/// Whether the last run was split, and had reason to be.
+/// Whether the last run has left LLVM's result under its bitcode, and had reason to.
 pub fn was_heavy(history: &History) -> bool {
-    history.mark_of(NAME).is_some() && history.object_size >= Some(HEAVY_OBJECT)
+    is_stored(history) && history.object_size >= Some(HEAVY_OBJECT)
 }
 
 /// Whether LLVM's result from the last run of `job`, in a back end or in lld, is worth keeping the
 /// bitcode the same for.
 pub fn has_stored_work(job: &Job, history: &History) -> bool {
-    let is_stored = history.mark_of(NAME).is_some() && history.front_end_cost.is_some();
+    let is_stored = is_stored(history);
     let llvm = history.cost.saturating_sub(history.front_end_cost.unwrap_or_default());
     if job.hip_compile().is_some_and(|(_, cc1)| !cc1.is_for_device()) {
         return is_stored && llvm >= PREAMBLES_WORTH;
     }
     (is_stored || job.output(FileType::LtoInput).is_some())
         && history.object_size >= Some(HEAVY_OBJECT)
+}
+
+fn is_stored(history: &History) -> bool {
+    history.mark_of(NAME).is_some() && history.front_end_cost.is_some()
 }
 
 /// Whether the source is short and plain, and uses no library but HIP and the standard one.

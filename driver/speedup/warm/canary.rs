@@ -64,7 +64,6 @@ fn check(real: &Pass, launcher: &dyn Launcher) -> Result<Result<()>> {
         output: FileType::Object,
         code: FileType::Object,
         target: String::new(),
-        was_compiled: true,
         command,
         cc1,
         source,

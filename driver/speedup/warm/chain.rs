@@ -212,9 +212,8 @@ impl Chain<'_> {
         let is_last = index + 1 == self.keys.len();
         let cost = self.cost - self.last_kept.1;
         index == 0
-            || is_last && self.pass.was_compiled
             || cost >= VERY_COSTLY
-            || cost >= COSTLY && self.is_reached_again(index)
+            || (is_last || cost >= COSTLY) && self.is_reached_again(index)
     }
 
     /// Also notes that it has been reached.

@@ -30,7 +30,6 @@ pub struct Pass {
     pub code: FileType,
     /// For people.
     pub target: String,
-    pub was_compiled: bool,
 }
 
 /// What a fork has made, with the traces of its script until those are repaired.
@@ -71,7 +70,6 @@ impl Pass {
             output: output.ok_or_else(other)?,
             code: plain_line(site).and_then(Cc1::code_type).ok_or_else(other)?,
             target: site.job.target.as_ref().map_or("host".into(), ToString::to_string),
-            was_compiled: site.history.has_failed || site.history.object_size.is_some(),
             cc1,
             state,
             source,
