@@ -13,7 +13,6 @@ mod warm;
 #[cfg(fuzzing)]
 pub use kernels::exercise;
 pub use list::all;
-pub use preamble::NAME as PREAMBLE;
 pub use rewrite::{Continuation, Done, Guard, Offer, Rewrite, Sequel, Site, Speedup};
 pub use split::NAME as SPLIT;
 pub use warm::NAME as WARM;

@@ -9,13 +9,13 @@ use serde::Serialize;
 use super::jobs::Job;
 use crate::exec::Lookup;
 use crate::reason::Cause;
-use crate::speedup::{PREAMBLE, WARM};
+use crate::speedup::WARM;
 use crate::tools::Activity;
 
-/// The part of a directory's cheapest front end that a fork is spared, as measured on ggml.
-const HEADERS_SHARE: f64 = 0.8;
+/// What a light source's front end still takes as a fork, in microseconds.
+const FORK_COST: u64 = 200_000;
 
-/// A smaller saving is not worth a word, in microseconds.
+/// A smaller saving is not worth a word.
 const LEAST_SAVING: u64 = 2_000_000;
 
 #[derive(Serialize)]
@@ -63,14 +63,13 @@ pub fn by_cost(passes: &[Vec<&Job>], top: usize) -> Vec<CauseCost> {
 pub fn warm_saving(passes: &[Vec<&Job>], files: &[String]) -> Option<u64> {
     let mut groups = BTreeMap::<_, Vec<u64>>::new();
     for pass in passes.iter().filter(|pass| pass[0].target.is_some()) {
-        let has_used = |name| pass.iter().any(|job| job.details.saved_us.contains_key(name));
-        if has_used(WARM) {
+        if pass.iter().any(|job| job.details.saved_us.contains_key(WARM)) {
             return None;
         }
         let has_missed = |job: &&Job| {
             job.verb == "compile" && matches!(job.details.lookup, Some(Lookup::Miss(_)))
         };
-        if pass.iter().any(has_missed) && !has_used(PREAMBLE) {
+        if pass.iter().any(has_missed) {
             let activities = pass.iter().flat_map(|job| &job.activities);
             let reading =
                 activities.filter(|it| matches!(it.0, Activity::FrontEnd | Activity::WholePass));
@@ -78,7 +77,8 @@ pub fn warm_saving(passes: &[Vec<&Job>], files: &[String]) -> Option<u64> {
             groups.entry(group).or_default().extend(reading.map(|it| it.1).max());
         }
     }
-    let saving = |times: Vec<u64>| Some(times.iter().min()? * (times.len() as u64 - 1));
-    let saving = groups.into_values().filter_map(saving).sum::<u64>() as f64 * HEADERS_SHARE;
-    Some(saving as u64).filter(|&saving| saving >= LEAST_SAVING)
+    let saving = |times: Vec<u64>| {
+        Some(times.iter().min()?.saturating_sub(FORK_COST) * (times.len() as u64 - 1))
+    };
+    Some(groups.into_values().filter_map(saving).sum()).filter(|&saving| saving >= LEAST_SAVING)
 }

@@ -32,4 +32,4 @@ mod table;
 
 pub use search::Preambles;
 
-pub const NAME: &str = "preamble";
+const NAME: &str = "preamble";
