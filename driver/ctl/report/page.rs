@@ -106,11 +106,13 @@ fn cores(timeline: &Timeline) -> Markup {
 
 fn longest_jobs(timeline: &Timeline) -> Markup {
     let lanes = timeline.bars.iter().map(|bar| bar.lane + 1).max().unwrap_or(1);
+    // A narrower bar would be all border.
+    let width = |took: u64| place(timeline, took.max(timeline.wall_us / 300));
     html! {
         svg viewBox={ "0 0 " (SLICES) " " (lanes) } height=((lanes * LANE_HEIGHT).min(MOST_LANES_HEIGHT))
             preserveAspectRatio="none" role="img" aria-label="The longest jobs over time" {
             @for bar in &timeline.bars {
-                rect x=(place(timeline, bar.start)) y=(bar.lane) width=(place(timeline, bar.took))
+                rect x=(place(timeline, bar.start)) y=(bar.lane) width=(width(bar.took))
                     height="1" fill=(colour(bar.activity)) stroke="var(--page)"
                     vector-effect="non-scaling-stroke" {
                     title { (printable(&bar.title)) ": " (duration(bar.took)) }
