@@ -47,18 +47,10 @@ pub fn list(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
 
 /// A line for each row, with the cells of a column one below the other.
 pub fn columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
-    columns_with_numbers(rows, N)
+    aligned(rows, 0..0)
 }
 
-/// As [`columns`], but those from `first_number` on are aligned on the right.
-pub fn columns_with_numbers<const N: usize>(
-    rows: &[[String; N]],
-    first_number: usize,
-) -> Vec<String> {
-    aligned(rows, first_number..N)
-}
-
-/// The same for rows of any one length, with `numbers` in any columns.
+/// As [`columns`], but the columns of `numbers` are aligned on the right.
 pub fn aligned(rows: &[impl AsRef<[String]>], numbers: Range<usize>) -> Vec<String> {
     /// A longer cell shifts the rest of its own row, and widens no other.
     const WIDEST: usize = 64;

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 
 use super::event::{Details, Event};
+use super::lanes::Lanes;
 use super::log::Row;
 use crate::formats;
 use crate::graph::Content;
@@ -23,8 +24,7 @@ const MOST_KERNELS: usize = 5;
 pub struct Trace {
     path: PathBuf,
     events: Vec<String>,
-    /// When each lane's latest job ends. Jobs that overlap need lanes of their own.
-    lanes: Vec<u128>,
+    lanes: Lanes,
     cores: Option<usize>,
     directory: String,
 }
@@ -33,20 +33,12 @@ impl Trace {
     pub fn new(path: PathBuf) -> Self {
         let cores = std::thread::available_parallelism().ok().map(usize::from);
         let directory = std::env::current_dir().unwrap_or_default().to_string_lossy().into();
-        Self { path, events: Vec::new(), lanes: Vec::new(), cores, directory }
+        Self { path, events: Vec::new(), lanes: Lanes::default(), cores, directory }
     }
 
     /// `code` is the code object that the job has linked.
     pub fn add(&mut self, name: &str, why: &str, job: &Row, code: Option<Content>) {
-        let start = job
-            .start
-            .unwrap_or(UNIX_EPOCH)
-            .duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_micros();
-        let lane = self.lanes.iter().position(|&end| end <= start).unwrap_or(self.lanes.len());
-        self.lanes.resize(self.lanes.len().max(lane + 1), 0);
-        self.lanes[lane] = start + job.took.as_micros();
+        let start = job.start.unwrap_or(UNIX_EPOCH).duration_since(UNIX_EPOCH).unwrap_or_default();
         let micros = |time: &Duration| time.as_micros() as u64;
         let args = Details {
             why: why.into(),
@@ -65,8 +57,9 @@ impl Trace {
             time_trace: job.time_trace.as_ref().map(|path| path.to_string_lossy().into()),
         };
         let (name, cat, pid) = (name.into(), job.verb.into(), std::process::id());
-        let (ts, dur) = (start as u64, micros(&job.took));
-        let event = Event { name, cat, ph: 'X', ts, dur, pid, tid: lane, args };
+        let (ts, dur) = (micros(&start), micros(&job.took));
+        let event =
+            Event { name, cat, ph: 'X', ts, dur, pid, tid: self.lanes.place(ts, dur), args };
         self.events.extend(serde_json::to_string(&event));
     }
 

@@ -57,7 +57,7 @@ pub use bundle::stub::{empty_object, stub_object};
 pub use bundle::text::{read_text, write_text};
 pub use bundle::thin::{Thinned, thin};
 pub use checksums::{Checksum, checksums_in, replace_checksums, to_hex};
-pub use code_layout::{kernel_bodies, section_sizes};
+pub use code_layout::{KernelBody, kernel_bodies, section_sizes};
 pub use code_object::CodeObject;
 pub use contents::Contents;
 pub use cursor::offset_in;

@@ -13,7 +13,7 @@ use crate::ctl::fatbin::figures::Figures;
 use crate::ctl::fatbin::input::Input;
 use crate::ctl::fatbin::occupancy::Demand;
 use crate::ctl::terminal::printable;
-use crate::formats::{self, Format, Kernel};
+use crate::formats::{Format, Kernel};
 use crate::toolchain::TargetId;
 
 /// Under `-fgpu-rdc`, a static kernel's symbol ends with one of these and a hash of its unit id.
@@ -59,8 +59,7 @@ impl Build {
             code.kind,
             printable(&device.name)
         );
-        let bodies = code.version.map(|_| device.ask(|_| formats::kernel_bodies(device.bytes)));
-        let bodies = bodies.transpose()?.unwrap_or_default();
+        let bodies = device.kernel_bodies()?;
         let codes: HashMap<_, _> = bodies.iter().map(|body| (body.symbol, body.digest())).collect();
         let target = Arc::<str>::from(&*device.name);
         for kernel in kernels.into_iter().flatten() {

@@ -71,29 +71,25 @@ impl<'a> Comparison<'a> {
         [mut old, mut new]: [Vec<&Instance>; 2],
         tolerance: u32,
     ) {
-        let (is_gone, is_new, some_old) = (new.is_empty(), old.is_empty(), old.first().copied());
+        let (is_gone, some_old) = (new.is_empty(), old.first().copied());
         old.retain(|old| {
-            let is_same = |new: &&Instance| {
-                let [before, after] = figures(old, new);
-                old.digest == new.digest && before == after
-            };
-            let twin = new.iter().position(is_same).map(|index| new.remove(index));
+            let twin = new.iter().position(|new| is_same(old, new)).map(|index| new.remove(index));
             self.same += usize::from(twin.is_some());
             twin.is_none()
         });
         // A copy more or less of a kernel that stays is neither added nor removed.
         for index in 0..if is_gone { old.len() } else { new.len() } {
             let (kind, old, new) = match (old.get(index).copied().or(some_old), new.get(index)) {
-                (Some(old), Some(new)) if !is_new => {
+                (Some(old), Some(new)) if is_same(old, new) => {
+                    self.same += 1;
+                    continue;
+                }
+                (Some(old), Some(new)) => {
                     let [before, after] = figures(old, new);
-                    if old.digest == new.digest && before == after {
-                        self.same += 1;
-                        continue;
-                    }
                     (Kind::Changed, Some(before), Some(after))
                 }
                 (old, None) => (Kind::Removed, old.map(|it| it.figures), None),
-                (_, Some(new)) => (Kind::Added, None, Some(new.figures)),
+                (None, Some(new)) => (Kind::Added, None, Some(new.figures)),
             };
             let mut change = Change { symbol, target, kind, regressions: Vec::new(), old, new };
             change.find_regressions(tolerance);
@@ -106,6 +102,11 @@ impl<'a> Comparison<'a> {
         let count = |kind| self.changes.iter().filter(|change| change.kind == kind).count();
         [Kind::Added, Kind::Removed, Kind::Changed].map(count)
     }
+}
+
+fn is_same(old: &Instance, new: &Instance) -> bool {
+    let [before, after] = figures(old, new);
+    old.digest == new.digest && before == after
 }
 
 /// Both occupancies are by the newer clang's rules, so that an upgrade alone changes neither.

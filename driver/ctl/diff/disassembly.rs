@@ -13,7 +13,6 @@ use super::build::without_unit;
 use crate::ctl::fatbin::input::Input;
 use crate::ctl::terminal::{list, printable};
 use crate::demangle::{is_name_of, signature};
-use crate::formats::{self, Payload};
 use crate::invocation::Program;
 use crate::personality::read_invocation;
 use crate::session::Session;
@@ -72,11 +71,7 @@ fn find(
     let (mut holders, mut known) = (Holders::new(), BTreeMap::new());
     Input::open(file)?.walk(targets, Some("Reading"), &mut |found| {
         for device in &found.devices {
-            let bodies = device.ask(|payload| match payload {
-                Payload::CodeObject(_) => formats::kernel_bodies(device.bytes),
-                _ => Ok(Vec::new()),
-            })?;
-            for symbol in bodies.iter().map(|body| body.symbol.to_str_lossy()) {
+            for symbol in device.kernel_bodies()?.iter().map(|body| body.symbol.to_str_lossy()) {
                 let stem = without_unit(&symbol);
                 if *known.entry(stem.to_owned()).or_insert_with(|| is_name_of(stem, name)) {
                     symbols.insert(signature(stem));

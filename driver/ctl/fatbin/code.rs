@@ -25,7 +25,8 @@ pub struct Code<'d> {
 impl<'d> Code<'d> {
     pub fn of(device: &'d Device<'d>, format: Format) -> Result<Self> {
         let module = device.ask(|_| Payload::module(device.bytes))?;
-        let (kind, content, version) = match (device.ask(Ok)?, format) {
+        let payload = device.ask(Ok)?;
+        let (kind, content, version) = match (&payload, format) {
             (Payload::CodeObject(code), _) => ("v", "code-object", Some(code.version())),
             (Payload::Bitcode, _) => ("bitcode", "bitcode", None),
             (Payload::SpirV, _) => ("SPIR-V", "spirv", None),
@@ -34,7 +35,7 @@ impl<'d> Code<'d> {
             _ => ("unknown", "other", None),
         };
         let kind = version.map_or(kind.into(), |version| format!("{kind}{version}"));
-        let gpu = match device.ask(Ok)? {
+        let gpu = match payload {
             Payload::CodeObject(code) => gpus::by_machine(code.machine()),
             _ => None,
         };

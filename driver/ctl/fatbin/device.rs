@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 
 use crate::ctl::terminal::{list, printable};
-use crate::formats::{self, Bundle, CodeObject, Entry, EntryId, Format, Payload};
+use crate::formats::{self, Bundle, CodeObject, Entry, EntryId, Format, KernelBody, Payload};
 use crate::toolchain::{TargetId, gpus};
 
 /// The target whose SPIR-V the runtime compiles for whatever GPU it finds.
@@ -76,6 +76,14 @@ impl<'a> Device<'a> {
     pub fn ask<T>(&self, question: impl FnOnce(Payload<'a>) -> formats::Result<T>) -> Result<T> {
         let answer = Payload::identify(self.bytes).and_then(question);
         answer.with_context(|| format!("the code for {}", printable(&self.name)))
+    }
+
+    /// Only a code object has any.
+    pub fn kernel_bodies(&self) -> Result<Vec<KernelBody<'a>>> {
+        self.ask(|payload| match payload {
+            Payload::CodeObject(_) => formats::kernel_bodies(self.bytes),
+            _ => Ok(Vec::new()),
+        })
     }
 
     /// Whether the id has the one spelling that the runtime looks for in a fat binary.

@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::arg_table;
 use super::names::NameFilter;
 use super::report::Report;
-use crate::ctl::fatbin::code::Code;
 use crate::ctl::fatbin::figures::Figures;
 use crate::ctl::fatbin::input::{Found, Input};
 use crate::ctl::terminal::printable;
@@ -21,8 +20,7 @@ pub struct Listing<'a> {
 impl Report for Listing<'_> {
     fn bundle(&mut self, out: &mut dyn Write, found: &Found) -> Result<()> {
         for device in &found.devices {
-            let mut code = Code::of(device, found.bundle.format)?;
-            let Some(picked) = self.names.pick_with_title(found, device, &mut code)? else {
+            let Some(picked) = self.names.pick_with_title(found, device)? else {
                 continue;
             };
             writeln!(out, "{}", picked.title)?;
@@ -32,10 +30,12 @@ impl Report for Listing<'_> {
                 let arguments =
                     table.unwrap_or_else(|| kernel.args.iter().enumerate().map(argument).collect());
                 let lines =
-                    [resources(&kernel), launch(&kernel), code_line(&code.figures(&kernel))]
+                    [resources(&kernel), launch(&kernel), code_line(&picked.code.figures(&kernel))]
                         .into_iter()
                         .chain(arguments);
-                for line in lines.chain(gaps(&kernel, &code.kind)).filter(|line| !line.is_empty()) {
+                for line in
+                    lines.chain(gaps(&kernel, &picked.code.kind)).filter(|line| !line.is_empty())
+                {
                     writeln!(out, "    {}", printable(line))?;
                 }
             }

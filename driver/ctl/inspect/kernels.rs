@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::names::NameFilter;
 use super::order::Order;
 use super::report::Report;
-use crate::ctl::fatbin::code::Code;
 use crate::ctl::fatbin::figures::{Figures, HEADINGS};
 use crate::ctl::fatbin::input::{Found, Input};
 use crate::ctl::terminal::{aligned, count, printable};
@@ -60,15 +59,14 @@ fn cells(Row { symbol, figures, place }: &Row) -> Vec<String> {
 impl Report for Listing<'_> {
     fn bundle(&mut self, out: &mut dyn Write, found: &Found) -> Result<()> {
         for device in &found.devices {
-            let mut code = Code::of(device, found.bundle.format)?;
-            let Some(picked) = self.names.pick_with_title(found, device, &mut code)? else {
+            let Some(picked) = self.names.pick_with_title(found, device)? else {
                 continue;
             };
             self.matches += picked.kernels.len();
             for kernel in picked.kernels {
                 let place = self.order.map(|_| (device.name.clone(), found.number));
                 self.rows.push(Row {
-                    figures: code.figures(&kernel),
+                    figures: picked.code.figures(&kernel),
                     symbol: kernel.symbol,
                     place,
                 });

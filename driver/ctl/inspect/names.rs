@@ -22,7 +22,8 @@ pub struct NameFilter<'a> {
 }
 
 /// The kernels of one entry that pass, and the line that heads them.
-pub struct Picked {
+pub struct Picked<'d> {
+    pub code: Code<'d>,
     pub title: String,
     pub kernels: Vec<Kernel>,
 }
@@ -57,18 +58,18 @@ impl<'a> NameFilter<'a> {
     }
 
     /// `None` if the entry has none of those that were asked for.
-    pub fn pick_with_title(
+    pub fn pick_with_title<'d>(
         &mut self,
         found: &Found,
-        device: &Device,
-        code: &mut Code,
-    ) -> Result<Option<Picked>> {
-        let picked = self.pick(code)?;
+        device: &'d Device<'d>,
+    ) -> Result<Option<Picked<'d>>> {
+        let mut code = Code::of(device, found.bundle.format)?;
+        let picked = self.pick(&mut code)?;
         let total = picked.as_ref().map_or("no list of kernels".into(), |it| count(it.0, "kernel"));
         let (file, place, gpu) = (printable(found.path), found.place(), printable(&device.name));
         let title = format!("{file}, {place}, {gpu}: {}, {total}", code.kind);
         let kernels = picked.unwrap_or_default().1;
-        Ok((!kernels.is_empty() || self.takes_all()).then_some(Picked { title, kernels }))
+        Ok((!kernels.is_empty() || self.takes_all()).then_some(Picked { code, title, kernels }))
     }
 
     fn note_nearest(&mut self, name: &str, kernels: &[Kernel]) {

@@ -9,7 +9,7 @@ use indicatif::HumanBytes;
 use super::report::Report;
 use crate::ctl::fatbin::code::Code;
 use crate::ctl::fatbin::input::{Found, Input};
-use crate::ctl::terminal::{columns_with_numbers, count, printable};
+use crate::ctl::terminal::{aligned, count, printable};
 use crate::formats::Format;
 
 #[derive(Default)]
@@ -75,7 +75,7 @@ impl Report for Summary {
         if input.bundles == 1 {
             table.iter_mut().for_each(|[.., bundles]| bundles.clear());
         }
-        for line in columns_with_numbers(&table, 2) {
+        for line in aligned(&table, 2..table[0].len()) {
             writeln!(out, "  {line}")?;
         }
         for archive in self.archives.iter().filter(|archive| **archive != input.name()) {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::jobs::{Job, Trace};
+use crate::exec::Lanes;
 use crate::tools::Activity;
 
 /// A longer time without a job lies between two builds, and is left out. Times are in microseconds.
@@ -144,11 +145,9 @@ fn bars(mut jobs: Vec<Placed>, trace: &Trace) -> Vec<Bar> {
     jobs.sort_by_key(|(_, job)| Reverse(job.took));
     jobs.truncate(MOST_BARS);
     jobs.sort_by_key(|&(start, _)| start);
-    let mut ends = Vec::new();
+    let mut lanes = Lanes::default();
     let bar = |(start, job): Placed| {
-        let lane = ends.iter().position(|&end| end <= start).unwrap_or(ends.len());
-        ends.resize(ends.len().max(lane + 1), 0);
-        ends[lane] = start + job.took;
+        let lane = lanes.place(start, job.took);
         let activity =
             job.activities.iter().max_by_key(|it| it.1).map_or(Activity::Other, |it| it.0);
         Bar { title: trace.title(job), activity, lane, start, took: job.took }

@@ -61,8 +61,8 @@ pub fn serves(site: &Site) -> bool {
     server(site).is_ok_and(|server| server.is_some())
 }
 
-/// `None` if there is to be none, or for another kind of job.
-fn server<'a>(site: &Site<'a>) -> Result<Option<&'a Client>, Reason> {
+/// With the job's [`state`]. `None` if there is to be none, or for another kind of job.
+fn server<'a>(site: &Site<'a>) -> Result<Option<(&'a Client, Key)>, Reason> {
     let is_hip = |cc1: &&Cc1| cc1.is_language("hip") && !cc1.has_class(Class::Preloaded);
     let command = site.job.command().filter(|it| it.frontend().filter(is_hip).is_some());
     let (Some(command), Some(plain)) = (command, pass::plain_line(site)) else { return Ok(None) };
@@ -71,10 +71,11 @@ fn server<'a>(site: &Site<'a>) -> Result<Option<&'a Client>, Reason> {
     if plain.text("-fdiagnostics-format").eq_ignore_ascii_case("sarif") {
         return Err(Cause::UnlistedOption.because("SARIF diagnostics describe the source's buffer"));
     }
-    if site.cache.is_condemned(state(site, command)?) {
+    let state = state(site, command)?;
+    if site.cache.is_condemned(state) {
         return Err(Cause::Mismatch.because("FATCC_VERIFY found one of this clang's wrong"));
     }
-    canary::verdict(site.cache, state(site, command)?).unwrap_or(Ok(())).map(|()| Some(server))
+    canary::verdict(site.cache, state).unwrap_or(Ok(())).map(|()| Some((server, state)))
 }
 
 /// Stands for this speed-up with one clang.
@@ -88,10 +89,10 @@ fn state(site: &Site, command: &Command) -> Result<Key, Reason> {
 }
 
 fn compile(site: &Site, launcher: &dyn Launcher) -> Result<Offer, Reason> {
-    let (Some(server), Some(command)) = (server(site)?, site.job.command()) else {
+    let (Some((server, state)), Some(command)) = (server(site)?, site.job.command()) else {
         return Ok(Offer::None);
     };
-    let pass = Pass::new(site, command, state(site, command)?)?;
+    let pass = Pass::new(site, command, state)?;
     canary::require_passed(&pass, launcher)?;
     match try_each_form(&pass, server, launcher)? {
         Some(outcome) => {

@@ -96,7 +96,7 @@ fn may_name_the_padding(stderr: &[u8], pass: &Pass) -> bool {
     };
     let renumbers = text.split_str("#").skip(1).any(is_line_directive)
         || pass.cc1.has("-fdiagnostics-absolute-paths")
-        || text.find_iter("\r").count() != text.find_iter("\r\n").count();
+        || pass.has_lone_carriage_return();
     let padding = (text.find_iter("\n").count() + 1).to_string();
     // Each style of diagnostics puts other signs between a file and its line.
     let mut places = stderr.split_str(name.as_encoded_bytes()).skip(1);

@@ -6,6 +6,8 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bstr::ByteSlice;
+
 use crate::cache::Cache;
 use crate::deps::Stamp;
 use crate::formats::{self, depfile};
@@ -80,6 +82,11 @@ impl Pass {
     /// Whether a back end reads the output, and writes it anew.
     pub fn stops_before_llvm(&self) -> bool {
         self.cc1.has("-disable-llvm-passes")
+    }
+
+    /// Clang takes such a one for the end of a line, so that counting newlines gives other numbers.
+    pub fn has_lone_carriage_return(&self) -> bool {
+        self.text.find_iter("\r").count() != self.text.find_iter("\r\n").count()
     }
 
     /// The padding moves each offset into the headers.

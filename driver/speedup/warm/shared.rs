@@ -69,7 +69,7 @@ impl Shared {
             && !cc1.has("-fdiagnostics-absolute-paths")
             && file_name(&pass.source).len() <= NAME_LENGTH
             && real_hash.as_ref().is_none_or(|hash| hash.len() >= SHORTEST_HASH)
-            && text.find_iter("\r").count() == text.find_iter("\r\n").count();
+            && !pass.has_lone_carriage_return();
         let Some(name) = pass.source.to_str().filter(is_plain).filter(|_| fits) else {
             return Ok(None);
         };

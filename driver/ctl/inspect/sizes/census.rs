@@ -79,13 +79,12 @@ impl Census {
 
     fn add_device(&mut self, device: &Device, ratio: f64) -> Result<()> {
         let size = device.bytes.len() as u64;
-        let (mut sections, bodies) = device.ask(|payload| match payload {
-            Payload::CodeObject(_) => {
-                Ok((formats::section_sizes(device.bytes)?, formats::kernel_bodies(device.bytes)?))
-            }
-            Payload::Bitcode => Ok((vec![(&b"(bitcode)"[..], size)], Vec::new())),
-            Payload::SpirV => Ok((vec![(&b"(SPIR-V)"[..], size)], Vec::new())),
-            Payload::Other => Ok((vec![(&b"(text or unknown)"[..], size)], Vec::new())),
+        let whole = |name: &'static str| Ok(vec![(name.as_bytes(), size)]);
+        let mut sections = device.ask(|payload| match payload {
+            Payload::CodeObject(_) => formats::section_sizes(device.bytes),
+            Payload::Bitcode => whole("(bitcode)"),
+            Payload::SpirV => whole("(SPIR-V)"),
+            Payload::Other => whole("(text or unknown)"),
         })?;
         let gpu = self.gpus.entry(device.name.clone()).or_default();
         gpu.size += size;
@@ -102,7 +101,7 @@ impl Census {
             let name = stem.map_or(name, |stem| &stem[..stem.len() - 1]);
             *self.sections.entry(name.into()).or_default() += size;
         }
-        for body in bodies {
+        for body in device.kernel_bodies()? {
             let index = self.symbols.get(BStr::new(body.symbol)).copied().unwrap_or_else(|| {
                 self.symbols.insert(body.symbol.into(), self.kernels.len());
                 self.kernels.push(KernelTotals::default());
